@@ -8,5 +8,5 @@
     <relativePath>../../pom.xml</relativePath>
   </parent>
   <artifactId>reelhouse-common</artifactId>
-  <description>The one exception type, its codes, and worker threads</description>
+  <description>The one exception type, its codes, worker threads and child processes</description>
 </project>
