@@ -8,5 +8,11 @@
     <relativePath>../../pom.xml</relativePath>
   </parent>
   <artifactId>reelhouse-common</artifactId>
-  <description>The one exception type, its codes, worker threads and child processes</description>
+  <description>The one exception type, its codes, worker threads, the memory budget and child processes</description>
+  <dependencies>
+    <dependency>
+      <groupId>com.github.ben-manes.caffeine</groupId>
+      <artifactId>caffeine</artifactId>
+    </dependency>
+  </dependencies>
 </project>

@@ -19,8 +19,9 @@ public enum ErrorCode {
   /** Another writer won. Nothing changed, so the caller may try again. */
   CONFLICT,
   STORAGE_FAILURE,
-  /** A commit that fails with this may still have landed. */
   DATABASE_FAILURE,
+  /** A commit may have landed, and looking did not settle it. Repeating it could apply it twice. */
+  COMMIT_OUTCOME_UNKNOWN,
   DEADLINE_EXCEEDED,
   CANCELLED,
   UNSUPPORTED

@@ -51,7 +51,8 @@ public final class GrpcErrors {
         switch (code) {
           case STORAGE_FAILURE, SOURCE_CHANGED ->
               dev.reelhouse.proto.cloud.ErrorCode.ERROR_CODE_OBJECT_STORE_ERROR;
-          case DATABASE_FAILURE -> dev.reelhouse.proto.cloud.ErrorCode.ERROR_CODE_METADATA_DB_ERROR;
+          case DATABASE_FAILURE, COMMIT_OUTCOME_UNKNOWN ->
+              dev.reelhouse.proto.cloud.ErrorCode.ERROR_CODE_METADATA_DB_ERROR;
           case DAMAGED_DATA -> dev.reelhouse.proto.cloud.ErrorCode.ERROR_CODE_CODEC_ERROR;
           default -> null;
         };
@@ -83,6 +84,7 @@ public final class GrpcErrors {
       case BUSY -> Status.Code.RESOURCE_EXHAUSTED;
       case CONFLICT -> Status.Code.ABORTED;
       case STORAGE_FAILURE, DATABASE_FAILURE -> Status.Code.UNAVAILABLE;
+      case COMMIT_OUTCOME_UNKNOWN -> Status.Code.UNKNOWN;
       case DEADLINE_EXCEEDED -> Status.Code.DEADLINE_EXCEEDED;
       case CANCELLED -> Status.Code.CANCELLED;
       case UNSUPPORTED -> Status.Code.UNIMPLEMENTED;

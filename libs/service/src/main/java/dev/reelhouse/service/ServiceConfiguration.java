@@ -15,6 +15,7 @@ import org.springframework.boot.grpc.server.autoconfigure.GrpcServerExecutorProv
 import org.springframework.context.ApplicationEventPublisher;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.Lazy;
 import org.springframework.core.convert.converter.Converter;
 import org.springframework.core.env.Environment;
@@ -30,6 +31,7 @@ import org.springframework.transaction.support.TransactionTemplate;
 /** The beans that every service needs. Its {@code BindableService} beans are served internally. */
 @Configuration(proxyBeanMethods = false)
 @EnableConfigurationProperties({StorageSettings.class, UpkeepSettings.class})
+@Import(MemoryConfiguration.class)
 public class ServiceConfiguration {
   private static final String IN_PROCESS_NAME = "spring.grpc.server.inprocess.name";
 

@@ -1,0 +1,50 @@
+package dev.reelhouse.common.memory;
+
+import org.jspecify.annotations.Nullable;
+
+/** One kind of work's use of the {@link MemoryBudget}. It has a gauge, and may have a limit. */
+public final class MemoryAccount {
+  private final String name;
+  private final long limitBytes;
+  private final WorkPool pool;
+
+  /** Written under the pool's lock. */
+  volatile long reservedBytes;
+
+  MemoryAccount(String name, long limitBytes, WorkPool pool) {
+    this.name = name;
+    this.limitBytes = limitBytes;
+    this.pool = pool;
+  }
+
+  /** Waits for room, and fails as {@link Reservation#resize} does. */
+  public Reservation reserve(long bytes) {
+    Reservation reservation = empty();
+    reservation.resize(bytes);
+    return reservation;
+  }
+
+  /** Never waits, so an event loop may call it. Null if there is no room now. */
+  public @Nullable Reservation tryReserve(long bytes) {
+    Reservation reservation = empty();
+    return reservation.tryResize(bytes) ? reservation : null;
+  }
+
+  /** A reservation of nothing, to be resized as the work learns what it needs. */
+  public Reservation empty() {
+    return new Reservation(this, pool);
+  }
+
+  public String name() {
+    return name;
+  }
+
+  /** The most that this account's reservations can add up to, and so the largest one. */
+  public long limitBytes() {
+    return limitBytes;
+  }
+
+  public long reservedBytes() {
+    return reservedBytes;
+  }
+}

@@ -1,0 +1,50 @@
+package dev.reelhouse.common.memory;
+
+import org.jspecify.annotations.Nullable;
+
+/** Heap that one piece of work may allocate until it closes this. Any thread may close it. */
+public final class Reservation implements AutoCloseable {
+  final MemoryAccount account;
+  private final WorkPool pool;
+
+  // The pool's lock guards these.
+  volatile long bytes;
+  boolean closed;
+
+  /** The thread that last enlarged it. While that thread waits, these bytes will not come free. */
+  @Nullable Thread owner;
+
+  /** When it asked for its first bytes, in the pool's count of requests. */
+  long arrival;
+
+  Reservation(MemoryAccount account, WorkPool pool) {
+    this.account = account;
+    this.pool = pool;
+  }
+
+  public long bytes() {
+    return bytes;
+  }
+
+  /**
+   * Sets the size, and waits for room if that is larger. A failure leaves the size as it was.
+   *
+   * @throws dev.reelhouse.common.ReelhouseException {@code BUSY} if no room came in time, or if
+   *     waiting could deadlock; {@code LIMIT_EXCEEDED} if the size is past the account's limit;
+   *     {@code CANCELLED} if the call was cancelled or the thread interrupted
+   */
+  public void resize(long newBytes) {
+    pool.resize(this, newBytes);
+  }
+
+  /** Sets the size if there is room now. */
+  public boolean tryResize(long newBytes) {
+    return pool.tryResize(this, newBytes);
+  }
+
+  /** Gives the bytes back for good. Closing twice is harmless. */
+  @Override
+  public void close() {
+    pool.close(this);
+  }
+}
