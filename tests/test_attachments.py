@@ -146,5 +146,6 @@ def test_the_last_registered_layer_sets_a_property(dataset, tmp_path):
     dataset.register([labels], layer_name="labels").wait()
     assert segment_column(dataset, "property:run:verdict") == {"a": ["reviewed"]}
 
-    dataset.register([base], on_duplicate=OnDuplicateSegmentLayer.REPLACE).wait()
+    again = write_episode(tmp_path / "again.rrd", "a", verdict="raw")
+    dataset.register([again], on_duplicate=OnDuplicateSegmentLayer.REPLACE).wait()
     assert segment_column(dataset, "property:run:verdict") == {"a": ["raw"]}

@@ -19,6 +19,7 @@ public final class Commits {
   private final Heads heads;
   private final Snapshots snapshots;
   private final LayerRows layers;
+  private final RemovedSources removedSources;
   private final Clock clock;
 
   /** Writers of one dataset queue here, rather than each on a connection that readers need. */
@@ -30,12 +31,14 @@ public final class Commits {
       Heads heads,
       Snapshots snapshots,
       LayerRows layers,
+      RemovedSources removedSources,
       Clock clock) {
     this.transactions = transactions;
     this.jdbc = jdbc;
     this.heads = heads;
     this.snapshots = snapshots;
     this.layers = layers;
+    this.removedSources = removedSources;
     this.clock = clock;
   }
 
@@ -75,6 +78,7 @@ public final class Commits {
         draft.added.values().stream().filter(layer -> draft.created.contains(layer.id())).toList(),
         draft.base());
     layers.updateMembers(storageId, head.revision(), draft.added.keySet(), draft.removed);
+    removedSources.add(storageId, draft.dismissed.values(), draft.snapshot());
     jdbc.sql("INSERT INTO registry.revisions VALUES (?, ?, ?, ?, ?, ?, ?)")
         .params(
             storageId,

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.proto.versions.RevisionSummary;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -17,6 +18,9 @@ public final class Draft {
   final Map<Long, Layer> added = new LinkedHashMap<>();
   final Set<Long> created = new HashSet<>();
   final Set<Long> removed = new HashSet<>();
+
+  /** The removed layers that a rescan of their folder must not bring back. */
+  final Map<Long, Layer> dismissed = new HashMap<>();
 
   Draft(Snapshot base, long nowNanos) {
     this.base = base;
@@ -54,6 +58,7 @@ public final class Draft {
   /** Adds a layer that already has a row. Its place must be free. */
   public void add(Layer layer) {
     snapshot = snapshot.with(layer);
+    dismissed.remove(layer.id());
     if (!removed.remove(layer.id())) {
       added.put(layer.id(), layer);
     }
@@ -78,10 +83,17 @@ public final class Draft {
         .build();
   }
 
+  /** Removes a layer whose file has gone. A rescan registers the file again if it returns. */
+  public void removeMissing(Layer layer) {
+    remove(layer);
+    dismissed.remove(layer.id());
+  }
+
   public void remove(Layer layer) {
     snapshot = snapshot.without(layer);
     if (added.remove(layer.id()) == null) {
       removed.add(layer.id());
+      dismissed.put(layer.id(), layer);
     }
   }
 

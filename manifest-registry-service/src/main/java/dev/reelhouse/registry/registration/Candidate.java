@@ -3,7 +3,6 @@ package dev.reelhouse.registry.registration;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.registry.datasets.Draft;
 import dev.reelhouse.registry.datasets.Layer;
-import dev.reelhouse.registry.datasets.Snapshot;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -35,16 +34,6 @@ final class Candidate {
     return candidate;
   }
 
-  /** Ranks a scanned layer by when it was asked for, so that it never replaces a later one. */
-  void backdate(long acceptedAtNanos, Snapshot dataset, Admission admission) {
-    if (layer != null) {
-      Layer present = dataset.layer(segmentId, source.layer());
-      boolean overtaken = present != null && present.registeredAtNanos() > acceptedAtNanos;
-      layer =
-          overtaken && !admission.refusesDuplicates() ? null : layer.registeredAt(acceptedAtNanos);
-    }
-  }
-
   /** A later call has emptied this one's place, which undoes it. */
   void withdraw() {
     layer = null;
@@ -52,14 +41,14 @@ final class Candidate {
   }
 
   /** Commits the layers that may join, and notes why the others may not. */
-  static void admit(List<Candidate> candidates, Admission admission, Draft draft) {
+  static void admit(List<Candidate> candidates, LayerRules rules, Draft draft) {
     List<Layer> layers =
         candidates.stream()
             .filter(candidate -> candidate.failure == null)
             .map(candidate -> candidate.layer)
             .filter(Objects::nonNull)
             .toList();
-    Map<Long, ReelhouseException> refused = admission.admit(draft, layers);
+    Map<Long, ReelhouseException> refused = rules.admit(draft, layers);
     for (Candidate candidate : candidates) {
       if (candidate.layer != null && refused.containsKey(candidate.layer.id())) {
         candidate.failure = refused.get(candidate.layer.id());

@@ -11,16 +11,16 @@ import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Draft;
 import dev.reelhouse.registry.datasets.Heads;
 import dev.reelhouse.registry.datasets.Layer;
+import dev.reelhouse.registry.datasets.RemovedSources;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.packs.Packs;
 import dev.reelhouse.registry.tasks.Task;
 import dev.reelhouse.registry.tasks.TaskRunner;
 import dev.reelhouse.registry.tasks.Tasks;
+import dev.reelhouse.registry.tasks.Withdrawals;
 import dev.reelhouse.service.Rpcs;
-import dev.reelhouse.storage.AllowedRoots;
 import dev.reelhouse.storage.ObjectStore;
-import dev.reelhouse.storage.StoredObject;
 import io.grpc.Context;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -29,7 +29,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Predicate;
-import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.stereotype.Component;
@@ -62,6 +61,8 @@ public final class Registrar {
   private final Packs packs;
   private final Tasks tasks;
   private final TaskRunner runner;
+  private final RemovedSources removed;
+  private final Withdrawals withdrawals;
 
   Registrar(
       ObjectStore store,
@@ -70,7 +71,9 @@ public final class Registrar {
       Commits commits,
       Packs packs,
       Tasks tasks,
-      TaskRunner runner) {
+      TaskRunner runner,
+      RemovedSources removed,
+      Withdrawals withdrawals) {
     this.store = store;
     this.sources = sources;
     this.snapshots = snapshots;
@@ -78,6 +81,8 @@ public final class Registrar {
     this.packs = packs;
     this.tasks = tasks;
     this.runner = runner;
+    this.removed = removed;
+    this.withdrawals = withdrawals;
   }
 
   /** A bad file gets a failed task, and the others still register. */
@@ -95,22 +100,24 @@ public final class Registrar {
     Snapshot snapshot = snapshots.current(dataset);
     Heads.checkWritable(snapshot.head());
     List<Source> files = sources.expand(dataset, call.getDataSourcesList(), wanted);
-    Map<List<String>, Source> places = new HashMap<>();
-    if (call.getSkipUnchanged()) {
-      files = changed(files, snapshot, places);
-    }
-    files = files.stream().filter(source -> wanted.test(source.url())).toList();
+    DuplicatePolicy duplicates = DuplicatePolicy.of(call, snapshot, removed);
+    files =
+        duplicates.withoutUnchanged(files, snapshot).stream()
+            .filter(source -> wanted.test(source.url()))
+            .toList();
     if (files.isEmpty()) {
       return List.of();
     }
-    Admission admission = new Admission(dataset, call.getOnDuplicate());
     List<Candidate> candidates;
     try (NewLayers layers = new NewLayers(packs)) {
       candidates =
           read(
               files,
-              new SourceReader(store, sources, dataset, snapshot, admission, layers),
+              new SourceReader(store, sources, dataset, snapshot, duplicates, layers),
               progress);
+      if (candidates.isEmpty()) {
+        return List.of();
+      }
       // Clients take these for mistakes in the request, and raise errors of their own for them.
       if (files.stream().noneMatch(Source::isBrokenLink)) {
         refuseIfAllFail(candidates, ErrorCode.NOT_FOUND);
@@ -118,7 +125,7 @@ public final class Registrar {
       if (call.getRefuseOnlyDuplicates()) {
         refuseIfAllFail(candidates, ErrorCode.ALREADY_EXISTS);
       }
-      checkRepeats(candidates, places);
+      duplicates.checkRepeats(candidates);
       layers.finish();
     }
     List<Result> results = new ArrayList<>();
@@ -126,44 +133,41 @@ public final class Registrar {
         dataset,
         TASK_KIND,
         draft -> {
-          Candidate.admit(candidates, admission, draft);
+          Snapshot before = draft.snapshot();
+          Candidate.admit(candidates, new LayerRules(dataset, duplicates), draft);
+          if (!call.getSkipUnchanged()) {
+            overtakePendingScans(dataset, candidates, before, draft.snapshot());
+          }
           results.addAll(toResults(call, candidates, draft));
           tasks.insert(dataset.storageId(), results.stream().map(Result::task).distinct().toList());
         });
     if (candidates.stream().anyMatch(candidate -> candidate.deferred)) {
       runner.wake();
     }
-    return results;
+    return call.getSkipUnchanged() ? results.stream().filter(r -> !r.skipped()).toList() : results;
   }
 
-  /** Leaves out the files that are registered as they are, and notes the places that they hold. */
-  private static List<Source> changed(
-      List<Source> files, Snapshot snapshot, Map<List<String>, Source> places) {
-    Map<String, List<Layer>> byUrl =
-        Snapshot.layersOf(snapshot.segments().values()).stream()
-            .collect(Collectors.groupingBy(layer -> layer.source().getUrl()));
-    List<Source> changed = new ArrayList<>();
-    for (Source source : files) {
-      // A layer knows its file by the URL without links, and a listing may have followed one.
-      String url =
-          source.location().isLocal() && !source.isBrokenLink() && !byUrl.containsKey(source.url())
-              ? AllowedRoots.resolve(source.location()).toString()
-              : source.url();
-      boolean unchanged = false;
-      for (Layer layer : byUrl.getOrDefault(url, List.of())) {
-        if (source.listed() instanceof StoredObject now
-            && layer.name().equals(source.layer())
-            && layer.source().getSize() == now.size()
-            && layer.source().getEtag().equals(now.etag())) {
-          places.put(List.of(layer.segmentId(), layer.name()), source);
-          unchanged = true;
-        }
-      }
-      if (!unchanged) {
-        changed.add(source);
+  /**
+   * An overwrite wins over the scans that are pending for its place. A scan sees that from the rank
+   * of the layer that it finds there, unless the overwrite kept the old rank.
+   */
+  private void overtakePendingScans(
+      DatasetRef dataset, List<Candidate> candidates, Snapshot before, Snapshot after) {
+    Map<String, List<String>> segmentsByLayerName = new HashMap<>();
+    for (Candidate candidate : candidates) {
+      Layer old = before.layer(candidate.segmentId, candidate.source.layer());
+      Layer now = after.layer(candidate.segmentId, candidate.source.layer());
+      if (old != null
+          && now != null
+          && now.id() != old.id()
+          && now.registeredAtNanos() == old.registeredAtNanos()) {
+        segmentsByLayerName
+            .computeIfAbsent(now.name(), _ -> new ArrayList<>())
+            .add(now.segmentId());
       }
     }
-    return changed;
+    segmentsByLayerName.forEach(
+        (name, segments) -> withdrawals.add(dataset.storageId(), segments, List.of(name)));
   }
 
   private static List<Candidate> read(List<Source> files, SourceReader reader, Progress progress) {
@@ -194,31 +198,6 @@ public final class Registrar {
     }
   }
 
-  /**
-   * Files that a caller listed for one place refuse the request, since the caller meant something
-   * else. Of those that a prefix turned up, the first takes the place and the others fail.
-   */
-  private static void checkRepeats(List<Candidate> candidates, Map<List<String>, Source> places) {
-    for (Candidate candidate : candidates) {
-      Source source = candidate.source;
-      Source first =
-          candidate.segmentId.isEmpty()
-              ? null
-              : places.putIfAbsent(List.of(candidate.segmentId, source.layer()), source);
-      if (first == null) {
-        continue;
-      }
-      var repeat =
-          ReelhouseException.invalid(
-              "duplicate segment layers in request:%n  segment id: %s, layer name: %s%n    %s%n    %s"
-                  .formatted(candidate.segmentId, source.layer(), first.url(), source.url()));
-      if (first.listed() == null || source.listed() == null) {
-        throw repeat;
-      }
-      candidate.failure = repeat;
-    }
-  }
-
   /** The sources that have nothing to report share one task. */
   private List<Result> toResults(RegisterCall call, List<Candidate> candidates, Draft draft) {
     String subject = call.getDataSources(0).getStorageUrl();
@@ -242,6 +221,7 @@ public final class Registrar {
             RegisterCall.newBuilder()
                 .setEntry(call.getEntry())
                 .setOnDuplicate(call.getOnDuplicate())
+                .setSkipUnchanged(call.getSkipUnchanged())
                 .addDataSources(sources.toStored(source))
                 .setAcceptedAtNanos(draft.nextNanos())
                 .setAcceptedAtRevision(draft.snapshot().revision())

@@ -5,6 +5,8 @@ import dev.reelhouse.proto.registry.RegisterCall;
 import dev.reelhouse.registry.datasets.Commits;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.LayerRows;
+import dev.reelhouse.registry.datasets.RemovedSources;
+import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.packs.Packs;
 import dev.reelhouse.registry.tasks.Lease;
@@ -31,6 +33,7 @@ final class ScanTask implements TaskHandler {
   private final Packs packs;
   private final LayerRows rows;
   private final Withdrawals withdrawals;
+  private final RemovedSources removed;
 
   ScanTask(
       ObjectStore store,
@@ -39,7 +42,8 @@ final class ScanTask implements TaskHandler {
       Commits commits,
       Packs packs,
       LayerRows rows,
-      Withdrawals withdrawals) {
+      Withdrawals withdrawals,
+      RemovedSources removed) {
     this.store = store;
     this.sources = sources;
     this.snapshots = snapshots;
@@ -47,6 +51,7 @@ final class ScanTask implements TaskHandler {
     this.packs = packs;
     this.rows = rows;
     this.withdrawals = withdrawals;
+    this.removed = removed;
   }
 
   @Override
@@ -71,11 +76,12 @@ final class ScanTask implements TaskHandler {
                 _ -> true)
             .getFirst();
     IndexedFile file = RrdFile.open(store, sources.resolve(source)).scan(lease::check);
-    Admission admission = new Admission(dataset, call.getOnDuplicate());
+    Snapshot snapshot = snapshots.current(dataset);
+    DuplicatePolicy duplicates = DuplicatePolicy.of(call, snapshot, removed);
     List<Candidate> candidates;
     try (NewLayers layers = new NewLayers(packs)) {
       candidates =
-          new SourceReader(store, sources, dataset, snapshots.current(dataset), admission, layers)
+          new SourceReader(store, sources, dataset, snapshot, duplicates, layers)
               .toCandidates(source, file);
       layers.finish();
     }
@@ -87,9 +93,8 @@ final class ScanTask implements TaskHandler {
             if (isWithdrawn(lease, call, candidate)) {
               candidate.withdraw();
             }
-            candidate.backdate(call.getAcceptedAtNanos(), draft.snapshot(), admission);
           }
-          Candidate.admit(candidates, admission, draft);
+          Candidate.admit(candidates, new LayerRules(dataset, duplicates), draft);
           boolean failed = candidates.stream().anyMatch(candidate -> candidate.failure != null);
           String message =
               candidates.stream()

@@ -25,7 +25,7 @@ final class SourceReader {
   private final Sources sources;
   private final DatasetRef dataset;
   private final Snapshot snapshot;
-  private final Admission admission;
+  private final DuplicatePolicy duplicates;
   private final NewLayers layers;
 
   SourceReader(
@@ -33,13 +33,13 @@ final class SourceReader {
       Sources sources,
       DatasetRef dataset,
       Snapshot snapshot,
-      Admission admission,
+      DuplicatePolicy duplicates,
       NewLayers layers) {
     this.store = store;
     this.sources = sources;
     this.dataset = dataset;
     this.snapshot = snapshot;
-    this.admission = admission;
+    this.duplicates = duplicates;
     this.layers = layers;
   }
 
@@ -88,11 +88,17 @@ final class SourceReader {
         return List.of(Candidate.failed(source, named));
       }
       Candidate candidate = new Candidate(source, segmentId);
-      if (admission.isWanted(snapshot, segmentId, source.layer())) {
-        candidate.layer =
-            layers.add(file, found, segmentId, source.layer(), source.protocolLevel(found.id()), 0);
-      } else if (admission.refusesDuplicates()) {
-        candidate.failure = Admission.duplicate(segmentId, source.layer(), source.url());
+      switch (duplicates.judge(snapshot, segmentId, source.layer(), file.locate(found))) {
+        case ADD ->
+            candidate.layer =
+                layers.add(
+                    file, found, segmentId, source.layer(), source.protocolLevel(found.id()), 0);
+        case REFUSE ->
+            candidate.failure = DuplicatePolicy.refusal(segmentId, source.layer(), source.url());
+        case SKIP -> {}
+        case IGNORE -> {
+          continue;
+        }
       }
       candidates.add(candidate);
     }

@@ -15,7 +15,7 @@ import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.packs.Packs;
-import dev.reelhouse.registry.registration.Admission;
+import dev.reelhouse.registry.registration.LayerRules;
 import dev.reelhouse.registry.registration.NewLayers;
 import dev.reelhouse.registry.writes.ManagedLayers;
 import dev.reelhouse.rrd.rows.ChunkEncoder;
@@ -67,14 +67,14 @@ final class RowWrites {
       layer = writer.store(pending);
       pending.finish();
     }
-    var admission = new Admission(dataset, IfDuplicateBehavior.IF_DUPLICATE_BEHAVIOR_OVERWRITE);
+    var rules = new LayerRules(dataset, IfDuplicateBehavior.IF_DUPLICATE_BEHAVIOR_OVERWRITE);
     Snapshot after =
         commits.commit(
             dataset,
             "put rows",
             draft -> {
               checkPlace(draft.snapshot(), first, name);
-              admission.admitAll(draft, List.of(layer));
+              rules.admitAll(draft, List.of(layer));
             });
     return PutRowsReport.newBuilder()
         .setRevision(after.revision())

@@ -47,6 +47,16 @@ public final class SqlColumns<T> {
         .update();
   }
 
+  /** Inserts the rows, each in place of any that has the same {@code uniqueKey}. */
+  public void upsertInto(JdbcClient jdbc, String table, String uniqueKey) {
+    String excluded = "excluded." + names.toString().replace(", ", ", excluded.");
+    jdbc.sql(
+            "INSERT INTO %s (%s) SELECT %s ON CONFLICT (%s) DO UPDATE SET (%s) = ROW (%s)"
+                .formatted(table, names, values, uniqueKey, names, excluded))
+        .params(arrays)
+        .update();
+  }
+
   private void add(String name, String expression, Object array) {
     names.add(name);
     values.add(expression);

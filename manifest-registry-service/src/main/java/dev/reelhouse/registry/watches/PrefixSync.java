@@ -166,7 +166,7 @@ final class PrefixSync {
             if (layer.name().equals(watch.layer())
                 && byUrl.get(layer.file().getUrl()) instanceof WatchedFile file) {
               if (watch.prune()) {
-                draft.remove(layer);
+                draft.removeMissing(layer);
               } else {
                 files.put(
                     file.url(), file.in(State.MISSING, "The file is gone, and still registered"));

@@ -14,7 +14,7 @@ import dev.reelhouse.registry.datasets.Heads;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.packs.Packs;
-import dev.reelhouse.registry.registration.Admission;
+import dev.reelhouse.registry.registration.LayerRules;
 import dev.reelhouse.registry.registration.NewLayers;
 import dev.reelhouse.service.Rpcs;
 import java.nio.ByteBuffer;
@@ -59,8 +59,8 @@ final class WriteEndpoints implements RegistryEndpoints {
       calls.forEachRemaining(call -> add(dataset, call, writers));
       List<Layer> layers = writers.values().stream().map(writer -> writer.store(pending)).toList();
       pending.finish();
-      var admission = new Admission(dataset, IfDuplicateBehavior.IF_DUPLICATE_BEHAVIOR_ERROR);
-      commits.commit(dataset, "write chunks", draft -> admission.admitAll(draft, layers));
+      var rules = new LayerRules(dataset, IfDuplicateBehavior.IF_DUPLICATE_BEHAVIOR_ERROR);
+      commits.commit(dataset, "write chunks", draft -> rules.admitAll(draft, layers));
     } finally {
       writers.values().forEach(ManagedLayers.Writer::close);
     }

@@ -86,6 +86,19 @@ class PendingScanTest {
     assertThat(places()).isEmpty();
   }
 
+  @Test
+  void anOverwriteWithUnchangedContentStillWinsOverAScan() {
+    var same = List.of(TestRegistry.source(TestRecordings.write("a", "small"), "base"));
+    registry.register(dataset, IF_DUPLICATE_BEHAVIOR_OVERWRITE, same);
+    String task = hold("a", "base");
+    registry.register(dataset, IF_DUPLICATE_BEHAVIOR_OVERWRITE, same);
+
+    finish(List.of(task));
+
+    Snapshot now = registry.bean(Snapshots.class).current(DatasetRef.of(dataset));
+    assertThat(now.layer("a", "base").file().getUrl()).isEqualTo(same.getFirst().getStorageUrl());
+  }
+
   /** A watch prunes in this way: it takes a layer away, and says nothing of its place. */
   @Test
   void aScanStaysOverwrittenWhenTheLaterLayerGoesButOutlivesAnEarlierOne() {

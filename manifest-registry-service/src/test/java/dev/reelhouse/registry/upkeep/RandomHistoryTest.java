@@ -23,7 +23,7 @@ import dev.reelhouse.registry.datasets.Head;
 import dev.reelhouse.registry.datasets.Heads;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.packs.Packs;
-import dev.reelhouse.registry.registration.Admission;
+import dev.reelhouse.registry.registration.LayerRules;
 import dev.reelhouse.registry.registration.NewLayers;
 import dev.reelhouse.registry.tasks.TaskState;
 import dev.reelhouse.registry.writes.ManagedLayers;
@@ -290,7 +290,7 @@ class RandomHistoryTest {
             ref,
             "write",
             draft ->
-                new Admission(ref, IF_DUPLICATE_BEHAVIOR_OVERWRITE)
+                new LayerRules(ref, IF_DUPLICATE_BEHAVIOR_OVERWRITE)
                     .admitAll(draft, List.of(layer)));
     dataset.edit(segments -> segments.put(segment, number), clock.instant());
   }

@@ -25,20 +25,24 @@ import org.apache.arrow.vector.types.pojo.Field;
 import org.jspecify.annotations.Nullable;
 
 /** Decides which new layers join a dataset: duplicates, schema conflicts, and its kind's limits. */
-public final class Admission {
+public final class LayerRules {
   private static final long MAX_BLUEPRINT_BYTES = 25 << 20;
   private static final long MAX_ASSET_BYTES = 300 << 20;
   private static final int MAX_ASSET_LAYERS = 12;
 
   private final DatasetKind kind;
-  private final IfDuplicateBehavior onDuplicate;
+  private final DuplicatePolicy duplicates;
 
   /** A layer that has each column that others conflicted with. */
   private final Map<Field, String> holders = new HashMap<>();
 
-  public Admission(DatasetRef dataset, IfDuplicateBehavior onDuplicate) {
+  public LayerRules(DatasetRef dataset, IfDuplicateBehavior onDuplicate) {
+    this(dataset, DuplicatePolicy.of(onDuplicate));
+  }
+
+  LayerRules(DatasetRef dataset, DuplicatePolicy duplicates) {
     this.kind = dataset.kind();
-    this.onDuplicate = onDuplicate;
+    this.duplicates = duplicates;
   }
 
   /** Adds every layer, or throws why one cannot be added. */
@@ -54,10 +58,13 @@ public final class Admission {
     Map<Long, ReelhouseException> refused = new LinkedHashMap<>();
     List<Layer> wanted = new ArrayList<>();
     for (Layer layer : layers) {
-      if (isWanted(base, layer.segmentId(), layer.name())) {
-        wanted.add(layer);
-      } else if (refusesDuplicates()) {
-        refused.put(layer.id(), duplicate(layer.segmentId(), layer.name(), layer.file().getUrl()));
+      switch (duplicates.judge(base, layer.segmentId(), layer.name(), layer.source())) {
+        case ADD -> wanted.add(duplicates.rank(base, layer));
+        case REFUSE ->
+            refused.put(
+                layer.id(),
+                DuplicatePolicy.refusal(layer.segmentId(), layer.name(), layer.source().getUrl()));
+        case SKIP, IGNORE -> {}
       }
     }
     Set<Long> together = new HashSet<>();
@@ -115,20 +122,6 @@ public final class Admission {
         return trial;
       }
     }
-  }
-
-  /** Whether a layer in this place would be added, as far as duplicates go. */
-  boolean isWanted(Snapshot dataset, String segmentId, String layer) {
-    return onDuplicate == IfDuplicateBehavior.IF_DUPLICATE_BEHAVIOR_OVERWRITE
-        || dataset.layer(segmentId, layer) == null;
-  }
-
-  boolean refusesDuplicates() {
-    return onDuplicate == IfDuplicateBehavior.IF_DUPLICATE_BEHAVIOR_ERROR;
-  }
-
-  static ReelhouseException duplicate(String segmentId, String layer, String url) {
-    return refusal(ErrorCode.ALREADY_EXISTS, segmentId, layer, "already exists", url);
   }
 
   static ReelhouseException refusal(

@@ -1,0 +1,192 @@
+package dev.reelhouse.registry.registration;
+
+import com.google.common.collect.ListMultimap;
+import com.google.common.collect.Multimaps;
+import dev.reelhouse.common.ErrorCode;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.proto.common.IfDuplicateBehavior;
+import dev.reelhouse.proto.registry.LayerLocation;
+import dev.reelhouse.proto.registry.RegisterCall;
+import dev.reelhouse.registry.datasets.DatasetRef;
+import dev.reelhouse.registry.datasets.Layer;
+import dev.reelhouse.registry.datasets.RemovedSources;
+import dev.reelhouse.registry.datasets.RemovedSources.Removal;
+import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.storage.AllowedRoots;
+import dev.reelhouse.storage.StoredObject;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * Judges, for one request, the layers whose place (a segment and a layer name) is or was taken.
+ *
+ * <p>A <em>rescan</em> is a registration that nobody asked for file by file: that of a watch, or of
+ * {@code serve --dataset}. It takes new and changed files, and undoes nothing.
+ */
+final class DuplicatePolicy {
+  enum Verdict {
+    /** The layer joins, in place of the one that is there, if any. */
+    ADD,
+    /** The layer that is there stays. */
+    SKIP,
+    /** The layer that is there stays, and that is an error. */
+    REFUSE,
+    /** A rescan found what a user has taken out, and acts as if the file were not there. */
+    IGNORE
+  }
+
+  private record Place(String segmentId, String name) {}
+
+  private final IfDuplicateBehavior onDuplicate;
+  private final boolean rescan;
+
+  /** When a request that a task carries out was made, or 0 if it is being made now. */
+  private final long acceptedAtNanos;
+
+  private final ListMultimap<Place, Removal> removals;
+
+  /** The file of this request that has each place. */
+  private final Map<Place, Source> claims = new HashMap<>();
+
+  private DuplicatePolicy(
+      IfDuplicateBehavior onDuplicate,
+      boolean rescan,
+      long acceptedAtNanos,
+      List<Removal> removals) {
+    this.onDuplicate = onDuplicate;
+    this.rescan = rescan;
+    this.acceptedAtNanos = acceptedAtNanos;
+    this.removals = Multimaps.index(removals, gone -> new Place(gone.segmentId(), gone.name()));
+  }
+
+  static DuplicatePolicy of(IfDuplicateBehavior onDuplicate) {
+    return new DuplicatePolicy(onDuplicate, false, 0, List.of());
+  }
+
+  static DuplicatePolicy of(RegisterCall call, Snapshot dataset, RemovedSources removed) {
+    long storageId = DatasetRef.of(call.getEntry()).storageId();
+    return new DuplicatePolicy(
+        call.getOnDuplicate(),
+        call.getSkipUnchanged(),
+        call.getAcceptedAtNanos(),
+        call.getSkipUnchanged() ? removed.list(storageId, dataset) : List.of());
+  }
+
+  /** The files that need reading. A rescan leaves out those that it knows by their size and tag. */
+  List<Source> withoutUnchanged(List<Source> files, Snapshot dataset) {
+    if (!rescan) {
+      return files;
+    }
+    ListMultimap<String, Layer> held =
+        Multimaps.index(Snapshot.layersOf(dataset.segments().values()), l -> l.source().getUrl());
+    ListMultimap<String, Removal> removed =
+        Multimaps.index(removals.values(), removal -> removal.file().getUrl());
+    List<Source> changed = new ArrayList<>();
+    for (Source source : files) {
+      // A layer knows its file by the URL without links, and a listing may have followed one.
+      String url =
+          source.location().isLocal() && !source.isBrokenLink() && !held.containsKey(source.url())
+              ? AllowedRoots.resolve(source.location()).toString()
+              : source.url();
+      // The other stores of a shared file may still be wanted, and only reading it tells.
+      boolean unchanged =
+          removed.get(url).stream()
+              .anyMatch(
+                  gone ->
+                      !gone.file().hasSharedAs() && isListedAs(source, gone.name(), gone.file()));
+      for (Layer layer : held.get(url)) {
+        if (isListedAs(source, layer.name(), layer.source())) {
+          claims.put(new Place(layer.segmentId(), layer.name()), source);
+          unchanged = true;
+        }
+      }
+      if (!unchanged) {
+        changed.add(source);
+      }
+    }
+    return changed;
+  }
+
+  private static boolean isListedAs(Source source, String layerName, LayerLocation file) {
+    return source.listed() instanceof StoredObject now
+        && source.layer().equals(layerName)
+        && file.getSize() == now.size()
+        && file.getEtag().equals(now.etag());
+  }
+
+  /**
+   * What becomes of a layer from {@code file}. It is asked before the layer's index is stored, to
+   * spare that work, and again in the commit, where it counts.
+   */
+  Verdict judge(Snapshot dataset, String segmentId, String name, LayerLocation file) {
+    Layer present = dataset.layer(segmentId, name);
+    if (present != null && hasSameContent(present.source(), file)) {
+      // The copy that `optimize` or `gc` made does not give way to its own original.
+      if (rescan && present.copyOf() != null) {
+        return Verdict.SKIP;
+      }
+    } else if (removals.get(new Place(segmentId, name)).stream()
+        .anyMatch(gone -> hasSameContent(gone.file(), file))) {
+      return Verdict.IGNORE;
+    }
+    if (present == null) {
+      return Verdict.ADD;
+    }
+    boolean overtaken = acceptedAtNanos != 0 && present.registeredAtNanos() > acceptedAtNanos;
+    return switch (onDuplicate) {
+      case IF_DUPLICATE_BEHAVIOR_ERROR -> Verdict.REFUSE;
+      case IF_DUPLICATE_BEHAVIOR_OVERWRITE -> overtaken ? Verdict.SKIP : Verdict.ADD;
+      default -> Verdict.SKIP;
+    };
+  }
+
+  /**
+   * The layer with the time that ranks it among those of its segment, where the last one's
+   * properties win. Unchanged content keeps its rank, and anything else counts as of its request.
+   */
+  Layer rank(Snapshot dataset, Layer layer) {
+    Layer present = dataset.layer(layer.segmentId(), layer.name());
+    if (present != null && hasSameContent(present.source(), layer.source())) {
+      return layer.registeredAt(present.registeredAtNanos());
+    }
+    return acceptedAtNanos == 0 ? layer : layer.registeredAt(acceptedAtNanos);
+  }
+
+  /** A fingerprint covers the footer's checksum, and so the id and the place of every chunk. */
+  private static boolean hasSameContent(LayerLocation a, LayerLocation b) {
+    return a.getFingerprint() == b.getFingerprint()
+        && a.getIndexedBytes() == b.getIndexedBytes()
+        && a.hasSharedAs() == b.hasSharedAs();
+  }
+
+  /**
+   * Files that a caller listed for one place refuse the request, since the caller meant something
+   * else. Of those that a prefix turned up, the first takes the place and the others fail.
+   */
+  void checkRepeats(List<Candidate> candidates) {
+    for (Candidate candidate : candidates) {
+      Source source = candidate.source;
+      Source first =
+          candidate.segmentId.isEmpty()
+              ? null
+              : claims.putIfAbsent(new Place(candidate.segmentId, source.layer()), source);
+      if (first == null) {
+        continue;
+      }
+      var repeat =
+          ReelhouseException.invalid(
+              "duplicate segment layers in request:%n  segment id: %s, layer name: %s%n    %s%n    %s"
+                  .formatted(candidate.segmentId, source.layer(), first.url(), source.url()));
+      if (first.listed() == null || source.listed() == null) {
+        throw repeat;
+      }
+      candidate.failure = repeat;
+    }
+  }
+
+  static ReelhouseException refusal(String segmentId, String name, String url) {
+    return LayerRules.refusal(ErrorCode.ALREADY_EXISTS, segmentId, name, "already exists", url);
+  }
+}
