@@ -4,7 +4,7 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.rows.PlanRowsCall;
 import dev.reelhouse.proto.rows.PlannedSegment;
 import dev.reelhouse.proto.rows.SegmentChoice;
-import dev.reelhouse.rrd.rows.Answers;
+import dev.reelhouse.rrd.rows.CellQueries;
 import dev.reelhouse.rrd.rows.ChunkCache;
 import dev.reelhouse.rrd.rows.Dataframe;
 import dev.reelhouse.rrd.rows.EntityFilter;
@@ -121,11 +121,13 @@ final class Query {
   }
 
   Rows prepare(List<Field> fields, ChunkCache cache) {
-    Answers.Kind latest =
-        command.flag("ancestors") ? Answers.Kind.LATEST_AT_ANCESTOR : Answers.Kind.LATEST_AT;
+    CellQueries.Kind latest =
+        command.flag("ancestors")
+            ? CellQueries.Kind.LATEST_AT_ANCESTOR
+            : CellQueries.Kind.LATEST_AT;
     return switch (op) {
-      case "latest_at" -> new Answers(latest, fields, rows, cache, Limits.DEFAULT);
-      case "range" -> new Answers(Answers.Kind.RANGE, fields, rows, cache, Limits.DEFAULT);
+      case "latest_at" -> new CellQueries(latest, fields, rows, cache, Limits.DEFAULT);
+      case "range" -> new CellQueries(CellQueries.Kind.RANGE, fields, rows, cache, Limits.DEFAULT);
       case "stats" -> new Statistics(rows.entities());
       default -> new Dataframe(fields, rows, cache, Limits.DEFAULT);
     };

@@ -52,16 +52,16 @@ final class BatchReader {
 
   Column column(Field field) {
     batch.nodes(node, Objects.checkIndex(nodes++, batch.nodesLength()));
-    Layout layout = Layout.of(field);
-    Layout.Kind kind = layout.kind();
+    BufferLayout layout = BufferLayout.of(field);
+    BufferLayout.Kind kind = layout.kind();
     int length = length(node.length());
-    long nulls = kind.hasValidity ? node.nullCount() : kind == Layout.Kind.NULL ? length : 0;
-    ByteBuffer validity = kind.hasValidity ? nextBuffer() : Bytes.NONE;
+    long nulls = kind.hasValidity ? node.nullCount() : kind == BufferLayout.Kind.NULL ? length : 0;
+    ByteBuffer validity = kind.hasValidity ? nextBuffer() : GrowableBuffer.NONE;
     check(nulls >= 0 && nulls <= length, field);
     check(!kind.hasValidity || nulls == 0 || validity.limit() * 8L >= length, field);
 
     long count =
-        kind.buffers + (kind == Layout.Kind.VIEW ? batch.variadicBufferCounts(views++) : 0);
+        kind.buffers + (kind == BufferLayout.Kind.VIEW ? batch.variadicBufferCounts(views++) : 0);
     check(count >= kind.buffers && count <= body.limit() + 2L, field);
     ByteBuffer[] data = count == 0 ? NO_BUFFERS : new ByteBuffer[(int) count];
     for (int i = 0; i < count; i++) {
@@ -80,7 +80,7 @@ final class BatchReader {
     Column dictionary = encoded ? dictionaries.apply(field) : null;
     var column =
         new Column(field, layout, length, (int) nulls, validity, data, children, dictionary);
-    if (kind == Layout.Kind.DENSE_UNION) {
+    if (kind == BufferLayout.Kind.DENSE_UNION) {
       checkRowsAreNotShared(column);
     }
     return column;
@@ -91,7 +91,7 @@ final class BatchReader {
     int[] next = new int[union.children().size()];
     for (int row = 0; row < union.length(); row++) {
       int variant = union.variant(row);
-      boolean weightless = union.children().get(variant).layout.kind() == Layout.Kind.NULL;
+      boolean weightless = union.children().get(variant).layout.kind() == BufferLayout.Kind.NULL;
       check(weightless || union.variantRow(row) >= next[variant], union.field());
       next[variant] = union.variantRow(row) + 1;
     }

@@ -34,10 +34,10 @@ final class BatchWriter {
   private void add(Column column) {
     nodes.add(column);
     if (column.layout.kind().hasValidity) {
-      buffers.add(column.nullCount() == 0 ? Bytes.NONE : column.validity);
+      buffers.add(column.nullCount() == 0 ? GrowableBuffer.NONE : column.validity);
     }
     Collections.addAll(buffers, column.buffers);
-    if (column.layout.kind() == Layout.Kind.VIEW) {
+    if (column.layout.kind() == BufferLayout.Kind.VIEW) {
       viewBuffers.add(column.buffers.length - 1L);
     }
     column.children().forEach(this::add);

@@ -22,7 +22,7 @@ public final class Column {
   private final int length;
   private final int nullCount;
   private final List<Column> children;
-  final Layout layout;
+  final BufferLayout layout;
 
   /** Empty when no row is null. */
   final ByteBuffer validity;
@@ -32,7 +32,7 @@ public final class Column {
 
   Column(
       Field field,
-      Layout layout,
+      BufferLayout layout,
       int length,
       int nullCount,
       ByteBuffer validity,
@@ -64,14 +64,17 @@ public final class Column {
   public static Column ofLongs(Field field, ByteBuffer bytes, @Nullable BitSet present) {
     int length = bytes.limit() / 8;
     int nulls = present == null ? 0 : length - present.cardinality();
-    ByteBuffer validity = present == null ? Bytes.NONE : Bytes.bitmap(present, length);
+    ByteBuffer validity =
+        present == null ? GrowableBuffer.NONE : GrowableBuffer.bitmap(present, length);
     ByteBuffer[] buffers = {bytes};
-    return new Column(field, Layout.of(field), length, nulls, validity, buffers, List.of(), null);
+    return new Column(
+        field, BufferLayout.of(field), length, nulls, validity, buffers, List.of(), null);
   }
 
   public static Column ofBooleans(Field field, int length, BitSet values) {
-    ByteBuffer[] buffers = {Bytes.bitmap(values, length)};
-    return new Column(field, Layout.of(field), length, 0, Bytes.NONE, buffers, List.of(), null);
+    ByteBuffer[] buffers = {GrowableBuffer.bitmap(values, length)};
+    return new Column(
+        field, BufferLayout.of(field), length, 0, GrowableBuffer.NONE, buffers, List.of(), null);
   }
 
   /** The rows that are not null. */
@@ -165,7 +168,7 @@ public final class Column {
   }
 
   public String getString(int row) {
-    if (layout.kind() == Layout.Kind.VARIABLE && buffers[1].hasArray()) {
+    if (layout.kind() == BufferLayout.Kind.VARIABLE && buffers[1].hasArray()) {
       int start = offset(row);
       int size = offset(row + 1) - start;
       Objects.checkFromIndexSize(start, size, buffers[1].limit());
@@ -179,7 +182,7 @@ public final class Column {
 
   /** Where a list's items start in {@link #items}. They end at the next row's offset. */
   public int offset(int row) {
-    if (layout.kind() == Layout.Kind.FIXED_LIST) {
+    if (layout.kind() == BufferLayout.Kind.FIXED_LIST) {
       return Math.multiplyExact(row, layout.width());
     }
     return layout.width() == 4
@@ -190,7 +193,7 @@ public final class Column {
   /** The bytes of rows {@code from} up to {@code to}, without bitmaps, padding or dictionaries. */
   public long byteSize(int from, int to) {
     long own = (long) (to - from) * layout.width();
-    return switch (from == to ? Layout.Kind.NULL : layout.kind()) {
+    return switch (from == to ? BufferLayout.Kind.NULL : layout.kind()) {
       case VARIABLE -> own + offset(to) - offset(from);
       case LIST -> own + items().byteSize(offset(from), offset(to));
       case FIXED_LIST -> items().byteSize(offset(from), offset(to));
@@ -262,7 +265,7 @@ public final class Column {
   }
 
   int variantRow(int row) {
-    return layout.kind() == Layout.Kind.DENSE_UNION ? buffers[1].getInt(row * 4) : row;
+    return layout.kind() == BufferLayout.Kind.DENSE_UNION ? buffers[1].getInt(row * 4) : row;
   }
 
   private static boolean bit(ByteBuffer bitmap, int row) {

@@ -21,20 +21,21 @@ import org.jspecify.annotations.Nullable;
 /** Builds a column from single values and from rows of other columns. */
 public final class ColumnBuilder {
   private final Field field;
-  private final Layout layout;
+  private final BufferLayout layout;
   private final List<ColumnBuilder> children = new ArrayList<>();
   private final BitSet nulls = new BitSet(0);
   private final BitSet bits = new BitSet(0);
-  private final Bytes first = new Bytes();
-  private final Bytes second = new Bytes();
+  private final GrowableBuffer first = new GrowableBuffer();
+  private final GrowableBuffer second = new GrowableBuffer();
   private final @Nullable ColumnBuilder dictionary;
   private final Map<@Nullable Object, Integer> dictionaryRows = new HashMap<>();
   private int length;
 
   public ColumnBuilder(Field field) {
     this.field = field;
-    layout = Layout.of(field);
-    if (layout.kind() == Layout.Kind.LIST_VIEW || layout.kind() == Layout.Kind.RUN_ENDS) {
+    layout = BufferLayout.of(field);
+    if (layout.kind() == BufferLayout.Kind.LIST_VIEW
+        || layout.kind() == BufferLayout.Kind.RUN_ENDS) {
       throw new ReelhouseException(
           ErrorCode.UNSUPPORTED,
           "Values of type " + Fields.describeType(field) + " cannot be read");
@@ -76,7 +77,7 @@ public final class ColumnBuilder {
   }
 
   public void endList() {
-    if (layout.kind() == Layout.Kind.LIST) {
+    if (layout.kind() == BufferLayout.Kind.LIST) {
       first.putInteger(items().length, layout.width());
     }
     length++;
@@ -164,7 +165,7 @@ public final class ColumnBuilder {
     switch (layout.kind()) {
       case FIXED, VIEW -> first.putZeros(Math.multiplyExact(count, layout.width()));
       case VARIABLE, LIST -> {
-        int end = layout.kind() == Layout.Kind.LIST ? items().length : second.size();
+        int end = layout.kind() == BufferLayout.Kind.LIST ? items().length : second.size();
         for (int i = 0; i < count; i++) {
           first.putInteger(end, layout.width());
         }
@@ -173,7 +174,7 @@ public final class ColumnBuilder {
       case STRUCT -> children.forEach(child -> child.addNulls(count));
       case DENSE_UNION, SPARSE_UNION -> {
         int[] typeIds = ((ArrowType.Union) field.getType()).getTypeIds();
-        boolean dense = layout.kind() == Layout.Kind.DENSE_UNION;
+        boolean dense = layout.kind() == BufferLayout.Kind.DENSE_UNION;
         for (int i = 0; i < count; i++) {
           first.putInteger(typeIds.length == 0 ? 0 : typeIds[0], 1);
           second.putInteger(items().length + (long) i, 4);
@@ -189,14 +190,14 @@ public final class ColumnBuilder {
   /** Adds rows {@code from} up to {@code to}, whose type {@link FieldMerger} widens to this one. */
   public void append(Column source, int from, int to) {
     Objects.checkFromToIndex(from, to, source.length());
-    if (from == to || source.layout.kind() == Layout.Kind.NULL) {
+    if (from == to || source.layout.kind() == BufferLayout.Kind.NULL) {
       addNulls(to - from);
       return;
     }
     int start = length;
     if (source.dictionary != null
-        || layout.kind() == Layout.Kind.VIEW
-        || source.layout.kind() == Layout.Kind.VIEW) {
+        || layout.kind() == BufferLayout.Kind.VIEW
+        || source.layout.kind() == BufferLayout.Kind.VIEW) {
       for (int row = from; row < to; row++) {
         appendIndirect(source, row);
       }
@@ -324,16 +325,17 @@ public final class ColumnBuilder {
 
   /** The rows so far. The column shares this builder's memory, so use it before {@link #clear}. */
   public Column build() {
-    Layout.Kind kind = layout.kind();
-    int nullCount = kind.hasValidity || kind == Layout.Kind.NULL ? nulls.cardinality() : 0;
-    ByteBuffer validity = Bytes.NONE;
+    BufferLayout.Kind kind = layout.kind();
+    int nullCount = kind.hasValidity || kind == BufferLayout.Kind.NULL ? nulls.cardinality() : 0;
+    ByteBuffer validity = GrowableBuffer.NONE;
     if (nullCount > 0 && kind.hasValidity) {
       BitSet valid = (BitSet) nulls.clone();
       valid.flip(0, length);
-      validity = Bytes.bitmap(valid, length);
+      validity = GrowableBuffer.bitmap(valid, length);
     }
     ByteBuffer[] buffers = {
-      kind == Layout.Kind.BITS ? Bytes.bitmap(bits, length) : first.view(), second.view()
+      kind == BufferLayout.Kind.BITS ? GrowableBuffer.bitmap(bits, length) : first.view(),
+      second.view()
     };
     return new Column(
         field,
@@ -341,7 +343,7 @@ public final class ColumnBuilder {
         length,
         nullCount,
         validity,
-        kind == Layout.Kind.VIEW ? buffers : Arrays.copyOf(buffers, kind.buffers),
+        kind == BufferLayout.Kind.VIEW ? buffers : Arrays.copyOf(buffers, kind.buffers),
         children.stream().map(ColumnBuilder::build).toList(),
         dictionary == null ? null : dictionary.build());
   }
@@ -358,7 +360,7 @@ public final class ColumnBuilder {
       dictionary.clear();
       dictionaryRows.clear();
     }
-    if (layout.kind() == Layout.Kind.VARIABLE || layout.kind() == Layout.Kind.LIST) {
+    if (layout.kind() == BufferLayout.Kind.VARIABLE || layout.kind() == BufferLayout.Kind.LIST) {
       first.putInteger(0, layout.width());
     }
   }

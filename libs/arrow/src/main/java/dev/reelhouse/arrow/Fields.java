@@ -70,7 +70,7 @@ public final class Fields {
     String name =
         switch (field.getType()) {
           case ArrowType.Int type -> (type.getIsSigned() ? "Int" : "UInt") + type.getBitWidth();
-          case ArrowType.FloatingPoint _ -> "Float" + 8 * Layout.of(valuesOf(field)).width();
+          case ArrowType.FloatingPoint _ -> "Float" + 8 * BufferLayout.of(valuesOf(field)).width();
           case ArrowType type -> type.toString();
         };
     StringJoiner children = new StringJoiner(", ", "<", ">").setEmptyValue("");

@@ -75,8 +75,9 @@ final class SchemaReader {
     Map<String, String> metadata = metadata(field.customMetadataLength(), field::customMetadata);
     var result =
         new Field(name, new FieldType(field.nullable(), type, dictionary, metadata), children);
-    Layout layout = Layout.of(encoding == null ? result : Fields.valuesOf(result));
-    boolean list = layout.kind() == Layout.Kind.LIST || layout.kind() == Layout.Kind.FIXED_LIST;
+    BufferLayout layout = BufferLayout.of(encoding == null ? result : Fields.valuesOf(result));
+    boolean list =
+        layout.kind() == BufferLayout.Kind.LIST || layout.kind() == BufferLayout.Kind.FIXED_LIST;
     if (layout.width() < 0 || (list && children.size() != 1)) {
       throw ReelhouseException.damaged("the Arrow type of '" + name + "' is malformed");
     }

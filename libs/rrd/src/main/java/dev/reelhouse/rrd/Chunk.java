@@ -11,8 +11,8 @@ import dev.reelhouse.proto.logmsg.ArrowMsg;
 import dev.reelhouse.proto.logmsg.Encoding;
 import dev.reelhouse.rrd.schema.Descriptor;
 import dev.reelhouse.rrd.schema.EntityPaths;
-import dev.reelhouse.rrd.schema.Migrations;
 import dev.reelhouse.rrd.schema.Sorbet;
+import dev.reelhouse.rrd.schema.SorbetMigrations;
 import dev.reelhouse.rrd.schema.StoreSchemaBuilder;
 import dev.reelhouse.rrd.schema.Timeline;
 import java.nio.ByteBuffer;
@@ -55,7 +55,7 @@ public record Chunk(
   }
 
   private static Chunk interpret(Batch batch) {
-    Migrations migrations = Migrations.of(batch.schema().getCustomMetadata());
+    SorbetMigrations migrations = SorbetMigrations.of(batch.schema().getCustomMetadata());
     Map<String, String> metadata = migrations.keys(batch.schema().getCustomMetadata());
     Column rowIds = null;
     Map<Timeline, Column> times = new LinkedHashMap<>();

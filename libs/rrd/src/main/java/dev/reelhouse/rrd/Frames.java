@@ -6,16 +6,17 @@ import com.google.protobuf.Parser;
 import com.google.protobuf.UnsafeByteOperations;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.rrd.index.ChunkIndex;
 import java.nio.ByteBuffer;
 import net.jpountz.xxhash.XXHashFactory;
 
 /** The framing of an RRD stream: a header, then messages, then maybe a footer and its trailer. */
 public final class Frames {
   /** Two little-endian words in front of each message: its kind and its length. */
-  public static final int HEADER_BYTES = 16;
+  public static final int HEADER_BYTES = ChunkIndex.FRAME_HEADER_BYTES;
 
   /** The most that one chunk or footer may take, stored or uncompressed. */
-  public static final int MAX_MESSAGE_BYTES = 512 << 20;
+  public static final int MAX_MESSAGE_BYTES = ChunkIndex.MAX_MESSAGE_BYTES;
 
   static final long END = 0;
   static final long STORE_INFO = 1;

@@ -24,7 +24,7 @@ import dev.reelhouse.registry.registration.NewLayers;
 import dev.reelhouse.registry.writes.ManagedLayers;
 import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.rrd.index.ChunkIndex;
-import dev.reelhouse.rrd.rows.Compactor;
+import dev.reelhouse.rrd.rows.ChunkMerger;
 import dev.reelhouse.rrd.rows.GarbageCollector;
 import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.rrd.schema.MergedColumns;
@@ -77,7 +77,10 @@ final class Rewrites {
     Heads.checkWritable(base.head());
     var rewrite =
         new Rewrite(
-            "optimize", layer -> Compactor.isWorthwhile(layer.index()), Compactor::compact, false);
+            "optimize",
+            layer -> ChunkMerger.isWorthwhile(layer.index()),
+            ChunkMerger::compact,
+            false);
     return run(dataset, base, plans.choose(base, call.getSegments()), rewrite);
   }
 

@@ -37,6 +37,12 @@ import java.util.function.IntConsumer;
  * </pre>
  */
 public final class ChunkIndex {
+  /** What a {@link #frame} has in front of its message. */
+  public static final int FRAME_HEADER_BYTES = 16;
+
+  /** The largest message that a {@link #frame} may hold. */
+  public static final int MAX_MESSAGE_BYTES = 512 << 20;
+
   static final int VERSION = 1;
   static final int HEADER_BYTES = 32;
   static final int CHUNK_BYTES = 40;

@@ -5,7 +5,6 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.arrow.ColumnBuilder;
 import dev.reelhouse.arrow.Fields;
-import dev.reelhouse.rrd.Frames;
 import dev.reelhouse.storage.ByteRange;
 import java.nio.ByteBuffer;
 import java.util.BitSet;
@@ -56,8 +55,8 @@ final class FixedColumns {
         statics.set(row);
       }
       counts.putLong(8 * row, index.rows(chunk));
-      offsets.putLong(8 * row, frame.offset() + Frames.HEADER_BYTES);
-      sizes.putLong(8 * row, frame.length() - Frames.HEADER_BYTES);
+      offsets.putLong(8 * row, frame.offset() + ChunkIndex.FRAME_HEADER_BYTES);
+      sizes.putLong(8 * row, frame.length() - ChunkIndex.FRAME_HEADER_BYTES);
       plainSizes.putLong(8 * row, index.plainBytes(chunk));
       row++;
     }

@@ -8,11 +8,10 @@ import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Tuid;
-import dev.reelhouse.rrd.Frames;
 import dev.reelhouse.rrd.schema.Descriptor;
 import dev.reelhouse.rrd.schema.EntityPaths;
-import dev.reelhouse.rrd.schema.Migrations;
 import dev.reelhouse.rrd.schema.Sorbet;
+import dev.reelhouse.rrd.schema.SorbetMigrations;
 import dev.reelhouse.rrd.schema.Timeline;
 import dev.reelhouse.storage.ByteRange;
 import java.nio.ByteBuffer;
@@ -53,7 +52,7 @@ public final class ManifestReader {
       }
       Descriptor descriptor =
           field.getMetadata().containsKey(Sorbet.COMPONENT)
-              ? Migrations.FOOTER.descriptor(field)
+              ? SorbetMigrations.FOOTER.descriptor(field)
               : null;
       String suffix = field.getName().substring(field.getName().lastIndexOf(':') + 1);
       if (suffix.equals("has_static_data")) {
@@ -108,9 +107,9 @@ public final class ManifestReader {
     for (int row = 0; row < manifest.rows(); row++) {
       long offset = offsets.getLong(row);
       long size = sizes.getLong(row);
-      if (offset < Frames.HEADER_BYTES
+      if (offset < ChunkIndex.FRAME_HEADER_BYTES
           || size < 0
-          || size > Frames.MAX_MESSAGE_BYTES
+          || size > ChunkIndex.MAX_MESSAGE_BYTES
           || offset > limit - size) {
         throw ReelhouseException.damaged("the manifest places a chunk outside the file");
       }
@@ -119,7 +118,8 @@ public final class ManifestReader {
           entities.computeIfAbsent(paths.getString(row), toEntity),
           isStatic.getBoolean(row),
           Math.toIntExact(rows.getLong(row)),
-          new ByteRange(offset - Frames.HEADER_BYTES, (int) size + Frames.HEADER_BYTES),
+          new ByteRange(
+              offset - ChunkIndex.FRAME_HEADER_BYTES, (int) size + ChunkIndex.FRAME_HEADER_BYTES),
           Math.toIntExact(plainSizes.getLong(row)));
     }
   }

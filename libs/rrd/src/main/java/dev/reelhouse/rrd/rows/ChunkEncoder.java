@@ -192,8 +192,8 @@ public final class ChunkEncoder {
     }
     List<Column> cells = sources.subList(own.size(), sources.size());
     var metadata = Map.of(Sorbet.VERSION, SORBET_VERSION, Sorbet.ENTITY_PATH, path);
-    Output output =
-        new Output(
+    BatchEmitter output =
+        new BatchEmitter(
             new Schema(fields, metadata),
             CHUNK_BYTES,
             chunk -> chunks.accept(Ipc.write(ChunkBatches.withNewId(chunk))));

@@ -46,7 +46,7 @@ public final class Dataframe implements Rows {
   @Override
   public void read(Iterator<Segment> segments, Consumer<Batch> batches) {
     WorkingSet memory = new WorkingSet(cache, limits);
-    Output output = new Output(schema(), limits.batchBytes(), batches);
+    BatchEmitter output = new BatchEmitter(schema(), limits.batchBytes(), batches);
     Iterator<Segment> parts =
         Iterators.concat(Iterators.transform(segments, segment -> parts(segment, memory)));
     while (parts.hasNext()) {
@@ -70,8 +70,8 @@ public final class Dataframe implements Rows {
   private Iterator<Segment> parts(Segment segment, WorkingSet memory) {
     long[] values = segment.values();
     if (values != null) {
-      int from = Times.countBefore(values, query.start());
-      values = Arrays.copyOfRange(values, from, Times.countUpTo(values, from, query.end()));
+      int from = DistinctTimes.countBefore(values, query.start());
+      values = Arrays.copyOfRange(values, from, DistinctTimes.countUpTo(values, from, query.end()));
     } else if (query.step() > 0) {
       return steps(segment, memory);
     }

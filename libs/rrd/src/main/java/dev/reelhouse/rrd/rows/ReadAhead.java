@@ -60,11 +60,12 @@ final class ReadAhead {
       RowQuery query,
       int limit,
       WorkingSet memory,
-      Consumer<Times> sources,
+      Consumer<DistinctTimes> sources,
       Consumer<long[]> blocks) {
     long from = query.start();
     for (boolean more = from <= query.end(); more; ) {
-      Times times = new Times(from, Math.min(advanceTo(from, memory), query.end()), limit);
+      DistinctTimes times =
+          new DistinctTimes(from, Math.min(advanceTo(from, memory), query.end()), limit);
       sources.accept(times);
       long[] block = times.toArray();
       if (block.length > 0) {

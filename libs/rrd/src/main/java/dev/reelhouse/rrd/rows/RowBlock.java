@@ -15,7 +15,7 @@ final class RowBlock {
   /** Cells up to this size count as the largest of their chunk, which saves measuring each. */
   private static final long SMALL_CELL_BYTES = 256;
 
-  private record Picked(ComponentColumn column, Picks picks) {}
+  private record Picked(ComponentColumn column, WinningCells picks) {}
 
   private final View view;
   private final WorkingSet memory;
@@ -37,7 +37,7 @@ final class RowBlock {
   }
 
   void add(SegmentColumn column, boolean fill) {
-    Picks picks = column.pick(times, fill, this::raiseOtherTimes);
+    WinningCells picks = column.pick(times, fill, this::raiseOtherTimes);
     raiseOtherTimes(picks);
     if (view.isSelected(column.column)) {
       picked.put(column.column.field().getName(), new Picked(column.column, picks));
@@ -46,7 +46,7 @@ final class RowBlock {
   }
 
   /** Another timeline shows the largest time among the cells of the row. */
-  private void raiseOtherTimes(Picks picks) {
+  private void raiseOtherTimes(WinningCells picks) {
     otherTimes.forEach(
         (timeline, largest) -> {
           for (int at = 0, end; at < times.length; at = end) {
@@ -60,7 +60,7 @@ final class RowBlock {
         });
   }
 
-  private void measure(String component, Picks picks) {
+  private void measure(String component, WinningCells picks) {
     for (int at = 0, end; at < times.length; at = end) {
       end = picks.endOfChunk(at, times.length);
       ChunkRef ref = picks.chunks[at];
@@ -76,7 +76,7 @@ final class RowBlock {
     }
   }
 
-  void write(String segmentId, Output output) {
+  void write(String segmentId, BatchEmitter output) {
     byte[] id = segmentId.getBytes(UTF_8);
     long leastRowBytes = id.length + 4L * view.selected.size();
     for (int from = 0, to; from < times.length; from = to) {
@@ -115,7 +115,7 @@ final class RowBlock {
   }
 
   private void copy(Picked picked, int from, int to, ColumnBuilder target) {
-    Picks picks = picked.picks;
+    WinningCells picks = picked.picks;
     for (int at = from, end; at < to; at = end) {
       end = picks.endOfChunk(at, to);
       ChunkRef ref = picks.chunks[at];

@@ -39,7 +39,7 @@ final class SegmentColumn {
     inheritedClears.forEach(visitor);
   }
 
-  void addTimes(Times times) {
+  void addTimes(DistinctTimes times) {
     if (clears.staticCell() == null) {
       cells.addTimes(times);
       clears.addTimes(times);
@@ -52,8 +52,8 @@ final class SegmentColumn {
    *
    * @param clearRows takes the Clears that empty the column at exactly a row's time
    */
-  Picks pick(long[] times, boolean fill, Consumer<Picks> clearRows) {
-    Picks picks = new Picks(times.length, memory);
+  WinningCells pick(long[] times, boolean fill, Consumer<WinningCells> clearRows) {
+    WinningCells picks = new WinningCells(times.length, memory);
     Cell fixed = cells.staticCell();
     // Rerun's reader lets static data win over a Clear only in the columns that it returns.
     if (isRead && fixed != null && fixed.outlives(clears.staticCell())) {
@@ -70,7 +70,7 @@ final class SegmentColumn {
     return picks;
   }
 
-  private static void pick(Series series, long[] times, boolean fill, Picks picks) {
+  private static void pick(Series series, long[] times, boolean fill, WinningCells picks) {
     if (fill) {
       series.pickLatestAt(times, picks);
     } else {
@@ -79,8 +79,8 @@ final class SegmentColumn {
   }
 
   /** As in Rerun's reader, an ancestor's Clear empties its own row and no later one. */
-  private Picks applyClears(long[] times, boolean fill, Picks picks) {
-    Picks cleared = new Picks(times.length, memory);
+  private WinningCells applyClears(long[] times, boolean fill, WinningCells picks) {
+    WinningCells cleared = new WinningCells(times.length, memory);
     pick(clears, times, fill, cleared);
     inheritedClears.forEach(inherited -> inherited.pickAt(times, cleared));
     for (int at = 0; at < times.length; at++) {

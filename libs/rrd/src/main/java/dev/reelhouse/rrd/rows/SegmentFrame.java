@@ -64,13 +64,13 @@ final class SegmentFrame {
         new Window.LatestAt(timeline, filledFrom));
   }
 
-  void write(Output output) {
+  void write(BatchEmitter output) {
     if (query.index() == null) {
       write(new long[columns.stream().anyMatch(SegmentColumn::hasCells) ? 1 : 0], output);
     } else if (values != null) {
       for (int from = 0, to; from < values.length; from = to) {
         long covered = readAhead.advanceTo(values[from], memory);
-        to = Math.min(Times.countUpTo(values, from, covered), from + blockRows);
+        to = Math.min(DistinctTimes.countUpTo(values, from, covered), from + blockRows);
         write(Arrays.copyOfRange(values, from, to), output);
       }
     } else {
@@ -84,7 +84,7 @@ final class SegmentFrame {
     }
   }
 
-  private void write(long[] times, Output output) {
+  private void write(long[] times, BatchEmitter output) {
     RowBlock block = new RowBlock(view, withPrimary(times), memory);
     columns.forEach(column -> block.add(column, query.fillLatestAt()));
     block.write(segmentId, output);
@@ -94,7 +94,7 @@ final class SegmentFrame {
     if (primary == null) {
       return times;
     }
-    Picks picks = primary.pick(times, query.fillLatestAt(), _ -> {});
+    WinningCells picks = primary.pick(times, query.fillLatestAt(), _ -> {});
     return IntStream.range(0, times.length)
         .filter(at -> picks.chunks[at] != null)
         .mapToLong(at -> times[at])

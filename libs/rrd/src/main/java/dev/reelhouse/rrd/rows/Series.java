@@ -106,33 +106,33 @@ final class Series {
     }
   }
 
-  void addTimes(Times times) {
+  void addTimes(DistinctTimes times) {
     forEachRun(
         new Window.Range(timeline, times.start(), times.end()), (_, run) -> times.add(run.times));
     times.endOfColumn();
   }
 
   /** Offers each row the temporal cells at exactly its time. */
-  void pickAt(long[] times, Picks picks) {
+  void pickAt(long[] times, WinningCells picks) {
     forEachRun(new Window.At(timeline, times), (ref, run) -> pick(ref, run, times, false, picks));
   }
 
   /** Offers each row the temporal cells at or before its time. */
-  void pickLatestAt(long[] times, Picks picks) {
+  void pickLatestAt(long[] times, WinningCells picks) {
     forEachRun(
         new Window.LatestAt(timeline, times), (ref, run) -> pick(ref, run, times, true, picks));
     picks.carryForward();
   }
 
   private static void pick(
-      ChunkRef ref, SortedCells run, long[] times, boolean older, Picks picks) {
+      ChunkRef ref, SortedCells run, long[] times, boolean older, WinningCells picks) {
     long[] own = run.times;
     int seen = 0;
-    int at = own.length == 0 ? 0 : Times.countBefore(times, own[0]);
+    int at = own.length == 0 ? 0 : DistinctTimes.countBefore(times, own[0]);
     for (; at < times.length && seen < own.length; at++) {
       if (own[seen] <= times[at]) {
         boolean onlyOne = seen + 1 == own.length || own[seen + 1] > times[at];
-        seen = onlyOne ? seen + 1 : Times.countUpTo(own, seen, times[at]);
+        seen = onlyOne ? seen + 1 : DistinctTimes.countUpTo(own, seen, times[at]);
         if (older || own[seen - 1] == times[at]) {
           picks.offer(at, ref, run.rows[seen - 1], own[seen - 1]);
         }
@@ -142,7 +142,7 @@ final class Series {
 
   /** The answer to latest-at before any Clear is applied. */
   @Nullable Cell latestAt(long time) {
-    Picks picks = new Picks(1, memory);
+    WinningCells picks = new WinningCells(1, memory);
     pickLatestAt(new long[] {time}, picks);
     ChunkRef ref = picks.chunks[0];
     return ref == null
@@ -157,8 +157,8 @@ final class Series {
         new Window.Range(timeline, start, end),
         (ref, run) -> {
           DecodedChunk chunk = memory.get(ref);
-          int to = Times.countUpTo(run.times, 0, end);
-          for (int i = Times.countBefore(run.times, start); i < to; i++) {
+          int to = DistinctTimes.countUpTo(run.times, 0, end);
+          for (int i = DistinctTimes.countBefore(run.times, start); i < to; i++) {
             cells.add(new Cell(ref, run.rows[i], run.times[i], chunk.rowId(run.rows[i])));
           }
         });

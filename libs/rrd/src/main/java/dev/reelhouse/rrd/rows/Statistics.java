@@ -78,7 +78,7 @@ public final class Statistics implements Rows {
 
   @Override
   public void read(Iterator<Segment> segments, Consumer<Batch> batches) {
-    Output output = new Output(SCHEMA, Limits.DEFAULT.batchBytes(), batches);
+    BatchEmitter output = new BatchEmitter(SCHEMA, Limits.DEFAULT.batchBytes(), batches);
     segments.forEachRemaining(
         segment -> {
           SortedMap<Key, Sums> sums = new TreeMap<>(Key.ORDER);
@@ -120,7 +120,7 @@ public final class Statistics implements Rows {
     }
   }
 
-  private static void write(String segmentId, Key key, Sums sums, Output output) {
+  private static void write(String segmentId, Key key, Sums sums, BatchEmitter output) {
     BatchBuilder batch = output.batch;
     batch.column(0).addString(segmentId);
     batch.column(1).addString(key.entityPath);

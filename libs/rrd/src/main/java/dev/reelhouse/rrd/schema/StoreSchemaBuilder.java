@@ -33,7 +33,7 @@ public final class StoreSchemaBuilder {
         case COMPONENT ->
             builder.add(
                 EntityPaths.canonical(field.getMetadata().getOrDefault(Sorbet.ENTITY_PATH, "/")),
-                requireNonNull(Migrations.FOOTER.descriptor(field)),
+                requireNonNull(SorbetMigrations.FOOTER.descriptor(field)),
                 field,
                 Sorbet.flag(field, Sorbet.IS_STATIC),
                 Sorbet.flag(field, Sorbet.IS_EMPTY));

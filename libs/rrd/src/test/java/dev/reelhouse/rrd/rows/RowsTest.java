@@ -160,10 +160,11 @@ class RowsTest {
     RandomSegment segment = new RandomSegment(random, folder);
     long start = random.nextInt(25) - 8L;
     long end = start + random.nextInt(25);
-    BiFunction<Answers.Kind, String, List<Map<String, Object>>> ask =
+    BiFunction<CellQueries.Kind, String, List<Map<String, Object>>> ask =
         (kind, entities) -> {
           RowQuery query = query(entities, start, end);
-          Rows rows = new Answers(kind, segment.fields, query, new ChunkCache(0), limits(random));
+          Rows rows =
+              new CellQueries(kind, segment.fields, query, new ChunkCache(0), limits(random));
           return run(rows, segment.layers, null);
         };
     List<ComponentColumn> columns = shown(segment, _ -> true);
@@ -171,7 +172,7 @@ class RowsTest {
         columns.stream()
             .flatMap(c -> segment.latestAt(c.entityPath(), c.component(), FRAME, end).stream())
             .toList();
-    assertThat(ask.apply(Answers.Kind.LATEST_AT, "/**"))
+    assertThat(ask.apply(CellQueries.Kind.LATEST_AT, "/**"))
         .isEqualTo(latest.stream().map(RowsTest::answer).toList());
 
     Map<String, Logged> closest = new HashMap<>();
@@ -179,11 +180,11 @@ class RowsTest {
         .filter(cell -> EntityPaths.isWithin("/a/b/c", cell.entity()))
         .sorted(Comparator.comparing(Logged::entity))
         .forEach(cell -> closest.put(cell.component(), cell));
-    assertThat(ask.apply(Answers.Kind.LATEST_AT_ANCESTOR, "/a/b/c"))
+    assertThat(ask.apply(CellQueries.Kind.LATEST_AT_ANCESTOR, "/a/b/c"))
         .containsExactlyInAnyOrderElementsOf(
             closest.values().stream().map(RowsTest::answer).toList());
 
-    assertThat(ask.apply(Answers.Kind.RANGE, "/**"))
+    assertThat(ask.apply(CellQueries.Kind.RANGE, "/**"))
         .isEqualTo(
             columns.stream()
                 .flatMap(c -> segment.cells(c.entityPath(), c.component(), FRAME).stream())
@@ -194,7 +195,7 @@ class RowsTest {
   }
 
   private static List<Map<String, Object>> ask(
-      Answers.Kind kind, RandomSegment segment, String timeline, List<StoredLayer> layers) {
+      CellQueries.Kind kind, RandomSegment segment, String timeline, List<StoredLayer> layers) {
     Set<String> all = Set.of("x", "y", CLEAR);
     var query =
         new RowQuery(
@@ -208,7 +209,9 @@ class RowsTest {
             false,
             null);
     return run(
-        new Answers(kind, segment.fields, query, new ChunkCache(0), Limits.DEFAULT), layers, null);
+        new CellQueries(kind, segment.fields, query, new ChunkCache(0), Limits.DEFAULT),
+        layers,
+        null);
   }
 
   @ParameterizedTest
@@ -216,11 +219,13 @@ class RowsTest {
   void mergingKeepsEveryRow(int seed) {
     RandomSegment segment = new RandomSegment(new Random(seed), folder);
     List<StoredLayer> merged =
-        segment.layers.stream().map(l -> segment.store(out -> Compactor.compact(l, out))).toList();
+        segment.layers.stream()
+            .map(l -> segment.store(out -> ChunkMerger.compact(l, out)))
+            .toList();
     assertThat(merged.getFirst().index().chunkCount()).isEqualTo(segment.shapes.getFirst().size());
     for (String timeline : RandomSegment.TIMELINES) {
-      assertThat(ask(Answers.Kind.RANGE, segment, timeline, merged))
-          .isEqualTo(ask(Answers.Kind.RANGE, segment, timeline, segment.layers));
+      assertThat(ask(CellQueries.Kind.RANGE, segment, timeline, merged))
+          .isEqualTo(ask(CellQueries.Kind.RANGE, segment, timeline, segment.layers));
     }
   }
 
@@ -247,15 +252,15 @@ class RowsTest {
       }
     }
     for (String timeline : RandomSegment.TIMELINES) {
-      assertThat(ask(Answers.Kind.LATEST_AT, segment, timeline, rest))
-          .isEqualTo(ask(Answers.Kind.LATEST_AT, segment, timeline, segment.layers));
-      var expected = ask(Answers.Kind.RANGE, segment, timeline, segment.layers);
+      assertThat(ask(CellQueries.Kind.LATEST_AT, segment, timeline, rest))
+          .isEqualTo(ask(CellQueries.Kind.LATEST_AT, segment, timeline, segment.layers));
+      var expected = ask(CellQueries.Kind.RANGE, segment, timeline, segment.layers);
       expected.removeIf(
           row -> {
             Tuid id = Tuid.parse(String.valueOf(row.get("rerun_row_id")));
             return id.compareTo(cutoff) <= 0 && !safe.contains(id.timeNanos());
           });
-      assertThat(ask(Answers.Kind.RANGE, segment, timeline, rest)).isEqualTo(expected);
+      assertThat(ask(CellQueries.Kind.RANGE, segment, timeline, rest)).isEqualTo(expected);
     }
   }
 

@@ -11,7 +11,7 @@ import org.apache.arrow.vector.types.pojo.Field;
  *
  * @param width bytes per value or per offset, or items per fixed-size list
  */
-record Layout(Kind kind, int width) {
+record BufferLayout(Kind kind, int width) {
   enum Kind {
     NULL(false, 0),
     BITS(true, 1),
@@ -38,27 +38,28 @@ record Layout(Kind kind, int width) {
   }
 
   /** The layout of a field's own buffers, which for a dictionary hold the indices. */
-  static Layout of(Field field) {
+  static BufferLayout of(Field field) {
     DictionaryEncoding dictionary = field.getDictionary();
     return switch (dictionary == null ? field.getType() : dictionary.getIndexType()) {
-      case ArrowType.Int type -> new Layout(Kind.FIXED, type.getBitWidth() / 8);
-      case ArrowType.Timestamp _, ArrowType.Duration _ -> new Layout(Kind.FIXED, 8);
-      case ArrowType.FixedSizeBinary type -> new Layout(Kind.FIXED, type.getByteWidth());
-      case ArrowType.Null _ -> new Layout(Kind.NULL, 0);
-      case ArrowType.Bool _ -> new Layout(Kind.BITS, 0);
-      case ArrowType.Utf8 _, ArrowType.Binary _ -> new Layout(Kind.VARIABLE, 4);
-      case ArrowType.LargeUtf8 _, ArrowType.LargeBinary _ -> new Layout(Kind.VARIABLE, 8);
-      case ArrowType.Utf8View _, ArrowType.BinaryView _ -> new Layout(Kind.VIEW, 16);
-      case ArrowType.List _, ArrowType.Map _ -> new Layout(Kind.LIST, 4);
-      case ArrowType.LargeList _ -> new Layout(Kind.LIST, 8);
-      case ArrowType.FixedSizeList type -> new Layout(Kind.FIXED_LIST, type.getListSize());
-      case ArrowType.Struct _ -> new Layout(Kind.STRUCT, 0);
+      case ArrowType.Int type -> new BufferLayout(Kind.FIXED, type.getBitWidth() / 8);
+      case ArrowType.Timestamp _, ArrowType.Duration _ -> new BufferLayout(Kind.FIXED, 8);
+      case ArrowType.FixedSizeBinary type -> new BufferLayout(Kind.FIXED, type.getByteWidth());
+      case ArrowType.Null _ -> new BufferLayout(Kind.NULL, 0);
+      case ArrowType.Bool _ -> new BufferLayout(Kind.BITS, 0);
+      case ArrowType.Utf8 _, ArrowType.Binary _ -> new BufferLayout(Kind.VARIABLE, 4);
+      case ArrowType.LargeUtf8 _, ArrowType.LargeBinary _ -> new BufferLayout(Kind.VARIABLE, 8);
+      case ArrowType.Utf8View _, ArrowType.BinaryView _ -> new BufferLayout(Kind.VIEW, 16);
+      case ArrowType.List _, ArrowType.Map _ -> new BufferLayout(Kind.LIST, 4);
+      case ArrowType.LargeList _ -> new BufferLayout(Kind.LIST, 8);
+      case ArrowType.FixedSizeList type -> new BufferLayout(Kind.FIXED_LIST, type.getListSize());
+      case ArrowType.Struct _ -> new BufferLayout(Kind.STRUCT, 0);
       case ArrowType.Union type ->
-          new Layout(type.getMode() == UnionMode.Dense ? Kind.DENSE_UNION : Kind.SPARSE_UNION, 1);
-      case ArrowType.ListView _, ArrowType.LargeListView _ -> new Layout(Kind.LIST_VIEW, 4);
-      case ArrowType.RunEndEncoded _ -> new Layout(Kind.RUN_ENDS, 0);
+          new BufferLayout(
+              type.getMode() == UnionMode.Dense ? Kind.DENSE_UNION : Kind.SPARSE_UNION, 1);
+      case ArrowType.ListView _, ArrowType.LargeListView _ -> new BufferLayout(Kind.LIST_VIEW, 4);
+      case ArrowType.RunEndEncoded _ -> new BufferLayout(Kind.RUN_ENDS, 0);
       case ArrowType type ->
-          new Layout(
+          new BufferLayout(
               Kind.FIXED,
               TypeLayout.getTypeLayout(type).getBufferLayouts().get(1).getTypeBitWidth() / 8);
     };

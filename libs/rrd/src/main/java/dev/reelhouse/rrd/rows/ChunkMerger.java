@@ -18,7 +18,7 @@ import java.util.stream.IntStream;
 import org.apache.arrow.vector.types.pojo.Field;
 
 /** Merges a layer's small temporal chunks that have the same columns. Every row keeps its id. */
-public final class Compactor {
+public final class ChunkMerger {
   /** Larger chunks stay as they are, so that reading one image does not read its neighbours. */
   private static final int SMALL_BYTES = 64 << 10;
 
@@ -40,7 +40,7 @@ public final class Compactor {
   private final Map<Shape, Pending> pending = new LinkedHashMap<>();
   private long pendingBytes;
 
-  private Compactor(Consumer<byte[]> chunks) {
+  private ChunkMerger(Consumer<byte[]> chunks) {
     this.chunks = chunks;
   }
 
@@ -59,16 +59,16 @@ public final class Compactor {
 
   /** Gives the IPC stream of each chunk of the merged copy. */
   public static void compact(StoredLayer layer, Consumer<byte[]> chunks) {
-    Compactor compactor = new Compactor(chunks);
+    ChunkMerger merger = new ChunkMerger(chunks);
     ChunkBatches.scan(
         layer,
         _ -> true,
         stored -> {
-          if (!isSmall(layer.index(), stored.number()) || !compactor.add(stored.batch())) {
+          if (!isSmall(layer.index(), stored.number()) || !merger.add(stored.batch())) {
             chunks.accept(stored.bytes());
           }
         });
-    List.copyOf(compactor.pending.keySet()).forEach(compactor::flush);
+    List.copyOf(merger.pending.keySet()).forEach(merger::flush);
   }
 
   private static boolean isSmall(ChunkIndex index, int chunk) {

@@ -12,7 +12,7 @@ import java.util.BitSet;
 import java.util.Objects;
 
 /** A little-endian buffer that grows. */
-final class Bytes {
+final class GrowableBuffer {
   static final ByteBuffer NONE = ByteBuffer.allocate(0);
 
   private static final int MAX_BYTES = Integer.MAX_VALUE - 64;

@@ -19,7 +19,7 @@ import org.apache.arrow.vector.types.pojo.Schema;
  * Latest-at and range: one row for each cell, with its entity, component, data time and row id. Of
  * the component columns, only the cell's own has a value.
  */
-public final class Answers implements Rows {
+public final class CellQueries implements Rows {
   private static final List<Field> LEADING =
       List.of(
           View.SEGMENT_ID,
@@ -45,7 +45,8 @@ public final class Answers implements Rows {
   private final Schema schema;
 
   /** {@code fields} is the dataset's schema. */
-  public Answers(Kind kind, List<Field> fields, RowQuery query, ChunkCache cache, Limits limits) {
+  public CellQueries(
+      Kind kind, List<Field> fields, RowQuery query, ChunkCache cache, Limits limits) {
     this.kind = kind;
     this.query = query;
     this.cache = cache;
@@ -71,12 +72,12 @@ public final class Answers implements Rows {
   @Override
   public void read(Iterator<Segment> segments, Consumer<Batch> batches) {
     WorkingSet memory = new WorkingSet(cache, limits);
-    Output output = new Output(schema, limits.batchBytes(), batches);
+    BatchEmitter output = new BatchEmitter(schema, limits.batchBytes(), batches);
     segments.forEachRemaining(segment -> read(segment, memory, output));
     output.flush();
   }
 
-  private void read(Segment segment, WorkingSet memory, Output output) {
+  private void read(Segment segment, WorkingSet memory, BatchEmitter output) {
     SegmentSeries found = new SegmentSeries(segment.layers(), query.index(), memory);
     Set<String> answered = new HashSet<>();
     for (int i = 0; i < columns.size(); i++) {
@@ -127,7 +128,8 @@ public final class Answers implements Rows {
     }
   }
 
-  private void write(String segmentId, int place, Cell cell, WorkingSet memory, Output output) {
+  private void write(
+      String segmentId, int place, Cell cell, WorkingSet memory, BatchEmitter output) {
     ComponentColumn column = columns.get(place);
     BatchBuilder batch = output.batch;
     batch.column(0).addString(segmentId);

@@ -6,13 +6,13 @@ import java.util.function.Consumer;
 import org.apache.arrow.vector.types.pojo.Schema;
 
 /** Collects rows, and passes them on in batches of about one size. */
-final class Output {
+final class BatchEmitter {
   final BatchBuilder batch;
   private final long batchBytes;
   private final Consumer<Batch> batches;
   private long bytes;
 
-  Output(Schema schema, long batchBytes, Consumer<Batch> batches) {
+  BatchEmitter(Schema schema, long batchBytes, Consumer<Batch> batches) {
     batch = new BatchBuilder(schema);
     // Each column costs a batch some bytes and time, so wide batches are larger.
     this.batchBytes = batchBytes * Math.clamp(schema.getFields().size() / 64, 1, 16);

@@ -3,7 +3,7 @@ package dev.reelhouse.rrd.rows;
 import java.util.Arrays;
 
 /** The earliest distinct times in a range, collected from ascending runs. */
-final class Times {
+final class DistinctTimes {
   private final long start;
   private final int limit;
   private long end;
@@ -13,7 +13,7 @@ final class Times {
   /** How many of the times are sorted and distinct. */
   private int settled;
 
-  Times(long start, long end, int limit) {
+  DistinctTimes(long start, long end, int limit) {
     this.start = start;
     this.end = end;
     this.limit = limit;

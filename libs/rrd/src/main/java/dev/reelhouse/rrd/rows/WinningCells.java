@@ -3,13 +3,13 @@ package dev.reelhouse.rrd.rows;
 import org.jspecify.annotations.Nullable;
 
 /** For each of some rows, the winning cell so far, if any. It keeps no chunk in memory. */
-final class Picks {
+final class WinningCells {
   final @Nullable ChunkRef[] chunks;
   final int[] rows;
   final long[] times;
   private final WorkingSet memory;
 
-  Picks(int size, WorkingSet memory) {
+  WinningCells(int size, WorkingSet memory) {
     chunks = new ChunkRef[size];
     rows = new int[size];
     times = new long[size];

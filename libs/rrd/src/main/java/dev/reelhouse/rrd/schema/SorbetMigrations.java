@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * <p>Steps after Sorbet 0.1.3 that touch only blueprints are left to clients, which apply them to
  * manifests as well.
  */
-public final class Migrations {
+public final class SorbetMigrations {
   private static final Pattern VERSION = Pattern.compile("0\\.(\\d)\\.(\\d{1,2})");
   private static final String ARCHETYPES = "rerun.archetypes.";
   private static final String COMPONENTS = "rerun.components.";
@@ -28,24 +28,24 @@ public final class Migrations {
       Set.of("Translation3D", "RotationAxisAngle", "RotationQuat", "Scale3D", "TransformMat3x3");
 
   /** Footers carry no version. They came with Sorbet 0.1.2. */
-  public static final Migrations FOOTER = new Migrations(102);
+  public static final SorbetMigrations FOOTER = new SorbetMigrations(102);
 
   /** The Sorbet version 0.x.y as 100x + y. */
   private final int version;
 
-  private Migrations(int version) {
+  private SorbetMigrations(int version) {
     this.version = version;
   }
 
   /** The steps for a chunk with this schema metadata. */
-  public static Migrations of(Map<String, String> metadata) {
+  public static SorbetMigrations of(Map<String, String> metadata) {
     String text = metadata.get(Sorbet.VERSION);
     if (text == null) {
       boolean dotted = metadata.keySet().stream().anyMatch(key -> key.startsWith("rerun."));
-      return new Migrations(metadata.containsKey("rerun:version") && !dotted ? 2 : 1);
+      return new SorbetMigrations(metadata.containsKey("rerun:version") && !dotted ? 2 : 1);
     }
     Matcher parts = VERSION.matcher(text);
-    return new Migrations(
+    return new SorbetMigrations(
         parts.matches()
             ? 100 * Integer.parseInt(parts.group(1)) + Integer.parseInt(parts.group(2))
             : Integer.MAX_VALUE);
