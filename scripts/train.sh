@@ -33,8 +33,8 @@ for wanted in ${1:-client server}; do
   if has_cache; then
     :
   elif [ "$part" = client ]; then
-    train -cp "$classpath" dev.reelhouse.cli.ClientTrainingRun
+    train -cp "$classpath" dev.reelhouse.cli.training.ClientTrainingRun
   else
-    train -cp "$classpath" dev.reelhouse.cli.TrainingRun data
+    train -cp "$classpath" dev.reelhouse.cli.training.TrainingRun data
   fi
 done

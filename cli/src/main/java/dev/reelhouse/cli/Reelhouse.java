@@ -2,6 +2,35 @@ package dev.reelhouse.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.reelhouse.cli.catalog.CreateCommand;
+import dev.reelhouse.cli.catalog.InfoCommand;
+import dev.reelhouse.cli.catalog.InspectCommand;
+import dev.reelhouse.cli.catalog.LsCommand;
+import dev.reelhouse.cli.catalog.OpenCommand;
+import dev.reelhouse.cli.catalog.RmCommand;
+import dev.reelhouse.cli.catalog.SegmentsCommand;
+import dev.reelhouse.cli.catalog.TasksCommand;
+import dev.reelhouse.cli.output.ExitCodes;
+import dev.reelhouse.cli.output.Output;
+import dev.reelhouse.cli.rows.GcCommand;
+import dev.reelhouse.cli.rows.OptimizeCommand;
+import dev.reelhouse.cli.rows.QueryCommand;
+import dev.reelhouse.cli.rows.StatsCommand;
+import dev.reelhouse.cli.search.IndexCommand;
+import dev.reelhouse.cli.search.SearchCommand;
+import dev.reelhouse.cli.serve.KeysCommand;
+import dev.reelhouse.cli.serve.ServeCommand;
+import dev.reelhouse.cli.serve.TokenCommand;
+import dev.reelhouse.cli.sources.RefreshCommand;
+import dev.reelhouse.cli.sources.RegisterCommand;
+import dev.reelhouse.cli.sources.UnregisterCommand;
+import dev.reelhouse.cli.sources.WatchCommand;
+import dev.reelhouse.cli.versions.DiffCommand;
+import dev.reelhouse.cli.versions.ForkCommand;
+import dev.reelhouse.cli.versions.LogCommand;
+import dev.reelhouse.cli.versions.MaintainCommand;
+import dev.reelhouse.cli.versions.RestoreCommand;
+import dev.reelhouse.cli.versions.VerifyCommand;
 import dev.reelhouse.gateway.server.PublicServer;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
@@ -67,7 +96,7 @@ public final class Reelhouse {
   }
 
   /** Reading every command is slow, so it reads only one if that will do. */
-  static CommandLine commandLine(String... args) {
+  public static CommandLine commandLine(String... args) {
     CommandLine root = new CommandLine(new Reelhouse());
     List<Class<?>> named =
         COMMANDS.stream()

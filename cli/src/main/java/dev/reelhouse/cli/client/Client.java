@@ -1,0 +1,115 @@
+package dev.reelhouse.cli.client;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.common.base.CharMatcher;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.gateway.entries.EntryHeaders;
+import dev.reelhouse.proto.browse.BrowseServiceGrpc;
+import dev.reelhouse.proto.cloud.EntryDetails;
+import dev.reelhouse.proto.cloud.EntryFilter;
+import dev.reelhouse.proto.cloud.FindEntriesRequest;
+import dev.reelhouse.proto.cloud.RerunCloudServiceGrpc;
+import dev.reelhouse.proto.cloud.RerunCloudServiceGrpc.RerunCloudServiceBlockingStub;
+import dev.reelhouse.proto.versions.VersionServiceGrpc;
+import io.grpc.Channel;
+import io.grpc.ChannelCredentials;
+import io.grpc.ClientInterceptors;
+import io.grpc.InsecureChannelCredentials;
+import io.grpc.ManagedChannel;
+import io.grpc.Metadata;
+import io.grpc.TlsChannelCredentials;
+import io.grpc.okhttp.OkHttpChannelBuilder;
+import io.grpc.stub.MetadataUtils;
+import java.io.IOException;
+import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
+
+/** A connection to a server's public port. OkHttp carries it, as it starts sooner than Netty. */
+public final class Client implements AutoCloseable {
+  private static final Metadata.Key<String> AUTHORIZATION =
+      Metadata.Key.of("authorization", Metadata.ASCII_STRING_MARSHALLER);
+
+  private final ServerUrl url;
+  private final String token;
+  private final ManagedChannel connection;
+
+  Client(ServerUrl url, String token, @Nullable Path trusted) {
+    if (!CharMatcher.inRange('!', '~').matchesAllOf(token)) {
+      throw ReelhouseException.invalid("The token holds a character that no token has");
+    }
+    this.url = url;
+    this.token = token;
+    this.connection =
+        OkHttpChannelBuilder.forTarget(url.host() + ":" + url.port(), credentials(url, trusted))
+            .maxInboundMessageSize(Integer.MAX_VALUE)
+            .build();
+  }
+
+  private static ChannelCredentials credentials(ServerUrl url, @Nullable Path trusted) {
+    if (!url.tls()) {
+      return InsecureChannelCredentials.create();
+    }
+    if (trusted == null) {
+      return TlsChannelCredentials.create();
+    }
+    try {
+      return TlsChannelCredentials.newBuilder().trustManager(trusted.toFile()).build();
+    } catch (IOException e) {
+      throw ReelhouseException.invalid("Cannot read --tls-ca: " + e.getMessage());
+    }
+  }
+
+  public ServerUrl url() {
+    return url;
+  }
+
+  /** A channel for any stub, which sends the token. */
+  public Channel channel() {
+    return with(new Metadata());
+  }
+
+  /** A channel whose calls are about the entry of this name. */
+  public Channel channel(String entry) {
+    Metadata headers = new Metadata();
+    headers.put(EntryHeaders.NAME, entry.getBytes(UTF_8));
+    return with(headers);
+  }
+
+  public RerunCloudServiceBlockingStub cloud() {
+    return RerunCloudServiceGrpc.newBlockingStub(channel());
+  }
+
+  public RerunCloudServiceBlockingStub cloud(String entry) {
+    return RerunCloudServiceGrpc.newBlockingStub(channel(entry));
+  }
+
+  public BrowseServiceGrpc.BrowseServiceBlockingStub browse(String dataset) {
+    return BrowseServiceGrpc.newBlockingStub(channel(dataset));
+  }
+
+  /** The dataset or table of this name. */
+  public EntryDetails entry(String name) {
+    var request = FindEntriesRequest.newBuilder().setFilter(EntryFilter.newBuilder().setName(name));
+    return cloud().findEntries(request.build()).getEntriesList().stream()
+        .findFirst()
+        .orElseThrow(() -> ReelhouseException.notFound("There is no entry '" + name + "'"));
+  }
+
+  public VersionServiceGrpc.VersionServiceBlockingStub versions() {
+    return VersionServiceGrpc.newBlockingStub(channel());
+  }
+
+  private Channel with(Metadata headers) {
+    if (!token.isEmpty()) {
+      headers.put(AUTHORIZATION, "Bearer " + token);
+    }
+    return ClientInterceptors.intercept(
+        connection, MetadataUtils.newAttachHeadersInterceptor(headers));
+  }
+
+  @Override
+  public void close() {
+    connection.shutdownNow();
+  }
+}

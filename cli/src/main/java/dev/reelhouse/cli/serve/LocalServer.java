@@ -1,0 +1,133 @@
+package dev.reelhouse.cli.serve;
+
+import static java.util.Objects.requireNonNull;
+
+import com.google.common.net.HostAndPort;
+import dev.reelhouse.catalog.CatalogConfiguration;
+import dev.reelhouse.common.RandomIds;
+import dev.reelhouse.common.Workers;
+import dev.reelhouse.gateway.GatewayConfiguration;
+import dev.reelhouse.gateway.server.PublicServer;
+import dev.reelhouse.gateway.server.ServerSettings;
+import dev.reelhouse.postgres.EmbeddedPostgres;
+import dev.reelhouse.registry.RegistryConfiguration;
+import dev.reelhouse.service.InternalChannels;
+import dev.reelhouse.storage.Location;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.boot.builder.SpringApplicationBuilder;
+import org.springframework.boot.jdbc.autoconfigure.JdbcConnectionDetails;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.context.annotation.Import;
+import org.springframework.core.env.MapPropertySource;
+import org.springframework.core.env.StandardEnvironment;
+import org.springframework.core.io.DefaultResourceLoader;
+
+/** The three services in one Spring context, over in-process gRPC, and their PostgreSQL. */
+public final class LocalServer implements AutoCloseable {
+  private final DataFolder folder;
+  private final Location storage;
+  private @Nullable CompletableFuture<EmbeddedPostgres> postgres;
+  private volatile @Nullable ConfigurableApplicationContext context;
+  private volatile boolean closed;
+
+  @EnableAutoConfiguration
+  @Import({CatalogConfiguration.class, RegistryConfiguration.class, GatewayConfiguration.class})
+  static final class Services {}
+
+  public LocalServer(DataFolder folder, @Nullable Location storage) {
+    this.folder = folder;
+    this.storage = folder.storage(storage);
+  }
+
+  /** Starts all but the public port. {@code flags} win over every other source of properties. */
+  public void start(Map<String, Object> flags) {
+    Database database = new Database(startPostgres());
+    Map<String, Object> properties = new HashMap<>(flags);
+    properties.put("reelhouse.data-dir", folder.path());
+    properties.put("reelhouse.cache-dir", folder.cache());
+    properties.put("reelhouse.storage", storage);
+    properties.put("reelhouse.internal-secret", RandomIds.secret());
+    properties.put("reelhouse.auto-start", false);
+    properties.put("spring.grpc.server.inprocess.name", "reelhouse");
+    // An application.properties in the working directory belongs to some other program.
+    properties.put("spring.config.location", "classpath:serve.properties");
+    StandardEnvironment environment = new StandardEnvironment();
+    environment.getPropertySources().addFirst(new MapPropertySource("serve", properties));
+    context =
+        new SpringApplicationBuilder(Services.class)
+            .environment(environment)
+            .resourceLoader(new DefaultResourceLoader(LocalServer.class.getClassLoader()))
+            .registerShutdownHook(false)
+            .initializers(made -> made.getBeanFactory().registerSingleton("database", database))
+            .run();
+  }
+
+  /** PostgreSQL starts while Spring does. */
+  private synchronized CompletableFuture<EmbeddedPostgres> startPostgres() {
+    if (closed) {
+      throw new CancellationException();
+    }
+    postgres =
+        CompletableFuture.supplyAsync(
+            () -> EmbeddedPostgres.start(folder.postgres()), Workers.pool());
+    return postgres;
+  }
+
+  public InternalChannels channels() {
+    return requireNonNull(context).getBean(InternalChannels.class);
+  }
+
+  /** Returns the URL that clients connect to. */
+  public String openPort() {
+    PublicServer server = requireNonNull(context).getBean(PublicServer.class);
+    ServerSettings settings = context.getBean(ServerSettings.class);
+    server.start();
+    return (settings.usesTls() ? "rerun+https://" : "rerun+http://")
+        + HostAndPort.fromParts(settings.host(), server.port());
+  }
+
+  boolean isClosed() {
+    return closed;
+  }
+
+  @Override
+  public synchronized void close() {
+    if (closed) {
+      return;
+    }
+    closed = true;
+    try {
+      if (context != null) {
+        context.close();
+      }
+    } finally {
+      EmbeddedPostgres started = postgres == null ? null : postgres.exceptionally(_ -> null).join();
+      if (started != null) {
+        started.close();
+      }
+    }
+  }
+
+  private record Database(CompletableFuture<EmbeddedPostgres> server)
+      implements JdbcConnectionDetails {
+    @Override
+    public String getJdbcUrl() {
+      return Workers.await(server).jdbcUrl("postgres");
+    }
+
+    @Override
+    public String getUsername() {
+      return EmbeddedPostgres.USER;
+    }
+
+    @Override
+    public String getPassword() {
+      return Workers.await(server).password();
+    }
+  }
+}

@@ -1,0 +1,179 @@
+package dev.reelhouse.cli.sources;
+
+import dev.reelhouse.cli.catalog.CreateCommand;
+import dev.reelhouse.cli.client.Client;
+import dev.reelhouse.cli.client.ClientOptions;
+import dev.reelhouse.cli.output.ExitCodes;
+import dev.reelhouse.cli.output.Output;
+import dev.reelhouse.proto.cloud.DataSource;
+import dev.reelhouse.proto.cloud.DataSourceKind;
+import dev.reelhouse.proto.cloud.RegisterWithDatasetRequest;
+import dev.reelhouse.proto.common.IfDuplicateBehavior;
+import dev.reelhouse.proto.versions.RegisterFilesRequest;
+import dev.reelhouse.proto.versions.RegisterProgress;
+import dev.reelhouse.storage.Location;
+import io.grpc.Status;
+import io.grpc.StatusRuntimeException;
+import java.io.Console;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import java.util.function.Consumer;
+import me.tongfei.progressbar.DelegatingProgressBarConsumer;
+import me.tongfei.progressbar.ProgressBar;
+import me.tongfei.progressbar.ProgressBarBuilder;
+import me.tongfei.progressbar.ProgressBarStyle;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+/** Registers files and waits for them. */
+@Command(
+    name = "register",
+    description = "Add recordings to a dataset. The server reads them where they are.",
+    footer = {
+      "  reelhouse register --create droid recordings/",
+      "  reelhouse register droid s3://bucket/2026/ --on-duplicate skip",
+      "  reelhouse register droid labels/*.rrd --layer labels"
+    })
+@SuppressWarnings("NullAway.Init") // picocli sets the fields.
+public final class RegisterCommand implements Callable<Integer> {
+  private static final int BAR_WIDTH = 79;
+
+  /** What to do with a recording whose segment has the layer already. */
+  enum OnDuplicate {
+    ERROR,
+    SKIP,
+    OVERWRITE
+  }
+
+  @Parameters(index = "0", paramLabel = "DATASET", description = "The dataset.")
+  String dataset;
+
+  @Parameters(
+      index = "1..*",
+      arity = "1..*",
+      paramLabel = "PATH_OR_URL",
+      description = "Files, folders or s3:// prefixes, as the server sees them.")
+  List<String> sources;
+
+  @Option(names = "--create", description = "Create the dataset if there is none.")
+  boolean create;
+
+  @Option(
+      names = "--layer",
+      paramLabel = "NAME",
+      description = "The layer (default: ${DEFAULT-VALUE}).")
+  String layer = "base";
+
+  @Option(
+      names = "--on-duplicate",
+      paramLabel = "error|skip|overwrite",
+      description = "What to do when a segment has the layer already (default: error).")
+  OnDuplicate onDuplicate = OnDuplicate.ERROR;
+
+  @Mixin ClientOptions options;
+
+  @Override
+  public Integer call() {
+    var request =
+        RegisterWithDatasetRequest.newBuilder()
+            .setOnDuplicate(IfDuplicateBehavior.valueOf("IF_DUPLICATE_BEHAVIOR_" + onDuplicate))
+            .addAllDataSources(sources.stream().map(this::source).toList())
+            .build();
+    Registration registration;
+    try (Client client = options.connect();
+        ProgressBar bar = progressBar()) {
+      if (create) {
+        createIfAbsent(client);
+      }
+      registration = send(client, request, bar);
+      bar.maxHint(registration.recordings()).stepTo(0);
+      registration.await(client.cloud()::queryTasksOnCompletion, bar::stepBy);
+    }
+    report(registration);
+    return registration.failed() == 0 ? 0 : ExitCodes.FAILED;
+  }
+
+  /** Moves the bar as the server reads the files. */
+  private Registration send(Client client, RegisterWithDatasetRequest request, ProgressBar bar) {
+    var call = RegisterFilesRequest.newBuilder().setDataset(dataset).setRequest(request).build();
+    Iterator<RegisterProgress> replies = client.versions().registerFiles(call);
+    RegisterProgress reply = replies.next();
+    for (; !reply.hasAnswer(); reply = replies.next()) {
+      bar.maxHint(reply.getFiles()).stepTo(reply.getFilesRead());
+    }
+    // A call that is cut off before its end goes into the audit log as cancelled.
+    replies.forEachRemaining(_ -> {});
+    return new Registration(reply.getAnswer(), reply.getSkipped());
+  }
+
+  private DataSource source(String text) {
+    Location location = Location.ofPathOrUrl(text);
+    // The server may see files that this machine does not, and then the name has to tell.
+    boolean prefix =
+        (location instanceof Location.File(Path path) && Files.exists(path))
+            ? Files.isDirectory(path)
+            : !text.endsWith(".rrd");
+    return DataSource.newBuilder()
+        .setStorageUrl(location.toString())
+        .setTyp(DataSourceKind.DATA_SOURCE_KIND_RRD)
+        .setLayer(layer)
+        .setPrefix(prefix)
+        .build();
+  }
+
+  private void createIfAbsent(Client client) {
+    try {
+      var _ = CreateCommand.create(client, dataset);
+    } catch (StatusRuntimeException e) {
+      if (e.getStatus().getCode() != Status.Code.ALREADY_EXISTS) {
+        throw e;
+      }
+    }
+  }
+
+  /** It counts the files that were read, then the recordings that are done. Needs a terminal. */
+  private ProgressBar progressBar() {
+    boolean shown =
+        Optional.ofNullable(System.console()).filter(Console::isTerminal).isPresent()
+            && !options.json;
+    Consumer<String> draw = shown ? line -> System.err.print("\r" + line + "\r") : _ -> {};
+    return new ProgressBarBuilder()
+        .setTaskName("Registering")
+        .setInitialMax(-1)
+        .setStyle(ProgressBarStyle.ASCII)
+        .setUpdateIntervalMillis(200)
+        .continuousUpdate()
+        .clearDisplayOnFinish()
+        .setConsumer(new DelegatingProgressBarConsumer(draw, BAR_WIDTH))
+        .build();
+  }
+
+  private void report(Registration registration) {
+    Output output = options.output();
+    if (!output.isJson()) {
+      registration.summarize(dataset, output);
+      if (registration.hasDuplicates()) {
+        output.note("For what the dataset has already, add --on-duplicate skip or overwrite");
+      }
+      return;
+    }
+    output.fields(
+        Output.row(
+            "dataset",
+            dataset,
+            "registered",
+            registration.registered(),
+            "skipped",
+            registration.skipped(),
+            "failed",
+            registration.failed(),
+            "problems",
+            registration.problems()));
+  }
+}

@@ -1,0 +1,5 @@
+/** Commands that bring files into a dataset, and take them out. */
+@NullMarked
+package dev.reelhouse.cli.sources;
+
+import org.jspecify.annotations.NullMarked;
