@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.rrd.ChunkAddress;
+import dev.reelhouse.rrd.FrameChecksum;
 import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.storage.ByteRange;
 import java.util.ArrayList;
@@ -26,6 +27,9 @@ final class FetchPlan {
 
   /** How much of the next chunk has been handed out. */
   private int partDone;
+
+  /** Shared by the parts of the chunk that is being handed out. */
+  private FrameChecksum checksum = new FrameChecksum(0);
 
   FetchPlan(
       List<ChunkAddress> keys,
@@ -77,6 +81,9 @@ final class FetchPlan {
 
   private Slice nextPart(int room) {
     ChunkAddress chunk = chunks.get(next);
+    if (partDone == 0) {
+      checksum = new FrameChecksum(chunk.length());
+    }
     int left = chunk.length() - partDone;
     int length = Math.ceilDiv(left, Math.ceilDiv(left, room));
     ByteRange part = new ByteRange(chunk.offset() + partDone, length);
@@ -85,7 +92,7 @@ final class FetchPlan {
       partDone = 0;
       next++;
     }
-    return new Slice.Part(file(chunk), chunk.frame(), part);
+    return new Slice.Part(file(chunk), chunk.frame(), part, checksum);
   }
 
   private boolean nextFits(int room) {

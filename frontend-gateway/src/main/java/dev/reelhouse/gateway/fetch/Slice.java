@@ -1,5 +1,6 @@
 package dev.reelhouse.gateway.fetch;
 
+import dev.reelhouse.rrd.FrameChecksum;
 import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.storage.ByteRange;
 import dev.reelhouse.storage.ObjectStore;
@@ -49,7 +50,8 @@ sealed interface Slice {
   }
 
   /** Part of a message of one chunk that is larger than a slice. */
-  record Part(LayerFile file, ByteRange frame, ByteRange part) implements Slice {
+  record Part(LayerFile file, ByteRange frame, ByteRange part, FrameChecksum checksum)
+      implements Slice {
     @Override
     public int bytes() {
       return part.length() + (isFirst() ? PREFIX_BYTES : 0);
@@ -70,7 +72,7 @@ sealed interface Slice {
       if (isFirst()) {
         target.put((byte) 0).putInt(frame.length());
       }
-      file.readPart(store, frame, part, target);
+      file.readPart(store, frame, part, checksum, target);
       if (isFirst()) {
         overwriteHeader(target, PREFIX_BYTES, frame);
       }

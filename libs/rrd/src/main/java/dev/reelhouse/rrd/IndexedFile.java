@@ -11,19 +11,21 @@ import java.util.List;
  *
  * @param indexedBytes where the last complete message ends; less than the size if it is truncated
  * @param unfinished the file has no end marker, so its writer may still be appending
+ * @param checksummed {@link RrdWriter} wrote the file, so each chunk has a {@link FrameChecksum}
  */
 public record IndexedFile(
     StoredObject object,
     List<IndexedStore> stores,
     long indexedBytes,
     long fingerprint,
-    boolean unfinished) {
+    boolean unfinished,
+    boolean checksummed) {
 
   /** A file that {@link RrdWriter} finished, now that it is in storage. */
   public static IndexedFile written(ObjectStore storage, StoredObject object, IndexedStore store) {
     ByteRange tail = LayerFile.fingerprintRange(object.size());
     long fingerprint = Frames.hash(storage.read(object, tail.offset(), tail.length()));
-    return new IndexedFile(object, List.of(store), object.size(), fingerprint, false);
+    return new IndexedFile(object, List.of(store), object.size(), fingerprint, false, true);
   }
 
   /** Where one of the stores is read from. The layer id is left unset. */
@@ -35,7 +37,8 @@ public record IndexedFile(
             .setEtag(object.etag())
             .setIndexedBytes(indexedBytes)
             .setFingerprint(fingerprint)
-            .setUnfinished(unfinished);
+            .setUnfinished(unfinished)
+            .setChecksummed(checksummed);
     if (object.versionId() != null) {
       layer.setVersionId(object.versionId());
     }

@@ -70,6 +70,12 @@ public final class LayerFile {
     }
   }
 
+  /** Reads the stores of the file again, as they were when the layer was registered. */
+  public List<IndexedStore> indexAgain(ObjectStore store) {
+    checkUnchanged(store);
+    return RrdFile.indexAgain(store, object, layer).stores();
+  }
+
   /**
    * Puts whole frames, headers included, one after another at the target's position and advances
    * it. The frames must ascend. Fails unless each is one chunk of this layer's unchanged file.
@@ -79,19 +85,34 @@ public final class LayerFile {
     read(store, frames, target);
     for (ByteRange frame : frames) {
       checkStart(frame, target.slice(at, frame.length()));
+      if (layer.getChecksummed() && !FrameChecksum.isIntact(target.slice(at, frame.length()))) {
+        throw failsChecksum(frame);
+      }
       at += frame.length();
     }
   }
 
   /**
-   * Reads one part of a frame. The part that starts the frame is the one that is checked, so no
-   * other may be used before it has been read, and it must be long enough to hold the store id.
+   * Reads one part of a frame. The part that starts the frame must be long enough to hold the store
+   * id. A fault may show in that part or in whichever is read last, so the frame may be used only
+   * once all its parts have been read.
+   *
+   * @param checksum the same for all parts of the frame
    */
-  public void readPart(ObjectStore store, ByteRange frame, ByteRange part, ByteBuffer target) {
+  public void readPart(
+      ObjectStore store,
+      ByteRange frame,
+      ByteRange part,
+      FrameChecksum checksum,
+      ByteBuffer target) {
     int at = target.position();
     read(store, List.of(part), target);
     if (part.offset() == frame.offset()) {
       checkStart(frame, target.slice(at, part.length()));
+    }
+    if (layer.getChecksummed()
+        && !checksum.addPart(target.slice(at, part.length()), frame.end() - part.end())) {
+      throw failsChecksum(frame);
     }
   }
 
@@ -180,6 +201,12 @@ public final class LayerFile {
   private ReelhouseException notAChunk(ByteRange frame) {
     return ReelhouseException.damaged(
         "There is no chunk of this layer at byte %d: the key is wrong, or the file is damaged: %s"
+            .formatted(frame.offset(), layer.getUrl()));
+  }
+
+  private ReelhouseException failsChecksum(ByteRange frame) {
+    return ReelhouseException.damaged(
+        "The file is damaged: the chunk at byte %d fails its checksum: %s"
             .formatted(frame.offset(), layer.getUrl()));
   }
 }

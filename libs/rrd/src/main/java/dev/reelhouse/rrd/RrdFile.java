@@ -6,6 +6,7 @@ import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.common.StoreId;
 import dev.reelhouse.proto.logmsg.ArrowMsg;
+import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.storage.ByteRange;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.ObjectStore;
@@ -56,6 +57,17 @@ public final class RrdFile {
     return file.readFooter().orElseGet(() -> file.scan(() -> {}));
   }
 
+  /** Indexes the bytes of a file that were registered earlier, though it may have grown since. */
+  static IndexedFile indexAgain(ObjectStore store, StoredObject object, LayerLocation layer) {
+    if (layer.getUnfinished()) {
+      var complete = new StoredObject(object.location(), layer.getIndexedBytes(), "", null);
+      return new RrdFile(store, complete, ByteBuffer.allocate(0)).scan(() -> {});
+    }
+    int tailBytes = (int) Math.min(TAIL_BYTES, object.size());
+    var file = new RrdFile(store, object, store.read(object, object.size() - tailBytes, tailBytes));
+    return file.readFooter().orElseGet(() -> file.scan(() -> {}));
+  }
+
   public StoredObject object() {
     return object;
   }
@@ -101,7 +113,7 @@ public final class RrdFile {
         named(() -> Ipc.checked(() -> described.stream().map(this::withProperties).toList()));
     ByteRange last = LayerFile.fingerprintRange(object.size());
     long fingerprint = Frames.hash(read(last.offset(), last.length()));
-    return Optional.of(new IndexedFile(object, stores, object.size(), fingerprint, false));
+    return Optional.of(new IndexedFile(object, stores, object.size(), fingerprint, false, false));
   }
 
   /** Reads every complete message. {@code progress} runs after each, and may throw to stop. */

@@ -66,7 +66,7 @@ final class RrdScanner {
     ByteRange tail = LayerFile.fingerprintRange(position);
     long fingerprint = Frames.hash(read(tail.offset(), tail.length()));
     return new IndexedFile(
-        object, indexed, position, fingerprint, !ended || position < object.size());
+        object, indexed, position, fingerprint, !ended || position < object.size(), false);
   }
 
   /** Consumes one frame. Returns false where what is left is not a whole one. */

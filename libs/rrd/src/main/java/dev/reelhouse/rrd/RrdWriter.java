@@ -27,7 +27,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 
-/** Writes one store to a local file, with a footer. */
+/** Writes one store to a local file, with a footer and a checksum for each chunk. */
 public final class RrdWriter implements AutoCloseable {
   /** The magic, Rerun 0.30.0 (the oldest with today's manifest), LZ4, protobuf. */
   private static final byte[] STREAM_HEADER = {'R', 'R', 'F', '2', 0, 30, 0, 0, 1, 2, 0, 0};
@@ -61,9 +61,14 @@ public final class RrdWriter implements AutoCloseable {
             .setUncompressedSize(Frames.checkSize(stream.length, "A chunk"))
             .setPayload(Payloads.compress(stream))
             .build();
-    var frame = new ByteRange(position, Frames.HEADER_BYTES + message.getSerializedSize());
+    int size = message.getSerializedSize() + FrameChecksum.FIELD_BYTES;
+    var frame = new ByteRange(position, Frames.HEADER_BYTES + size);
     if (indexer.add(chunk, frame, stream.length)) {
-      write(Frames.CHUNK, message);
+      byte[] header = words(Frames.HEADER_BYTES, Frames.CHUNK, size).array();
+      byte[] bytes = message.toByteArray();
+      write(header);
+      write(bytes);
+      write(FrameChecksum.field(header, bytes));
     }
   }
 

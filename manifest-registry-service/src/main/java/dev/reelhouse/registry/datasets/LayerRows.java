@@ -90,7 +90,7 @@ public final class LayerRows {
                         """
                         SELECT %s, segment_id, name, registered_at_nanos, object_id, protocol_level,
                           schema_id, property_schema_id, properties, ranges, chunks, chunk_bytes,
-                          pack_id, pack_offset, index_bytes, packed_property_bytes, copy_of
+                          pack_id, pack_offset, index_bytes, packed_property_bytes, copy_of, checksummed
                         FROM registry.members m JOIN registry.layers l ON l.id = m.layer_id
                         WHERE dataset_id = ? AND %s
                         """
@@ -136,7 +136,7 @@ public final class LayerRows {
   List<LayerLocation> locate(long storageId, List<Long> layerIds) {
     return jdbc.sql(
             """
-            SELECT %s FROM registry.layers l WHERE l.id = ANY (?) AND EXISTS (
+            SELECT %s, checksummed FROM registry.layers l WHERE l.id = ANY (?) AND EXISTS (
               SELECT FROM registry.members WHERE layer_id = l.id AND dataset_id = ? OFFSET 0)
             """
                 .formatted(FILE_COLUMNS))
@@ -167,6 +167,7 @@ public final class LayerRows {
       columns.longs("indexed_bytes", layer -> layer.file().getIndexedBytes());
       columns.longs("fingerprint", layer -> layer.file().getFingerprint());
       columns.booleans("unfinished", layer -> layer.file().getUnfinished());
+      columns.booleans("checksummed", layer -> layer.file().getChecksummed());
       columns.texts("shared_as", l -> l.file().hasSharedAs() ? l.file().getSharedAs() : null);
       columns.references("object_id", Layer::objectId);
       columns.longs("protocol_level", Layer::protocolLevel);
@@ -228,7 +229,8 @@ public final class LayerRows {
             .setEtag(managed ? "" : row.getString(4))
             .setIndexedBytes(row.getLong(6))
             .setFingerprint(row.getLong(7))
-            .setUnfinished(row.getBoolean(8));
+            .setUnfinished(row.getBoolean(8))
+            .setChecksummed(row.getBoolean("checksummed"));
     Optional.ofNullable(managed ? null : row.getString(5)).ifPresent(file::setVersionId);
     Optional.ofNullable(row.getString(9)).ifPresent(file::setSharedAs);
     return file.build();

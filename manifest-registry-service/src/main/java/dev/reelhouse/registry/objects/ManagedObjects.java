@@ -3,21 +3,32 @@ package dev.reelhouse.registry.objects;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.RandomIds;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.service.StorageSettings;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.ObjectStore;
 import dev.reelhouse.storage.StoredObject;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Timestamp;
 import java.time.Clock;
+import java.util.zip.CRC32C;
+import java.util.zip.CheckedInputStream;
+import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
+import org.springframework.util.FileSystemUtils;
 
 /** Puts files into managed storage. Each has its row first, so none can be forgotten there. */
 @Component
 public final class ManagedObjects {
+  private static final int READ_BYTES = 1 << 20;
+
+  /** What the database knows of an object. Those that version 0.1.0 wrote have no checksum. */
+  private record Expected(long size, @Nullable Long checksum) {}
+
   private final JdbcClient jdbc;
   private final ObjectStore store;
   private final ObjectCache cache;
@@ -35,7 +46,7 @@ public final class ManagedObjects {
     root = settings.root();
     staging = settings.cacheDir().resolve("staging");
     // What is here was on its way to storage when the last process died.
-    org.springframework.util.FileSystemUtils.deleteRecursively(staging);
+    FileSystemUtils.deleteRecursively(staging);
     Files.createDirectories(staging);
   }
 
@@ -46,7 +57,7 @@ public final class ManagedObjects {
 
   /** Deletes a staged file, if {@link #put} has not taken it. */
   public static void discard(Path staged) {
-    org.springframework.util.FileSystemUtils.deleteRecursively(staged.toFile());
+    FileSystemUtils.deleteRecursively(staged.toFile());
   }
 
   public Location locate(ManagedObject object) {
@@ -55,9 +66,14 @@ public final class ManagedObjects {
 
   /** Stores a staged file durably. Call it outside a transaction, so that the row commits first. */
   public StoredObject put(ManagedObject object, Path staged) {
-    jdbc.sql("INSERT INTO registry.objects (id, path, size, created_at) VALUES (?, ?, ?, ?)")
+    jdbc.sql(
+            "INSERT INTO registry.objects (id, path, size, checksum, created_at) VALUES (?, ?, ?, ?, ?)")
         .params(
-            object.id(), object.path(), staged.toFile().length(), Timestamp.from(clock.instant()))
+            object.id(),
+            object.path(),
+            staged.toFile().length(),
+            checksum(staged),
+            Timestamp.from(clock.instant()))
         .update();
     cache.keep(object, staged);
     StoredObject stored = store.put(locate(object), staged);
@@ -72,6 +88,67 @@ public final class ManagedObjects {
           ErrorCode.CONFLICT, "An upload took so long that upkeep gave it up: " + locate(object));
     }
     return stored;
+  }
+
+  /**
+   * Reads an object in full, and fails with {@code DAMAGED_DATA} unless it is as it was stored.
+   *
+   * @return false if only its size could be checked, or if it has been collected
+   */
+  public boolean verify(ManagedObject object) {
+    Expected expected = expected(object);
+    if (expected == null) {
+      return false;
+    }
+    String problem = findDamage(locate(object), expected);
+    // The collector may have taken it meanwhile.
+    if (problem != null && expected(object) != null) {
+      throw ReelhouseException.damaged(problem + ": " + locate(object));
+    }
+    return problem == null && expected.checksum() != null;
+  }
+
+  private @Nullable Expected expected(ManagedObject object) {
+    return jdbc.sql("SELECT size, checksum FROM registry.objects WHERE id = ?")
+        .param(object.id())
+        .query((row, _) -> new Expected(row.getLong("size"), row.getObject("checksum", Long.class)))
+        .optional()
+        .orElse(null);
+  }
+
+  private @Nullable String findDamage(Location location, Expected expected) {
+    try {
+      StoredObject stored = store.stat(location);
+      if (stored.size() != expected.size()) {
+        return "A file has %d bytes in place of %d".formatted(stored.size(), expected.size());
+      }
+      return expected.checksum() == null || expected.checksum() == checksum(stored)
+          ? null
+          : "A file is damaged, as it fails its checksum";
+    } catch (ReelhouseException e) {
+      if (e.code() == ErrorCode.NOT_FOUND || e.code() == ErrorCode.SOURCE_CHANGED) {
+        return "A file is missing";
+      }
+      throw e;
+    }
+  }
+
+  private long checksum(StoredObject stored) {
+    CRC32C crc = new CRC32C();
+    for (long at = 0; at < stored.size(); at += READ_BYTES) {
+      Rpcs.checkNotCancelled();
+      crc.update(store.read(stored, at, (int) Math.min(READ_BYTES, stored.size() - at)));
+    }
+    return crc.getValue();
+  }
+
+  private static long checksum(Path staged) {
+    try (var in = new CheckedInputStream(Files.newInputStream(staged), new CRC32C())) {
+      in.transferTo(OutputStream.nullOutputStream());
+      return in.getChecksum().getValue();
+    } catch (IOException e) {
+      throw stagingFailed(e);
+    }
   }
 
   /** The failure to write a staged file, which is usually a full disk. */

@@ -2,6 +2,7 @@ package dev.reelhouse.registry.objects;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
+import com.google.common.util.concurrent.Striped;
 import dev.reelhouse.common.RandomIds;
 import dev.reelhouse.common.Workers;
 import dev.reelhouse.service.StorageSettings;
@@ -16,6 +17,7 @@ import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
 import java.util.List;
+import java.util.concurrent.locks.Lock;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.springframework.beans.factory.annotation.Value;
@@ -38,8 +40,7 @@ public final class ObjectCache {
   /** The size of each copy in KiB, by file name. */
   private final Cache<String, Integer> copies;
 
-  private final com.google.common.util.concurrent.Striped<java.util.concurrent.locks.Lock> locks =
-      com.google.common.util.concurrent.Striped.lazyWeakLock(1 << 16);
+  private final Striped<Lock> locks = Striped.lazyWeakLock(1 << 16);
 
   ObjectCache(
       ObjectStore store,
@@ -87,6 +88,12 @@ public final class ObjectCache {
     } finally {
       lock.unlock();
     }
+  }
+
+  /** Deletes the local copy, if there is one, so that the next use reads storage again. */
+  public void evict(ManagedObject object) {
+    copies.invalidate(name(object));
+    ManagedObjects.discard(folder.resolve(name(object)));
   }
 
   /** Keeps a file that is about to be uploaded, since it is likely to be read soon. */

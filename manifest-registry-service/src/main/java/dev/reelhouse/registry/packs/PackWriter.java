@@ -16,13 +16,13 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Streams indexes into packs, from any number of threads. A pack is the eight bytes {@code
- * RHPACK01} and then spans, each padded to eight bytes.
+ * RHPACK02} and then spans in the {@link SpanFormat}, each padded to eight bytes.
  */
 public final class PackWriter implements AutoCloseable {
   /** Large enough that a big dataset has hundreds of packs, and small enough to fetch quickly. */
   public static final long TARGET_BYTES = 32 << 20;
 
-  private static final byte[] MAGIC = "RHPACK01".getBytes(UTF_8);
+  private static final byte[] MAGIC = "RHPACK02".getBytes(UTF_8);
 
   private final class Open {
     final long id = RandomIds.next();
@@ -38,7 +38,7 @@ public final class PackWriter implements AutoCloseable {
     void store() {
       try {
         out.close();
-        objects.put(new PackSpan(id, 0, 0, 0).pack(), staged);
+        objects.put(PackSpan.pack(id), staged);
       } catch (IOException e) {
         throw ManagedObjects.stagingFailed(e);
       } finally {
@@ -63,7 +63,10 @@ public final class PackWriter implements AutoCloseable {
       try {
         pack = open == null ? new Open() : open;
         open = pack;
-        span = new PackSpan(pack.id, pack.size, block.remaining(), properties.length);
+        byte[] header = SpanFormat.header(pack.id, pack.size, block, properties);
+        span =
+            new PackSpan(pack.id, pack.size, header.length + block.remaining(), properties.length);
+        pack.out.write(header);
         Channels.newChannel(pack.out).write(block);
         pack.out.write(properties);
         pack.out.write(new byte[-span.bytes() & 7]);

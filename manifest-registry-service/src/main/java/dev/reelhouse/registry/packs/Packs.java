@@ -1,12 +1,11 @@
 package dev.reelhouse.registry.packs;
 
-import com.github.benmanes.caffeine.cache.AsyncCache;
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Workers;
-import dev.reelhouse.registry.objects.ManagedObject;
+import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.registry.objects.ManagedObjects;
 import dev.reelhouse.registry.objects.ObjectCache;
 import dev.reelhouse.rrd.index.ChunkIndex;
@@ -17,6 +16,7 @@ import io.micrometer.core.instrument.binder.cache.CaffeineCacheMetrics;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
+import java.nio.file.NoSuchFileException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -25,10 +25,12 @@ import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiPredicate;
 import java.util.function.Function;
+import org.springframework.context.ApplicationEventPublisher;
 import org.springframework.stereotype.Component;
 
 /** Reads indexes out of packs. Packs are mapped, so they take page cache and no heap. */
@@ -37,7 +39,6 @@ public final class Packs {
   /** Well under Linux's default limit of 65,530 mappings, which the collector releases late. */
   private static final int MAX_MAPPED = 16_384;
 
-  private static final int SPAN_CACHE_BYTES = 128 << 20;
   private static final int PARALLEL_DOWNLOADS = 8;
 
   /** With fewer spans wanted from a remote pack, they are read on their own. */
@@ -52,34 +53,56 @@ public final class Packs {
           .expireAfterWrite(Duration.ofMinutes(30))
           .recordStats()
           .build();
-  private final AsyncCache<PackSpan, ByteBuffer> spans =
-      Caffeine.newBuilder()
-          .maximumWeight(SPAN_CACHE_BYTES)
-          .<PackSpan, ByteBuffer>weigher((span, _) -> span.bytes() + 200)
-          .executor(Workers.pool())
-          .recordStats()
-          .buildAsync();
 
-  Packs(ManagedObjects objects, ObjectCache files, ObjectStore store, MeterRegistry meters) {
+  /** Spans that were read on their own from packs in S3. */
+  private final Cache<PackSpan, ByteBuffer> spans;
+
+  private final ApplicationEventPublisher events;
+
+  Packs(
+      ManagedObjects objects,
+      ObjectCache files,
+      ObjectStore store,
+      MemoryBudget budget,
+      ApplicationEventPublisher events,
+      MeterRegistry meters) {
     this.objects = objects;
     this.files = files;
     this.store = store;
+    this.events = events;
+    spans = budget.cache("pack-spans", (span, _) -> span.bytes() + 200L);
     CaffeineCacheMetrics.monitor(meters, mapped, "packs");
-    CaffeineCacheMetrics.monitor(meters, spans, "pack-spans");
   }
 
   public PackWriter newWriter() {
     return new PackWriter(objects);
   }
 
+  /** The index checks each page as it reads it, so any of its methods may find damage. */
   public ChunkIndex index(PackSpan span) {
-    return new ChunkIndex(read(span).slice(0, span.indexBytes()));
+    return open(span).index();
   }
 
   public byte[] properties(PackSpan span) {
-    byte[] properties = new byte[span.propertyBytes()];
-    read(span).get(span.indexBytes(), properties);
-    return properties;
+    return open(span).properties();
+  }
+
+  /**
+   * Copies a span, as storage has it now, if its checksums prove it intact. Unlike a read, it does
+   * not report damage.
+   */
+  public Optional<PackSpan> copyIfIntact(PackSpan span, PackWriter target) {
+    try {
+      SpanFormat.Body body = SpanFormat.open(span, readStored(span), ReelhouseException::damaged);
+      return body.hasChecksums()
+          ? Optional.of(target.add(body.index(), body.properties()))
+          : Optional.empty();
+    } catch (ReelhouseException e) {
+      if (e.code() == ErrorCode.DAMAGED_DATA || isMissing(e)) {
+        return Optional.empty();
+      }
+      throw e;
+    }
   }
 
   /**
@@ -121,43 +144,86 @@ public final class Packs {
   }
 
   private CompletableFuture<?> prefetch(List<PackSpan> wanted) {
-    return wanted.size() < SPANS_WORTH_A_DOWNLOAD
-        ? CompletableFuture.allOf(
-            wanted.stream().map(this::fetch).toArray(CompletableFuture[]::new))
-        : CompletableFuture.supplyAsync(() -> files.file(wanted.getFirst().pack()), Workers.pool());
+    if (wanted.size() >= SPANS_WORTH_A_DOWNLOAD) {
+      return CompletableFuture.supplyAsync(() -> map(wanted.getFirst()), Workers.pool());
+    }
+    return CompletableFuture.allOf(
+        wanted.stream()
+            .map(span -> CompletableFuture.supplyAsync(() -> fetch(span), Workers.pool()))
+            .toArray(CompletableFuture[]::new));
   }
 
   private boolean isNear(PackSpan span) {
     return mapped.asMap().containsKey(span.packId()) || files.has(span.pack());
   }
 
+  private SpanFormat.Body open(PackSpan span) {
+    return SpanFormat.open(span, read(span), problem -> damaged(span, problem));
+  }
+
   private ByteBuffer read(PackSpan span) {
     ByteBuffer pack = mapped.getIfPresent(span.packId());
     if (pack == null) {
       if (!files.has(span.pack())) {
-        return Workers.await(fetch(span));
+        return fetch(span);
       }
-      pack = map(span.pack());
-      mapped.put(span.packId(), pack);
+      pack = map(span);
     }
     if (span.offset() + span.bytes() > pack.limit()) {
-      throw ReelhouseException.damaged("A pack is cut short: " + objects.locate(span.pack()));
+      throw damaged(span, "it is cut short");
     }
     return pack.slice((int) span.offset(), span.bytes());
   }
 
-  private CompletableFuture<ByteBuffer> fetch(PackSpan span) {
-    var pack =
-        new StoredObject(objects.locate(span.pack()), span.offset() + span.bytes(), "", null);
-    return spans.get(span, _ -> store.read(pack, span.offset(), span.bytes()));
+  private ByteBuffer fetch(PackSpan span) {
+    ByteBuffer bytes = spans.getIfPresent(span);
+    if (bytes == null) {
+      try {
+        bytes = readStored(span);
+      } catch (ReelhouseException e) {
+        throw isMissing(e) ? damaged(span, "it is missing or cut short") : e;
+      }
+      spans.put(span, bytes);
+    }
+    return bytes;
   }
 
-  private ByteBuffer map(ManagedObject pack) {
-    try (FileChannel file = FileChannel.open(files.file(pack))) {
-      return file.map(FileChannel.MapMode.READ_ONLY, 0, file.size());
+  private ByteBuffer readStored(PackSpan span) {
+    var pack =
+        new StoredObject(objects.locate(span.pack()), span.offset() + span.bytes(), "", null);
+    return store.read(pack, span.offset(), span.bytes());
+  }
+
+  private ByteBuffer map(PackSpan span) {
+    try (FileChannel file = FileChannel.open(files.file(span.pack()))) {
+      ByteBuffer pack = file.map(FileChannel.MapMode.READ_ONLY, 0, file.size());
+      mapped.put(span.packId(), pack);
+      return pack;
+    } catch (NoSuchFileException _) {
+      throw damaged(span, "it is missing");
+    } catch (ReelhouseException e) {
+      throw isMissing(e) ? damaged(span, "it is missing") : e;
     } catch (IOException e) {
       throw new ReelhouseException(
-          ErrorCode.STORAGE_FAILURE, "Cannot open a pack (" + e + "): " + objects.locate(pack), e);
+          ErrorCode.STORAGE_FAILURE,
+          "Cannot open a pack (" + e + "): " + objects.locate(span.pack()),
+          e);
     }
+  }
+
+  private static boolean isMissing(ReelhouseException e) {
+    return e.code() == ErrorCode.NOT_FOUND || e.code() == ErrorCode.SOURCE_CHANGED;
+  }
+
+  /** Forgets this replica's copies, since they may be all that is damaged, and asks for repair. */
+  private ReelhouseException damaged(PackSpan span, String problem) {
+    mapped.invalidate(span.packId());
+    spans.invalidate(span);
+    files.evict(span.pack());
+    events.publishEvent(new PackDamaged(span.packId()));
+    return ReelhouseException.damaged(
+        ("A pack of chunk indexes is damaged: %s. It is being rebuilt from its recordings, so try"
+                + " again shortly: %s")
+            .formatted(problem, objects.locate(span.pack())));
   }
 }

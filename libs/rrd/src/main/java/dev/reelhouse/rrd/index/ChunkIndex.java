@@ -1,6 +1,5 @@
 package dev.reelhouse.rrd.index;
 
-import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.reelhouse.arrow.ColumnBuilder;
@@ -51,7 +50,8 @@ public final class ChunkIndex {
   static final int TRACK_BYTES = 16;
   static final int STATIC = -1;
 
-  private final ByteBuffer block;
+  private final PagedBytes block;
+  private final int size;
   private final int chunks;
   private final int entities;
   private final int timelines;
@@ -65,7 +65,13 @@ public final class ChunkIndex {
   private final int textAt;
 
   public ChunkIndex(ByteBuffer bytes) {
-    block = bytes.slice().order(LITTLE_ENDIAN);
+    this(PagedBytes.trusted(bytes), bytes.remaining());
+  }
+
+  /** The index that is the first {@code size} of these bytes. */
+  public ChunkIndex(PagedBytes bytes, int size) {
+    block = bytes;
+    this.size = size;
     if (block.getInt(0) != VERSION) {
       throw ReelhouseException.damaged(
           "A chunk index has format version "
@@ -85,9 +91,9 @@ public final class ChunkIndex {
     textAt = stringsAt + (entities + 2 * timelines + 3 * descriptors) * 4;
   }
 
-  /** The stored form. */
+  /** The stored form, all of which is checked first. */
   public ByteBuffer block() {
-    return block.duplicate();
+    return block.slice(0, size);
   }
 
   public int chunkCount() {
@@ -95,7 +101,7 @@ public final class ChunkIndex {
   }
 
   public Tuid chunkId(int chunk) {
-    return Tuid.read(block, chunkAt(chunk));
+    return Tuid.read(block.covering(chunkAt(chunk), 16), chunkAt(chunk));
   }
 
   public void copyChunkId(int chunk, ColumnBuilder target) {
@@ -146,7 +152,9 @@ public final class ChunkIndex {
   }
 
   public void copyEntityPath(int entity, ColumnBuilder target) {
-    target.addBytes(block, stringAt(entity), stringAt(entity + 1) - stringAt(entity));
+    int at = stringAt(entity);
+    int length = stringAt(entity + 1) - at;
+    target.addBytes(block.covering(at, length), at, length);
   }
 
   /** The first entity whose path does not sort before this one. */
@@ -259,15 +267,16 @@ public final class ChunkIndex {
 
   private String string(int string) {
     byte[] text = new byte[stringAt(string + 1) - stringAt(string)];
-    block.get(stringAt(string), text);
+    block.covering(stringAt(string), text.length).get(stringAt(string), text);
     return new String(text, UTF_8);
   }
 
   private int compareString(int string, byte[] other) {
     int at = stringAt(string);
     int length = stringAt(string + 1) - at;
+    ByteBuffer text = block.covering(at, length);
     for (int i = 0; i < Math.min(length, other.length); i++) {
-      int order = Byte.compareUnsigned(block.get(at + i), other[i]);
+      int order = Byte.compareUnsigned(text.get(at + i), other[i]);
       if (order != 0) {
         return order;
       }

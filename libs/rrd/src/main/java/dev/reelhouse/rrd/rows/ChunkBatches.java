@@ -64,7 +64,9 @@ final class ChunkBatches {
       List<ArrowMsg> messages = numbers.isEmpty() ? List.of() : layer.read(numbers);
       for (int i = 0; i < messages.size(); i++) {
         int at = i;
-        visitor.accept(layer.checked(() -> Stored.of(numbers.get(at), messages.get(at))));
+        Stored stored = layer.checked(() -> Stored.of(numbers.get(at), messages.get(at)));
+        layer.checkId(stored.number(), stored.chunk());
+        visitor.accept(stored);
       }
     }
   }

@@ -1,8 +1,10 @@
 package dev.reelhouse.rrd.rows;
 
 import dev.reelhouse.arrow.Ipc;
+import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.logmsg.ArrowMsg;
+import dev.reelhouse.rrd.Chunk;
 import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.rrd.index.ChunkIndex;
 import dev.reelhouse.storage.ObjectStore;
@@ -18,6 +20,17 @@ public record StoredLayer(long id, ChunkIndex index, LayerFile file, ObjectStore
   /** Reads chunks, whose numbers must ascend. */
   List<ArrowMsg> read(List<Integer> chunks) {
     return file.readMessages(store, chunks.stream().map(index::frame).toList());
+  }
+
+  /** Fails unless a chunk that was read has the id that the index expects in its place. */
+  Chunk checkId(int number, Chunk chunk) {
+    if (!chunk.id().equals(index.chunkId(number))) {
+      throw new ReelhouseException(
+          ErrorCode.SOURCE_CHANGED,
+          "The file has been changed since it was registered: it has chunk %s in place of %s: %s"
+              .formatted(chunk.id(), index.chunkId(number), file.object().location()));
+    }
+    return chunk;
   }
 
   /** Runs code that follows offsets in this layer's chunks, and names the file if they are bad. */
