@@ -76,6 +76,11 @@ public final class ColumnBuilder {
     return children.getFirst();
   }
 
+  /** Where a struct's member goes. {@link #endList} then closes the row. */
+  public ColumnBuilder member(int index) {
+    return children.get(index);
+  }
+
   public void endList() {
     if (layout.kind() == BufferLayout.Kind.LIST) {
       first.putInteger(items().length, layout.width());
@@ -196,6 +201,7 @@ public final class ColumnBuilder {
     }
     int start = length;
     if (source.dictionary != null
+        || dictionary != null
         || layout.kind() == BufferLayout.Kind.VIEW
         || source.layout.kind() == BufferLayout.Kind.VIEW) {
       for (int row = from; row < to; row++) {
@@ -227,12 +233,18 @@ public final class ColumnBuilder {
     Column values = source.dictionary;
     if (source.isNull(row)) {
       addNull();
+    } else if (values == null && dictionary != null) {
+      addToDictionary(source.value(row), target -> target.append(source, row, row + 1));
     } else if (values == null) {
       ByteBuffer bytes = source.getBytes(row);
       addBytes(bytes, 0, bytes.limit());
     } else {
       int index = Math.toIntExact(source.getLong(row));
-      addToDictionary(values.value(index), target -> target.append(values, index, index + 1));
+      if (dictionary == null) {
+        append(values, index, index + 1);
+      } else {
+        addToDictionary(values.value(index), target -> target.append(values, index, index + 1));
+      }
     }
   }
 

@@ -199,7 +199,7 @@ final class S3Store implements ObjectStore, AutoCloseable {
   }
 
   /** The client finds a bucket's region by itself, but a URL has to name it. */
-  private Region regionOf(String bucket) {
+  Region regionOf(String bucket) {
     return settings.endpoint() != null
         ? settings.region()
         : bucketRegions.computeIfAbsent(bucket, this::askRegion);

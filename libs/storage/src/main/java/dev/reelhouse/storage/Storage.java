@@ -111,6 +111,11 @@ public final class Storage implements ObjectStore, AutoCloseable {
     return s3().settings();
   }
 
+  /** The region that a bucket lies in, for clients that do not follow S3's redirect to it. */
+  public String regionOf(String bucket) {
+    return s3().regionOf(bucket).id();
+  }
+
   private ObjectStore storeOf(Location location) {
     return location.isLocal() ? files : s3();
   }
