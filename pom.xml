@@ -23,6 +23,7 @@
     <module>libs/collections</module>
     <module>libs/storage</module>
     <module>libs/rrd</module>
+    <module>libs/video</module>
     <module>libs/service</module>
     <module>catalog-service</module>
     <module>manifest-registry-service</module>

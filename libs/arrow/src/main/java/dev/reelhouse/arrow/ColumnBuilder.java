@@ -162,6 +162,12 @@ public final class ColumnBuilder {
     length++;
   }
 
+  /** Adds the fixed-width values, little-endian, between a buffer's position and its limit. */
+  public void addValues(ByteBuffer values) {
+    first.put(values, values.position(), values.remaining());
+    length += values.remaining() / layout.width();
+  }
+
   public void addNull() {
     addNulls(1);
   }

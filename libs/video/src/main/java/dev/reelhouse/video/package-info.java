@@ -1,0 +1,7 @@
+/**
+ * Encoded video: keyframes, MP4 files and clips that Rerun plays. Nothing here decodes a picture.
+ */
+@NullMarked
+package dev.reelhouse.video;
+
+import org.jspecify.annotations.NullMarked;
