@@ -25,6 +25,7 @@
     <module>libs/rrd</module>
     <module>libs/video</module>
     <module>libs/service</module>
+    <module>libs/tasks</module>
     <module>catalog-service</module>
     <module>manifest-registry-service</module>
     <module>frontend-gateway</module>

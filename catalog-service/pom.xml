@@ -23,6 +23,11 @@
     </dependency>
     <dependency>
       <groupId>dev.reelhouse</groupId>
+      <artifactId>reelhouse-tasks</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.reelhouse</groupId>
       <artifactId>reelhouse-rrd</artifactId>
       <version>${project.version}</version>
     </dependency>

@@ -4,6 +4,7 @@ import dev.reelhouse.proto.catalog.CatalogServiceGrpc;
 import dev.reelhouse.service.Migrations;
 import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.service.ServiceConfiguration;
+import dev.reelhouse.tasks.TaskRunner;
 import io.grpc.BindableService;
 import java.util.List;
 import javax.sql.DataSource;
@@ -17,7 +18,7 @@ import org.springframework.scheduling.annotation.EnableScheduling;
 
 /** Everything that the catalog needs, alone or in one JVM with the other services. */
 @Configuration(proxyBeanMethods = false)
-@Import(ServiceConfiguration.class)
+@Import({ServiceConfiguration.class, TaskRunner.class})
 @ComponentScan(nameGenerator = FullyQualifiedAnnotationBeanNameGenerator.class)
 @EnableScheduling
 public class CatalogConfiguration {

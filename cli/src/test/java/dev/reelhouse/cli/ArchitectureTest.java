@@ -41,7 +41,7 @@ class ArchitectureTest {
   void librariesKnowNothingOfSpring() {
     noClasses()
         .that()
-        .resideOutsideOfPackages(ours("service", "catalog", "registry", "gateway", "cli"))
+        .resideOutsideOfPackages(ours("service", "tasks", "catalog", "registry", "gateway", "cli"))
         .should()
         .dependOnClassesThat()
         .resideInAnyPackage("org.springframework..")

@@ -7,7 +7,7 @@ import dev.reelhouse.registry.datasets.Commits;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Head;
 import dev.reelhouse.registry.datasets.LayerRows;
-import dev.reelhouse.registry.tasks.Withdrawals;
+import dev.reelhouse.registry.tasks.PendingUnregistrations;
 import dev.reelhouse.service.Handles;
 import dev.reelhouse.service.Rpcs;
 import io.grpc.BindableService;
@@ -23,7 +23,7 @@ final class HistoryEndpoints implements BindableService {
   private final Refresher refresher;
   private final Commits commits;
   private final LayerRows layers;
-  private final Withdrawals withdrawals;
+  private final PendingUnregistrations unregistrations;
 
   HistoryEndpoints(
       RevisionLog log,
@@ -32,14 +32,14 @@ final class HistoryEndpoints implements BindableService {
       Refresher refresher,
       Commits commits,
       LayerRows layers,
-      Withdrawals withdrawals) {
+      PendingUnregistrations unregistrations) {
     this.log = log;
     this.diffs = diffs;
     this.forks = forks;
     this.refresher = refresher;
     this.commits = commits;
     this.layers = layers;
-    this.withdrawals = withdrawals;
+    this.unregistrations = unregistrations;
   }
 
   @Override
@@ -69,7 +69,7 @@ final class HistoryEndpoints implements BindableService {
           long wanted = head.checkKeeps(call.getRevision());
           layers.added(dataset.storageId(), wanted, head.revision()).forEach(draft::remove);
           layers.lost(dataset.storageId(), wanted, head.revision()).forEach(draft::add);
-          withdrawals.add(dataset.storageId(), List.of(), List.of());
+          unregistrations.add(dataset.storageId(), List.of(), List.of());
           summary.mergeFrom(draft.summary());
         });
     return summary.build();

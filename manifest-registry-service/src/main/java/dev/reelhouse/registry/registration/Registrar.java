@@ -15,12 +15,11 @@ import dev.reelhouse.registry.datasets.RemovedSources;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.packs.Packs;
-import dev.reelhouse.registry.tasks.Task;
-import dev.reelhouse.registry.tasks.TaskRunner;
+import dev.reelhouse.registry.tasks.PendingUnregistrations;
 import dev.reelhouse.registry.tasks.Tasks;
-import dev.reelhouse.registry.tasks.Withdrawals;
 import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.storage.ObjectStore;
+import dev.reelhouse.tasks.Task;
 import io.grpc.Context;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -60,9 +59,8 @@ public final class Registrar {
   private final Commits commits;
   private final Packs packs;
   private final Tasks tasks;
-  private final TaskRunner runner;
   private final RemovedSources removed;
-  private final Withdrawals withdrawals;
+  private final PendingUnregistrations unregistrations;
 
   Registrar(
       ObjectStore store,
@@ -71,18 +69,16 @@ public final class Registrar {
       Commits commits,
       Packs packs,
       Tasks tasks,
-      TaskRunner runner,
       RemovedSources removed,
-      Withdrawals withdrawals) {
+      PendingUnregistrations unregistrations) {
     this.store = store;
     this.sources = sources;
     this.snapshots = snapshots;
     this.commits = commits;
     this.packs = packs;
     this.tasks = tasks;
-    this.runner = runner;
     this.removed = removed;
-    this.withdrawals = withdrawals;
+    this.unregistrations = unregistrations;
   }
 
   /** A bad file gets a failed task, and the others still register. */
@@ -139,11 +135,9 @@ public final class Registrar {
             overtakePendingScans(dataset, candidates, before, draft.snapshot());
           }
           results.addAll(toResults(call, candidates, draft));
-          tasks.insert(dataset.storageId(), results.stream().map(Result::task).distinct().toList());
+          tasks.submitAll(
+              dataset.storageId(), results.stream().map(Result::task).distinct().toList());
         });
-    if (candidates.stream().anyMatch(candidate -> candidate.deferred)) {
-      runner.wake();
-    }
     return call.getSkipUnchanged() ? results.stream().filter(r -> !r.skipped()).toList() : results;
   }
 
@@ -167,7 +161,7 @@ public final class Registrar {
       }
     }
     segmentsByLayerName.forEach(
-        (name, segments) -> withdrawals.add(dataset.storageId(), segments, List.of(name)));
+        (name, segments) -> unregistrations.add(dataset.storageId(), segments, List.of(name)));
   }
 
   private static List<Candidate> read(List<Source> files, SourceReader reader, Progress progress) {

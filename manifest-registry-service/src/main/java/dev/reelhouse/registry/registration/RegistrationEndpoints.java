@@ -23,13 +23,13 @@ import dev.reelhouse.registry.datasets.Segment;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.scans.LayerTables;
-import dev.reelhouse.registry.tasks.Task;
+import dev.reelhouse.registry.tasks.PendingUnregistrations;
 import dev.reelhouse.registry.tasks.Tasks;
-import dev.reelhouse.registry.tasks.Withdrawals;
 import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.service.Protos;
 import dev.reelhouse.service.Replies;
 import dev.reelhouse.service.Rpcs;
+import dev.reelhouse.tasks.Task;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -59,7 +59,7 @@ final class RegistrationEndpoints implements RegistryEndpoints {
   private final Commits commits;
   private final Tasks tasks;
   private final LayerTables tables;
-  private final Withdrawals withdrawals;
+  private final PendingUnregistrations unregistrations;
 
   RegistrationEndpoints(
       Registrar registrar,
@@ -67,8 +67,8 @@ final class RegistrationEndpoints implements RegistryEndpoints {
       Commits commits,
       Tasks tasks,
       LayerTables tables,
-      Withdrawals withdrawals) {
-    this.withdrawals = withdrawals;
+      PendingUnregistrations unregistrations) {
+    this.unregistrations = unregistrations;
     this.tables = tables;
     this.registrar = registrar;
     this.snapshots = snapshots;
@@ -190,8 +190,8 @@ final class RegistrationEndpoints implements RegistryEndpoints {
                   .stream()
                   .filter(layer -> names.isEmpty() || names.contains(layer.name()))
                   .forEach(draft::remove);
-              withdrawals.add(dataset.storageId(), segments, names);
-              tasks.insert(dataset.storageId(), List.of(task));
+              unregistrations.add(dataset.storageId(), segments, names);
+              tasks.submitAll(dataset.storageId(), List.of(task));
             });
     return UnregisterFromDatasetResponse.newBuilder()
         .setData(

@@ -1,6 +1,5 @@
 package dev.reelhouse.registry.registration;
 
-import com.google.protobuf.InvalidProtocolBufferException;
 import dev.reelhouse.proto.registry.RegisterCall;
 import dev.reelhouse.registry.datasets.Commits;
 import dev.reelhouse.registry.datasets.DatasetRef;
@@ -9,15 +8,15 @@ import dev.reelhouse.registry.datasets.RemovedSources;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.packs.Packs;
-import dev.reelhouse.registry.tasks.Lease;
-import dev.reelhouse.registry.tasks.Task;
-import dev.reelhouse.registry.tasks.TaskHandler;
-import dev.reelhouse.registry.tasks.Withdrawals;
+import dev.reelhouse.registry.tasks.PendingUnregistrations;
 import dev.reelhouse.rrd.IndexedFile;
 import dev.reelhouse.rrd.RrdFile;
 import dev.reelhouse.service.Handles;
 import dev.reelhouse.storage.ObjectStore;
-import java.io.UncheckedIOException;
+import dev.reelhouse.tasks.ConcurrencyClass;
+import dev.reelhouse.tasks.Lease;
+import dev.reelhouse.tasks.Task;
+import dev.reelhouse.tasks.TaskHandler;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.Collectors;
@@ -32,7 +31,7 @@ final class ScanTask implements TaskHandler {
   private final Commits commits;
   private final Packs packs;
   private final LayerRows rows;
-  private final Withdrawals withdrawals;
+  private final PendingUnregistrations unregistrations;
   private final RemovedSources removed;
 
   ScanTask(
@@ -42,7 +41,7 @@ final class ScanTask implements TaskHandler {
       Commits commits,
       Packs packs,
       LayerRows rows,
-      Withdrawals withdrawals,
+      PendingUnregistrations unregistrations,
       RemovedSources removed) {
     this.store = store;
     this.sources = sources;
@@ -50,7 +49,7 @@ final class ScanTask implements TaskHandler {
     this.commits = commits;
     this.packs = packs;
     this.rows = rows;
-    this.withdrawals = withdrawals;
+    this.unregistrations = unregistrations;
     this.removed = removed;
   }
 
@@ -60,13 +59,13 @@ final class ScanTask implements TaskHandler {
   }
 
   @Override
+  public ConcurrencyClass concurrency() {
+    return ConcurrencyClass.INGEST;
+  }
+
+  @Override
   public void run(Lease lease) {
-    RegisterCall call;
-    try {
-      call = RegisterCall.parseFrom(lease.payload());
-    } catch (InvalidProtocolBufferException e) {
-      throw new UncheckedIOException(e);
-    }
+    RegisterCall call = lease.payload(RegisterCall.parser());
     DatasetRef dataset = DatasetRef.of(call.getEntry());
     Source source =
         sources
@@ -111,7 +110,7 @@ final class ScanTask implements TaskHandler {
   private boolean isWithdrawn(Lease lease, RegisterCall call, Candidate candidate) {
     String layer = candidate.source.layer();
     return !candidate.segmentId.isEmpty()
-        && (withdrawals.covers(lease, candidate.segmentId, layer)
+        && (unregistrations.covers(lease, candidate.segmentId, layer)
             || rows.lastRegisteredOfRemoved(
                     Handles.storageId(call.getEntry()),
                     call.getAcceptedAtRevision(),

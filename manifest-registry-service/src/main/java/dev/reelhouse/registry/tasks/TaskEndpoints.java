@@ -15,6 +15,7 @@ import dev.reelhouse.registry.api.RegistryEndpoints;
 import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.service.Replies;
 import dev.reelhouse.service.Rpcs;
+import dev.reelhouse.tasks.TaskState;
 import java.time.Duration;
 import java.util.List;
 import org.apache.arrow.vector.types.pojo.ArrowType;
@@ -93,7 +94,7 @@ final class TaskEndpoints implements RegistryEndpoints {
           null,
           state.leaseOwner(),
           state.leaseUntil(),
-          state.attempts(),
+          Math.min(state.attempts(), 255),
           state.createdAt(),
           state.updatedAt());
     }

@@ -1,4 +1,4 @@
-/** Tasks: the stored outcome of each piece of work, and the runner of those still pending. */
+/** The registry's queue of tasks, and Rerun's calls about them. */
 @NullMarked
 package dev.reelhouse.registry.tasks;
 

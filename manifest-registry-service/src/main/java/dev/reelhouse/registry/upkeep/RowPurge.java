@@ -2,7 +2,7 @@ package dev.reelhouse.registry.upkeep;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.reelhouse.registry.tasks.Withdrawals;
+import dev.reelhouse.registry.tasks.PendingUnregistrations;
 import dev.reelhouse.service.UpkeepSettings;
 import java.sql.Timestamp;
 import java.time.Clock;
@@ -28,19 +28,19 @@ final class RowPurge implements Upkeep {
   private final TransactionTemplate transactions;
   private final UpkeepSettings settings;
   private final Clock clock;
-  private final Withdrawals withdrawals;
+  private final PendingUnregistrations unregistrations;
 
   RowPurge(
       JdbcClient jdbc,
       TransactionTemplate transactions,
       UpkeepSettings settings,
       Clock clock,
-      Withdrawals withdrawals) {
+      PendingUnregistrations unregistrations) {
     this.jdbc = jdbc;
     this.transactions = transactions;
     this.settings = settings;
     this.clock = clock;
-    this.withdrawals = withdrawals;
+    this.unregistrations = unregistrations;
   }
 
   @Override
@@ -70,7 +70,7 @@ final class RowPurge implements Upkeep {
                 "DELETE FROM registry.tasks WHERE created_at < ? AND updated_at < ? AND status <> 'pending'")
             .params(Timestamp.from(cutoff), Timestamp.from(cutoff))
             .update();
-    withdrawals.purge();
+    unregistrations.purge();
     report.accept(
         "Forgot %d old tasks, %d deleted datasets and %d unused schemas"
             .formatted(tasks, deleteTombstones(cutoff), deleteSchemas()));

@@ -1,7 +1,7 @@
 package dev.reelhouse.registry.watches;
 
-import dev.reelhouse.registry.tasks.Task;
 import dev.reelhouse.storage.StoredObject;
+import dev.reelhouse.tasks.Task;
 import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 

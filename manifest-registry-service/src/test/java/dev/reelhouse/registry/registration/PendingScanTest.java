@@ -15,13 +15,13 @@ import dev.reelhouse.registry.datasets.Commits;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
-import dev.reelhouse.registry.tasks.Task;
-import dev.reelhouse.registry.tasks.TaskRunner;
-import dev.reelhouse.registry.tasks.TaskState;
+import dev.reelhouse.registry.tasks.PendingUnregistrations;
 import dev.reelhouse.registry.tasks.Tasks;
-import dev.reelhouse.registry.tasks.Withdrawals;
 import dev.reelhouse.service.Handles;
 import dev.reelhouse.service.Protos;
+import dev.reelhouse.tasks.Task;
+import dev.reelhouse.tasks.TaskRunner;
+import dev.reelhouse.tasks.TaskState;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.FileChannel;
@@ -61,12 +61,12 @@ class PendingScanTest {
             .addSegmentsToDrop(Protos.segmentId("c"))
             .addLayersToDrop("extra"));
     tasks.add(hold("a", "extra"));
-    registry.bean(Withdrawals.class).purge();
+    registry.bean(PendingUnregistrations.class).purge();
 
     finish(tasks);
 
     assertThat(places()).containsExactlyInAnyOrder("a/extra", "b/base", "c/base");
-    registry.bean(Withdrawals.class).purge();
+    registry.bean(PendingUnregistrations.class).purge();
     assertThat(
             jdbc.sql("SELECT last_task FROM registry.withdrawals WHERE dataset_id = ?")
                 .param(Handles.storageId(dataset))

@@ -1,33 +1,40 @@
 package dev.reelhouse.registry.tasks;
 
+import dev.reelhouse.tasks.Lease;
 import java.util.Collection;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 
-/** Keeps a task from filling a place that was emptied after the task was accepted. */
+/**
+ * Remembers what was unregistered while registrations were still pending as tasks, so that those do
+ * not bring it back when they commit.
+ */
 @Component
-public final class Withdrawals {
+public final class PendingUnregistrations {
   private final JdbcClient jdbc;
 
-  Withdrawals(JdbcClient jdbc) {
+  PendingUnregistrations(JdbcClient jdbc) {
     this.jdbc = jdbc;
   }
 
   /**
-   * Takes places from the tasks that are pending now. An empty list means all. Call it in a commit.
+   * Notes that these layers of these segments are unregistered, for the tasks that are pending now.
+   * An empty list means all. Call it in the commit that unregisters them.
    */
   public void add(long storageId, Collection<String> segmentIds, Collection<String> layerNames) {
     jdbc.sql(
             """
-            INSERT INTO registry.withdrawals
+            INSERT INTO registry.withdrawals (dataset_id, last_task, segment_ids, layer_names)
             SELECT dataset_id, max(serial), ?::text[], ?::text[] FROM registry.tasks
-            WHERE dataset_id = ? AND status = 'pending' GROUP BY dataset_id
+            WHERE dataset_id = ? AND status = 'pending' AND NOT system GROUP BY dataset_id
             """)
         .params(Tasks.toArray(segmentIds), Tasks.toArray(layerNames), storageId)
         .update();
   }
 
-  /** Whether a place was taken from this task. Call it in the task's commit. */
+  /**
+   * Whether this layer was unregistered after the task was accepted. Call it in the task's commit.
+   */
   public boolean covers(Lease task, String segmentId, String layerName) {
     return jdbc.sql(
             """
@@ -37,7 +44,7 @@ public final class Withdrawals {
                 AND (segment_ids = '{}' OR ? = ANY (segment_ids))
                 AND (layer_names = '{}' OR ? = ANY (layer_names)))
             """)
-        .params(task.taskId, segmentId, layerName)
+        .params(task.taskId(), segmentId, layerName)
         .query(Boolean.class)
         .single();
   }
