@@ -243,6 +243,41 @@ def test_gc_drops_the_oldest_rows(server, rows, dataset, tmp_path, name):
     assert {path: path.read_bytes() for path in sources} == sources
 
 
+def test_gc_goes_by_when_rows_were_recorded(server, rows, tmp_path, name):
+    """Converted data: one topic after the other, at uneven rates, and the newer episode first."""
+
+    def convert(year):
+        with recording(tmp_path / f"{year}.rrd", str(year)) as stream:
+            for entity, step in [("/joints", 1), ("/action", 4)]:
+                for second in range(0, 100, step):
+                    stream.set_time("stamp", timestamp=datetime(year, 1, 1, tzinfo=UTC).timestamp() + second)
+                    stream.log(entity, rr.Scalars(second))
+            stream.set_time("gps", timestamp=0)
+            stream.log("/gps", rr.Scalars(0))
+        return (tmp_path / f"{year}.rrd").as_uri()
+
+    def earliest(segment):
+        table = rows.get(dataset=name, index="stamp", segments=[segment])
+        return [
+            table[f"{entity}:Scalars:scalars"].drop_null()[0][0].as_py() for entity in ("/joints", "/action")
+        ]
+
+    server.client().create_dataset(name).register([convert(2021), convert(2020)]).wait()
+    before = "2020-01-01T00:00:18Z"
+    for order in ({"by_row_id": True}, {"timeline": "log_time"}):
+        assert rows.act("gc", dataset=name, before=before, **order)["layers_rewritten"] == 0
+    assert "timestamps named 'stmp'" in command(
+        server, "gc", name, "--fraction=1", "--timeline=stmp", status=2
+    )
+
+    rows.act("gc", dataset=name, before=before)
+    assert (earliest("2020"), earliest("2021")) == ([18, 20], [0, 0])
+    rows.act("gc", dataset=name, fraction=0.2)
+    joints, action = earliest("2020")
+    assert 45 < joints < 65
+    assert (abs(action - joints) < 5, earliest("2021")) == (True, [0, 0])
+
+
 def test_a_restart_does_not_bring_back_what_gc_dropped(tmp_path):
     write_episode(tmp_path / "files" / "a.rrd", "a")
     flags = ["-d", f"preloaded={tmp_path / 'files'}"]

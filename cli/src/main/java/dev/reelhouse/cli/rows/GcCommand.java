@@ -22,7 +22,7 @@ import picocli.CommandLine.Option;
 @Command(
     name = "gc",
     description = {
-      "Drop a dataset's oldest rows, in the order in which they were logged, as a new revision.",
+      "Drop a dataset's oldest rows, by when they were recorded, as a new revision.",
       "Static data stays. Source files are not touched."
     },
     footer = {
@@ -49,7 +49,7 @@ public final class GcCommand implements Runnable {
         names = "--before",
         paramLabel = "DATE",
         converter = Date.class,
-        description = "What was logged before 2026-03-01 (UTC), or 2026-03-01T12:00:00Z.")
+        description = "What was recorded before 2026-03-01 (UTC), or 2026-03-01T12:00:00Z.")
     @Nullable String before;
   }
 
@@ -81,6 +81,15 @@ public final class GcCommand implements Runnable {
       description = "Keep each component's N latest cells on each timeline (default: 1).")
   @Nullable Long protectLatest;
 
+  @Option(
+      names = "--timeline",
+      paramLabel = "NAME",
+      description = "The timestamp timeline to go by (default: each segment's fullest).")
+  @Nullable String timeline;
+
+  @Option(names = "--by-row-id", description = "Go by when rows were logged or converted.")
+  boolean byRowId;
+
   @Option(names = "--dry-run", description = "Say what would go, and change nothing.")
   boolean dryRun;
 
@@ -94,6 +103,8 @@ public final class GcCommand implements Runnable {
             "max_bytes", target.maxBytes,
             "fraction", target.fraction,
             "before", target.before,
+            "timeline", timeline,
+            "by_row_id", byRowId,
             "protect_latest", protectLatest,
             "dry_run", dryRun);
     try (Client client = options.connect()) {

@@ -124,14 +124,21 @@ final class FlightWrites {
 
   private RewriteReport collect(Command command) {
     command.allow(
-        "The action 'gc'", SEGMENT_KEYS + " max_bytes fraction before protect_latest dry_run");
+        "The action 'gc'",
+        SEGMENT_KEYS + " max_bytes fraction before timeline by_row_id protect_latest dry_run");
     command.allowOneOf("max_bytes", "fraction", "before");
+    Command.check(
+        !command.has("timeline") || !command.flag("by_row_id"),
+        "gc",
+        "at most one of 'timeline' and 'by_row_id'");
     long protect = command.has("protect_latest") ? command.count("protect_latest", 0) : 1;
     CollectRowsCall.Builder call =
         CollectRowsCall.newBuilder()
             .setSegments(command.segments())
             .setProtectLatest(Math.clamp(protect, 0, Integer.MAX_VALUE))
+            .setByRowId(command.flag("by_row_id"))
             .setDryRun(command.flag("dry_run"));
+    Optional.ofNullable(command.optionalText("timeline")).ifPresent(call::setTimeline);
     if (command.has("max_bytes")) {
       call.setMaxBytes(command.count("max_bytes", 0));
     } else if (command.has("before")) {

@@ -6,7 +6,6 @@ import com.google.common.collect.Iterators;
 import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
-import dev.reelhouse.common.Tuid;
 import dev.reelhouse.proto.rows.CollectRowsCall;
 import dev.reelhouse.proto.rows.OptimizeCall;
 import dev.reelhouse.proto.rows.RewriteReport;
@@ -26,6 +25,8 @@ import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.rrd.index.ChunkIndex;
 import dev.reelhouse.rrd.rows.ChunkMerger;
 import dev.reelhouse.rrd.rows.GarbageCollector;
+import dev.reelhouse.rrd.rows.RowAge;
+import dev.reelhouse.rrd.rows.RowOrder;
 import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.rrd.schema.MergedColumns;
 import dev.reelhouse.service.Rpcs;
@@ -95,14 +96,14 @@ final class Rewrites {
         new GarbageCollector(
             Iterators.transform(
                 segments.iterator(), segment -> segment.layers().stream().map(this::open).toList()),
-            call.getProtectLatest());
-    Tuid cutoff =
+            call.getProtectLatest(),
+            new RowOrder(call.getByRowId(), call.hasTimeline() ? call.getTimeline() : null));
+    RowAge cutoff =
         switch (call.getTargetCase()) {
           case MAX_BYTES -> collector.cutoffToFree(collector.bytes() - call.getMaxBytes());
           case FRACTION ->
               collector.cutoffToFree((long) Math.ceil(collector.bytes() * call.getFraction()));
-          case BEFORE_NANOS ->
-              call.getBeforeNanos() > 0 ? new Tuid(call.getBeforeNanos() - 1, -1) : null;
+          case BEFORE_NANOS -> collector.cutoffBefore(call.getBeforeNanos());
           case TARGET_NOT_SET ->
               throw ReelhouseException.invalid("Give one of 'max_bytes', 'fraction' and 'before'");
         };

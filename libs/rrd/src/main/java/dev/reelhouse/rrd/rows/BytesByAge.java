@@ -1,6 +1,5 @@
 package dev.reelhouse.rrd.rows;
 
-import dev.reelhouse.common.Tuid;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.Iterator;
@@ -8,11 +7,11 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * How many bytes the rows up to each row id take. Past a number of rows, neighbours are counted at
- * the youngest of them, so a cutoff may free a little more than was asked, and never less.
+ * How many bytes the rows up to each age take. Past a number of rows, neighbours are counted at the
+ * youngest of them, so a cutoff may free a little more than was asked, and never less.
  */
 final class BytesByAge {
-  private record Point(Tuid rowId, long bytes) {}
+  private record Point(RowAge age, long bytes) {}
 
   private final int maxPoints;
   private List<Point> points = new ArrayList<>();
@@ -22,18 +21,18 @@ final class BytesByAge {
     this.maxPoints = maxPoints;
   }
 
-  void add(Tuid rowId, long bytes) {
-    points.add(new Point(rowId, bytes));
+  void add(RowAge age, long bytes) {
+    points.add(new Point(age, bytes));
     total += bytes;
     if (points.size() >= maxPoints) {
-      points.sort(Comparator.comparing(Point::rowId));
+      points.sort(Comparator.comparing(Point::age));
       List<Point> merged = new ArrayList<>();
       long share = total / (maxPoints / 2);
       long sum = 0;
       for (int i = 0; i < points.size(); i++) {
         sum += points.get(i).bytes;
         if (sum > share || i == points.size() - 1) {
-          merged.add(new Point(points.get(i).rowId, sum));
+          merged.add(new Point(points.get(i).age, sum));
           sum = 0;
         }
       }
@@ -41,15 +40,15 @@ final class BytesByAge {
     }
   }
 
-  /** The youngest row id that must go to free this much, or all there is; null if none must. */
-  @Nullable Tuid cutoff(long bytes) {
-    points.sort(Comparator.comparing(Point::rowId));
-    Tuid cutoff = null;
+  /** The youngest age that must go to free this much, or all there is; null if none must. */
+  @Nullable RowAge cutoff(long bytes) {
+    points.sort(Comparator.comparing(Point::age));
+    RowAge cutoff = null;
     long freed = 0;
     for (Iterator<Point> oldest = points.iterator(); freed < bytes && oldest.hasNext(); ) {
       Point point = oldest.next();
       freed += point.bytes;
-      cutoff = point.rowId;
+      cutoff = point.age;
     }
     return cutoff;
   }

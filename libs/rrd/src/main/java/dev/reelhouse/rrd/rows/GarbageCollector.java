@@ -2,9 +2,11 @@ package dev.reelhouse.rrd.rows;
 
 import com.google.common.collect.Comparators;
 import dev.reelhouse.arrow.Column;
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Tuid;
 import dev.reelhouse.rrd.Chunk;
 import dev.reelhouse.rrd.index.ChunkIndex;
+import dev.reelhouse.rrd.schema.Timeline;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -14,25 +16,36 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Consumer;
+import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Drops the oldest temporal rows of some segments, in row id order. Static data stays, and so do
- * the latest cells of each component on each timeline. Sizes are uncompressed bytes.
+ * Drops the oldest temporal rows of some segments, across all their entities. Static data stays,
+ * and so do the latest cells of each component on each timeline. Sizes are uncompressed bytes.
  */
 public final class GarbageCollector {
   private static final int MAX_POINTS = 400_000;
 
   private final Map<ChunkRef.Key, BitSet> protectedRows = new HashMap<>();
-  private final Map<Long, Tuid> oldestByLayer = new HashMap<>();
+  private final Map<Long, RowAge> oldestByLayer = new HashMap<>();
   private final BytesByAge ages = new BytesByAge(MAX_POINTS);
+  private final RowOrder order;
+
+  /** The timeline that gives the age of each layer's rows. Without one, their ids do. */
+  private final Map<Long, Timeline> clocks = new HashMap<>();
+
   private long bytes;
 
   /** Reads every temporal chunk of each segment's layers once. */
-  public GarbageCollector(Iterator<List<StoredLayer>> segments, int protectLatest) {
+  public GarbageCollector(Iterator<List<StoredLayer>> segments, int protectLatest, RowOrder order) {
+    this.order = order;
     segments.forEachRemaining(
         layers -> {
+          Timeline clock = order.choose(layers);
+          if (clock != null) {
+            layers.forEach(layer -> clocks.put(layer.id(), clock));
+          }
           protect(layers, protectLatest);
           layers.forEach(this::survey);
         });
@@ -43,27 +56,51 @@ public final class GarbageCollector {
     return bytes;
   }
 
-  /** The youngest row id that must go to free this much, or null if none must. */
-  public @Nullable Tuid cutoffToFree(long size) {
+  /** The age of the youngest row that must go to free this much, or null if none must. */
+  public @Nullable RowAge cutoffToFree(long size) {
+    checkNamedTimelineExists();
     return ages.cutoff(size);
   }
 
-  public boolean changes(long layerId, Tuid cutoff) {
-    Tuid oldest = oldestByLayer.get(layerId);
+  /** The cutoff that drops the rows from before a time. */
+  public RowAge cutoffBefore(long epochNanos) {
+    checkNamedTimelineExists();
+    return new RowAge(epochNanos - 1, new Tuid(-1, -1));
+  }
+
+  private void checkNamedTimelineExists() {
+    if (order.timeline() != null && clocks.isEmpty() && bytes > 0) {
+      throw ReelhouseException.invalid(
+          "No chosen segment has a timeline of timestamps named '" + order.timeline() + "'");
+    }
+  }
+
+  /** A row that is not on its segment's timeline is as old as its id. */
+  private IntFunction<RowAge> ages(StoredLayer layer, Chunk chunk) {
+    Column times = chunk.times().get(clocks.get(layer.id()));
+    return row -> {
+      Tuid id = chunk.rowId(row);
+      return new RowAge(times == null ? id.timeNanos() : times.getLong(row), id);
+    };
+  }
+
+  public boolean changes(long layerId, RowAge cutoff) {
+    RowAge oldest = oldestByLayer.get(layerId);
     return oldest != null && oldest.compareTo(cutoff) <= 0;
   }
 
   /** Gives the IPC stream of each chunk that remains once rows up to the cutoff are gone. */
-  public void collect(StoredLayer layer, Tuid cutoff, Consumer<byte[]> chunks) {
+  public void collect(StoredLayer layer, RowAge cutoff, Consumer<byte[]> chunks) {
     ChunkBatches.scan(
         layer,
         _ -> true,
         stored -> {
           Chunk chunk = stored.chunk();
           BitSet safe = protectedRows(layer, stored);
+          IntFunction<RowAge> age = ages(layer, chunk);
           int[] kept =
               IntStream.range(0, chunk.rows())
-                  .filter(row -> safe.get(row) || chunk.rowId(row).compareTo(cutoff) > 0)
+                  .filter(row -> safe.get(row) || age.apply(row).compareTo(cutoff) > 0)
                   .toArray();
           if (chunk.isStatic() || kept.length == chunk.rows()) {
             chunks.accept(stored.bytes());
@@ -116,7 +153,8 @@ public final class GarbageCollector {
   private void survey(StoredLayer layer, ChunkBatches.Stored stored) {
     BitSet safe = protectedRows(layer, stored);
     long overhead = layer.index().plainBytes(stored.number());
-    Tuid youngest = null;
+    IntFunction<RowAge> ageOf = ages(layer, stored.chunk());
+    RowAge youngest = null;
     for (int row = safe.nextClearBit(0);
         row < stored.chunk().rows();
         row = safe.nextClearBit(row + 1)) {
@@ -124,11 +162,11 @@ public final class GarbageCollector {
       for (Column column : stored.batch().columns()) {
         size += column.byteSize(row, row + 1);
       }
-      Tuid id = stored.chunk().rowId(row);
-      ages.add(id, size);
+      RowAge age = ageOf.apply(row);
+      ages.add(age, size);
       overhead -= size;
-      oldestByLayer.merge(layer.id(), id, Comparators::min);
-      youngest = youngest == null ? id : Comparators.max(youngest, id);
+      oldestByLayer.merge(layer.id(), age, Comparators::min);
+      youngest = youngest == null ? age : Comparators.max(youngest, age);
     }
     // A chunk's schema and padding go with its last row.
     if (youngest != null && safe.isEmpty()) {

@@ -235,8 +235,9 @@ class RowsTest {
     Random random = new Random(seed);
     RandomSegment segment = new RandomSegment(random, folder);
     int protect = 1 + random.nextInt(3);
-    var collector = new GarbageCollector(List.of(segment.layers).iterator(), protect);
-    Tuid cutoff =
+    var collector =
+        new GarbageCollector(List.of(segment.layers).iterator(), protect, RowOrder.RECORDING_TIME);
+    RowAge cutoff =
         requireNonNull(collector.cutoffToFree(1 + random.nextLong(collector.bytes() / 8)));
     List<StoredLayer> rest =
         segment.layers.stream()
@@ -258,7 +259,7 @@ class RowsTest {
       expected.removeIf(
           row -> {
             Tuid id = Tuid.parse(String.valueOf(row.get("rerun_row_id")));
-            return id.compareTo(cutoff) <= 0 && !safe.contains(id.timeNanos());
+            return id.compareTo(cutoff.rowId()) <= 0 && !safe.contains(id.timeNanos());
           });
       assertThat(ask(CellQueries.Kind.RANGE, segment, timeline, rest)).isEqualTo(expected);
     }
@@ -269,8 +270,8 @@ class RowsTest {
     BytesByAge ages = new BytesByAge(2000);
     List<Long> ids = LongStream.rangeClosed(1, 20_000).boxed().collect(Collectors.toList());
     Collections.shuffle(ids, new Random(1));
-    ids.forEach(id -> ages.add(new Tuid(id, 0), 10));
-    assertThat(requireNonNull(ages.cutoff(70_000)).timeNanos()).isBetween(7000L, 7200L);
+    ids.forEach(id -> ages.add(new RowAge(id, new Tuid(0, 0)), 10));
+    assertThat(requireNonNull(ages.cutoff(70_000)).nanos()).isBetween(7000L, 7200L);
     assertThat(ages.cutoff(0)).isNull();
   }
 
