@@ -9,11 +9,13 @@ import io.grpc.BindableService;
 import java.util.List;
 import javax.sql.DataSource;
 import org.flywaydb.core.Flyway;
+import org.springframework.boot.autoconfigure.AutoConfigurationPackage;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.ComponentScan;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.FullyQualifiedAnnotationBeanNameGenerator;
 import org.springframework.context.annotation.Import;
+import org.springframework.context.annotation.PropertySource;
 import org.springframework.scheduling.annotation.EnableScheduling;
 
 /** Everything that the catalog needs, alone or in one JVM with the other services. */
@@ -21,6 +23,8 @@ import org.springframework.scheduling.annotation.EnableScheduling;
 @Import({ServiceConfiguration.class, TaskRunner.class})
 @ComponentScan(nameGenerator = FullyQualifiedAnnotationBeanNameGenerator.class)
 @EnableScheduling
+@AutoConfigurationPackage
+@PropertySource("classpath:catalog-jpa.properties")
 public class CatalogConfiguration {
   @Bean
   Flyway catalogMigrations(DataSource dataSource) {

@@ -1,5 +1,7 @@
 package dev.reelhouse.catalog.entries;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.reelhouse.catalog.events.EventLog;
 import dev.reelhouse.common.Nanos;
 import dev.reelhouse.common.RandomIds;
@@ -11,6 +13,7 @@ import dev.reelhouse.proto.cloud.TableDetails;
 import dev.reelhouse.proto.common.DatasetHandle;
 import dev.reelhouse.proto.common.EntryId;
 import dev.reelhouse.proto.common.SegmentId;
+import jakarta.persistence.EntityManager;
 import java.time.Clock;
 import java.util.ArrayList;
 import java.util.List;
@@ -18,27 +21,31 @@ import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.springframework.stereotype.Component;
+import org.springframework.transaction.support.TransactionTemplate;
 
 /** Changes entries. Each method is one transaction, unless it says otherwise. */
 @Component
 public final class Catalog {
-  private final EntryRows rows;
+  private final EntryRepository repository;
   private final Entries entries;
-  private final EntryPersistence jpa;
+  private final EntityManager manager;
+  private final TransactionTemplate transactions;
   private final EventLog events;
   private final PendingDrops drops;
   private final Clock clock;
 
   Catalog(
-      EntryRows rows,
+      EntryRepository repository,
       Entries entries,
-      EntryPersistence jpa,
+      EntityManager manager,
+      TransactionTemplate transactions,
       EventLog events,
       PendingDrops drops,
       Clock clock) {
-    this.rows = rows;
+    this.repository = repository;
     this.entries = entries;
-    this.jpa = jpa;
+    this.manager = manager;
+    this.transactions = transactions;
     this.events = events;
     this.drops = drops;
     this.clock = clock;
@@ -66,7 +73,7 @@ public final class Catalog {
    * Fails as creating an entry of that name would, for callers that have costly work to do first.
    */
   public void checkNameIsFree(String name) {
-    if (rows.withName(Names.checkNew(name)).isPresent()) {
+    if (repository.findByName(Names.checkNew(name)).isPresent()) {
       throw Refusals.nameTaken(name);
     }
   }
@@ -76,9 +83,9 @@ public final class Catalog {
         entry.id(),
         entry.name(),
         () -> {
-          jpa.manager().persist(entry);
-          hidden.forEach(jpa.manager()::persist);
-          jpa.manager().flush();
+          manager.persist(entry);
+          hidden.forEach(manager::persist);
+          manager.flush();
           alongside.run();
           events.created(entry.id(), entry.name());
           return entry;
@@ -177,9 +184,8 @@ public final class Catalog {
 
   /** Records in the caller's transaction that a table's rows changed. Fails if it is gone. */
   public void touchTable(Entry table) {
-    if (rows.touch(table.storageId(), now()).filter(entries::isInScope).isEmpty()) {
-      throw Entries.notFound("table", table.id());
-    }
+    lock(table.id(), "table", _ -> true).touch(now());
+    manager.flush();
   }
 
   /** Deletes an entry and the hidden datasets that were made for it, whatever it links to. */
@@ -197,10 +203,10 @@ public final class Catalog {
                 entry.checkNotFrozen();
               }
               String ownerName = entries.ownerName(entry);
-              List<Entry> doomed = new ArrayList<>(jpa.repository().findByOwner(entry.storageId()));
+              List<Entry> doomed = new ArrayList<>(repository.findByOwner(entry.storageId()));
               doomed.add(entry);
-              doomed.forEach(jpa.manager()::remove);
-              jpa.manager().flush();
+              doomed.forEach(manager::remove);
+              manager.flush();
               List<DatasetHandle> handles =
                   doomed.stream().filter(e -> e.kind().isDataset()).map(Entry::handle).toList();
               drops.add(handles);
@@ -224,7 +230,7 @@ public final class Catalog {
   }
 
   private Entry lock(Tuid id, String what, Predicate<Kind> kinds) {
-    return jpa.repository()
+    return repository
         .findLockedById(Entry.uuid(id))
         .filter(entry -> kinds.test(entry.kind()) && entries.isInScope(entry))
         .orElseThrow(() -> Entries.notFound(what, id));
@@ -247,13 +253,13 @@ public final class Catalog {
 
   /** The hidden dataset of that kind which the entry owns, made anew if it was deleted. */
   private Entry ownHidden(Entry owner, Kind kind) {
-    return jpa.repository().findByOwner(owner.storageId()).stream()
+    return repository.findByOwner(owner.storageId()).stream()
         .filter(hidden -> hidden.kind() == kind)
         .findAny()
         .orElseGet(
             () -> {
               Entry hidden = owner.newHidden(kind, now());
-              jpa.manager().persist(hidden);
+              manager.persist(hidden);
               return hidden;
             });
   }
@@ -261,7 +267,7 @@ public final class Catalog {
   /** Runs a transaction on an entry. {@code name} is the one that it gives the entry, if any. */
   private <T> T change(Tuid id, String name, Supplier<T> work) {
     try {
-      return jpa.inTransaction(work);
+      return requireNonNull(transactions.execute(_ -> work.get()));
     } catch (RuntimeException failure) {
       throw Refusals.explain(failure, id, name);
     }

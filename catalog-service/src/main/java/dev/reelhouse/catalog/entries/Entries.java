@@ -19,10 +19,10 @@ import org.springframework.stereotype.Component;
 /** Finds entries. One that lies outside the caller's scope is not there. */
 @Component
 public final class Entries {
-  private final EntryRows rows;
+  private final EntryRepository repository;
 
-  Entries(EntryRows rows) {
-    this.rows = rows;
+  Entries(EntryRepository repository) {
+    this.repository = repository;
   }
 
   /** The id in a request. */
@@ -48,7 +48,8 @@ public final class Entries {
               .orElseThrow(
                   () -> ReelhouseException.notFound("No entry is named '" + ref.getName() + "'"));
       case STORAGE_ID ->
-          rows.withStorageId(ref.getStorageId())
+          repository
+              .findByStorageId(ref.getStorageId())
               .filter(this::isVisible)
               .orElseThrow(Entries::deleted);
     };
@@ -69,7 +70,8 @@ public final class Entries {
   /** The entry's own name, or its owner's if it is a hidden dataset. */
   String ownerName(Entry entry) {
     Long owner = entry.owner();
-    return (owner == null ? entry : rows.withStorageId(owner).orElseThrow(Entries::deleted)).name();
+    return (owner == null ? entry : repository.findByStorageId(owner).orElseThrow(Entries::deleted))
+        .name();
   }
 
   /** A hidden dataset is in scope when its owner is. */
@@ -102,9 +104,9 @@ public final class Entries {
   public List<Entry> all(Set<Kind> kinds) {
     Scope scope = Scope.current();
     if (!scope.isLimited()) {
-      return rows.ofKinds(kinds);
+      return repository.findByKindInOrderByName(kinds);
     }
-    List<Entry> all = rows.ofKinds(EnumSet.allOf(Kind.class));
+    List<Entry> all = repository.findByKindInOrderByName(EnumSet.allOf(Kind.class));
     Set<Long> owners =
         all.stream()
             .filter(e -> e.owner() == null && isVisible(e))
@@ -119,11 +121,11 @@ public final class Entries {
   }
 
   Optional<Entry> find(Tuid id) {
-    return rows.withId(id).filter(this::isVisible);
+    return repository.findEntryById(Entry.uuid(id)).filter(this::isVisible);
   }
 
   private Optional<Entry> findNamed(String name) {
-    return rows.withName(name).filter(this::isVisible);
+    return repository.findByName(name).filter(this::isVisible);
   }
 
   private static ReelhouseException deleted() {

@@ -17,21 +17,16 @@ import jakarta.persistence.EnumType;
 import jakarta.persistence.Enumerated;
 import jakarta.persistence.Id;
 import jakarta.persistence.Table;
-import java.sql.ResultSet;
-import java.sql.SQLException;
 import java.util.Optional;
 import java.util.UUID;
+import org.hibernate.annotations.DynamicUpdate;
 import org.jspecify.annotations.Nullable;
 
 /** A dataset or a table. Only {@link Catalog} changes one, under its row lock. */
 @Entity
+@DynamicUpdate
 @Table(name = "entries")
 public class Entry {
-  /** What {@link #of} reads. */
-  static final String COLUMNS =
-      "storage_id, id, name, kind, owner, blueprint_dataset, asset_dataset, default_blueprint,"
-          + " default_segment_table_blueprint, policy, frozen, created_at, updated_at";
-
   @Id private long storageId;
 
   @Column(updatable = false)
@@ -62,24 +57,6 @@ public class Entry {
     this.kind = kind;
     this.createdAt = nowNanos;
     this.updatedAt = nowNanos;
-  }
-
-  static Entry of(ResultSet row, int number) throws SQLException {
-    Entry entry =
-        new Entry(
-            row.getLong(1),
-            tuid(row.getObject(2, UUID.class)),
-            row.getString(3),
-            Kind.valueOf(row.getString(4)),
-            row.getLong(12));
-    entry.owner = row.getObject(5, Long.class);
-    entry.blueprintDataset = row.getObject(6, UUID.class);
-    entry.assetDataset = row.getObject(7, UUID.class);
-    entry.setDefaultBlueprints(row.getString(8), row.getString(9));
-    entry.policy = row.getBytes(10);
-    entry.frozen = row.getBoolean(11);
-    entry.updatedAt = row.getLong(13);
-    return entry;
   }
 
   /** An id as the database holds it. */

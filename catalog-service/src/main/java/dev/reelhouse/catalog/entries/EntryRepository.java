@@ -1,14 +1,23 @@
 package dev.reelhouse.catalog.entries;
 
 import jakarta.persistence.LockModeType;
+import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
 import org.springframework.data.jpa.repository.Lock;
 import org.springframework.data.repository.Repository;
 
-/** Finds the entries that a transaction is about to change. */
+/** Queries of entries. The locking ones need a transaction, and hold the row until it ends. */
 interface EntryRepository extends Repository<Entry, Long> {
+  Optional<Entry> findByStorageId(long storageId);
+
+  Optional<Entry> findEntryById(UUID id);
+
+  Optional<Entry> findByName(String name);
+
+  List<Entry> findByKindInOrderByName(Collection<Kind> kinds);
+
   List<Entry> findByOwner(long owner);
 
   @Lock(LockModeType.PESSIMISTIC_WRITE)
