@@ -2,6 +2,7 @@ package dev.reelhouse.service;
 
 import com.google.common.util.concurrent.MoreExecutors;
 import dev.reelhouse.storage.AllowedRoots;
+import dev.reelhouse.storage.BucketAccess;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.Storage;
 import io.grpc.inprocess.InProcessServerBuilder;
@@ -64,8 +65,9 @@ public class ServiceConfiguration {
   }
 
   @Bean
-  Storage storage(AllowedRoots roots) {
-    return new Storage(roots);
+  Storage storage(AllowedRoots roots, StorageSettings settings) {
+    return new Storage(
+        roots, new BucketAccess(settings.publicBuckets(), settings.requesterPaysBuckets()));
   }
 
   @Bean

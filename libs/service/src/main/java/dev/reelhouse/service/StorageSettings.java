@@ -5,6 +5,7 @@ import dev.reelhouse.storage.Location;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.ConfigurationProperties;
@@ -18,6 +19,8 @@ import org.springframework.boot.context.properties.bind.Name;
  * @param allow the roots under which callers may name sources and tables
  * @param cacheDir a local folder for what can be made again, and for files on their way to storage
  * @param directUrls whether clients may be sent to read S3 themselves
+ * @param publicBuckets buckets that are read without credentials
+ * @param requesterPaysBuckets buckets whose reads the server's AWS account agrees to pay for
  * @param dataDir the data folder of {@code serve}, which callers may never name
  */
 @ConfigurationProperties("reelhouse")
@@ -26,6 +29,8 @@ public record StorageSettings(
     @DefaultValue List<Location> allow,
     Path cacheDir,
     boolean directUrls,
+    @DefaultValue Set<String> publicBuckets,
+    @DefaultValue Set<String> requesterPaysBuckets,
     @Nullable Path dataDir) {
   public StorageSettings {
     Required.setting(root, "reelhouse.storage");

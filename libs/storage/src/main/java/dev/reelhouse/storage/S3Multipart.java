@@ -1,5 +1,6 @@
 package dev.reelhouse.storage;
 
+import com.google.common.io.MoreFiles;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -48,7 +49,8 @@ final class S3Multipart implements MultipartUploads {
                         .bucket(at.bucket())
                         .key(at.key())
                         .uploadId(upload.id())
-                        .partNumber(number),
+                        .partNumber(number)
+                        .contentMD5(S3Uploads.md5(MoreFiles.asByteSource(staged))),
                 staged)
             .eTag();
       } finally {

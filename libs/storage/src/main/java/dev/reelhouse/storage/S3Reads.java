@@ -114,6 +114,11 @@ final class S3Reads {
                   .ifMatch(pinned && object.versionId() == null ? object.etag() : null)
                   .build());
     } catch (SdkException e) {
+      if (S3Store.status(e) == 403 && pinned && object.versionId() != null) {
+        // Many buckets grant GetObject but not GetObjectVersion. The ETag pins the content as well.
+        object = new StoredObject(at, object.size(), object.etag(), null);
+        return open();
+      }
       throw switch (S3Store.status(e)) {
         case 404, 412, 416 -> Failures.changed(at);
         default -> S3Store.failed("read", at, e);

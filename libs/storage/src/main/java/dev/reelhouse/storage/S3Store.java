@@ -4,6 +4,8 @@ import static java.net.URLEncoder.encode;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.io.ByteSource;
+import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import java.net.URI;
 import java.nio.ByteBuffer;
@@ -18,11 +20,15 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import software.amazon.awssdk.awscore.presigner.PresignedRequest;
+import software.amazon.awssdk.awscore.retry.AwsRetryStrategy;
 import software.amazon.awssdk.core.checksums.RequestChecksumCalculation;
 import software.amazon.awssdk.core.checksums.ResponseChecksumValidation;
 import software.amazon.awssdk.core.exception.SdkException;
+import software.amazon.awssdk.core.sync.RequestBody;
 import software.amazon.awssdk.http.apache5.Apache5HttpClient;
 import software.amazon.awssdk.regions.Region;
+import software.amazon.awssdk.retries.api.BackoffStrategy;
+import software.amazon.awssdk.retries.api.RetryStrategy;
 import software.amazon.awssdk.services.s3.S3Client;
 import software.amazon.awssdk.services.s3.S3Configuration;
 import software.amazon.awssdk.services.s3.model.GetObjectRequest;
@@ -37,12 +43,14 @@ final class S3Store implements ObjectStore, AutoCloseable {
   private static final int CONNECTIONS = 128;
 
   private final S3Settings settings;
+  private final BucketAccess buckets;
   private final S3Client client;
   private final Map<String, Region> bucketRegions = new ConcurrentHashMap<>();
   private final Map<Region, S3Presigner> presigners = new ConcurrentHashMap<>();
 
-  S3Store(S3Settings settings) {
+  S3Store(S3Settings settings, BucketAccess buckets) {
     this.settings = settings;
+    this.buckets = buckets;
     client =
         S3Client.builder()
             .endpointOverride(settings.endpoint())
@@ -50,6 +58,9 @@ final class S3Store implements ObjectStore, AutoCloseable {
             .crossRegionAccessEnabled(settings.endpoint() == null)
             .region(settings.region())
             .credentialsProvider(settings.credentials())
+            .authSchemeProvider(buckets.signing())
+            .overrideConfiguration(
+                it -> it.retryStrategy(retries()).addExecutionInterceptor(buckets.payment()))
             // Many servers that imitate S3 refuse trailing checksums.
             .requestChecksumCalculation(RequestChecksumCalculation.WHEN_REQUIRED)
             .responseChecksumValidation(ResponseChecksumValidation.WHEN_REQUIRED)
@@ -60,6 +71,22 @@ final class S3Store implements ObjectStore, AutoCloseable {
                     .connectionAcquisitionTimeout(Duration.ofSeconds(60))
                     .socketTimeout(Duration.ofSeconds(30)))
             .build();
+  }
+
+  /**
+   * Registration reads many files at once, and S3 answers SlowDown until it has scaled, which takes
+   * longer than the default three attempts. Overlapping conditional writes get 409, to be retried.
+   */
+  private static RetryStrategy retries() {
+    return AwsRetryStrategy.standardRetryStrategy().toBuilder()
+        .maxAttempts(10)
+        .circuitBreakerEnabled(false)
+        .backoffStrategy(
+            BackoffStrategy.exponentialDelay(Duration.ofMillis(25), Duration.ofMillis(250)))
+        .throttlingBackoffStrategy(
+            BackoffStrategy.exponentialDelay(Duration.ofMillis(100), Duration.ofSeconds(3)))
+        .retryOnException(failure -> errorCode(failure).equals("ConditionalRequestConflict"))
+        .build();
   }
 
   S3Settings settings() {
@@ -128,7 +155,7 @@ final class S3Store implements ObjectStore, AutoCloseable {
     Location.S3 at = object(object.location());
     try {
       Region region = regionOf(at.bucket());
-      if (!signed) {
+      if (!signed || buckets.anonymous().contains(at.bucket())) {
         String url =
             client
                 .utilities()
@@ -137,7 +164,13 @@ final class S3Store implements ObjectStore, AutoCloseable {
         String version = object.versionId();
         return URI.create(version == null ? url : url + "?versionId=" + encode(version, UTF_8));
       }
-      GetObjectRequest get = request(at).versionId(object.versionId()).build();
+      GetObjectRequest.Builder builder = request(at).versionId(object.versionId());
+      if (buckets.requesterPays().contains(at.bucket())) {
+        // In the query, as clients send no header that they are not told of.
+        builder.overrideConfiguration(
+            it -> it.putRawQueryParameter(BucketAccess.PAYER, BucketAccess.REQUESTER));
+      }
+      GetObjectRequest get = builder.build();
       return presigners
           .computeIfAbsent(region, this::presigner)
           .presignGetObject(request -> request.getObjectRequest(get).signatureDuration(lifetime))
@@ -146,6 +179,28 @@ final class S3Store implements ObjectStore, AutoCloseable {
     } catch (SdkException e) {
       throw failed("make a direct URL for", at, e);
     }
+  }
+
+  boolean honoursConditionalWrites(Location.S3 unused) {
+    try {
+      for (int i = 0; i < 2; i++) {
+        client.putObject(
+            put ->
+                put.bucket(unused.bucket())
+                    .key(unused.key())
+                    .ifNoneMatch("*")
+                    .contentMD5(S3Uploads.md5(ByteSource.empty())),
+            RequestBody.empty());
+      }
+    } catch (SdkException e) {
+      if (status(e) != 412) {
+        throw failed("write", unused, e);
+      }
+      delete(unused);
+      return true;
+    }
+    delete(unused);
+    return false;
   }
 
   MultipartUploads multipart() {
@@ -262,14 +317,34 @@ final class S3Store implements ObjectStore, AutoCloseable {
     return e instanceof S3Exception answer ? answer.statusCode() : 0;
   }
 
+  private static String errorCode(Throwable failure) {
+    return failure instanceof S3Exception answer && answer.awsErrorDetails() != null
+        ? Objects.toString(answer.awsErrorDetails().errorCode(), "")
+        : "";
+  }
+
   static ReelhouseException failed(String verb, Location location, Exception e) {
-    String why = String.valueOf(e.getMessage());
-    if (e instanceof S3Exception answer) {
-      String code = answer.awsErrorDetails() == null ? null : answer.awsErrorDetails().errorCode();
-      why = "S3 answered " + answer.statusCode() + (code == null ? "" : " " + code);
-      why += answer.statusCode() == 403 ? "; check the AWS credentials" : "";
-    } else if (why.startsWith("Unable to load credentials")) {
-      why = "there are no AWS credentials; set AWS_PROFILE or the AWS access key variables";
+    if (errorCode(e).equals("InvalidObjectState")) {
+      return new ReelhouseException(
+          ErrorCode.FAILED_PRECONDITION,
+          "The object is archived; restore it in S3 first: " + location,
+          e);
+    }
+    String why =
+        status(e) == 0
+            ? String.valueOf(e.getMessage())
+            : ("S3 answered " + status(e) + " " + errorCode(e)).strip();
+    if (status(e) == 403) {
+      why +=
+          "; check the AWS credentials, or list a requester-pays bucket in REELHOUSE_REQUESTER_PAYS_BUCKETS";
+      return Failures.failed(verb, location, why, new AccessDenied(e));
+    }
+    if (why.startsWith("Unable to load credentials")) {
+      // The chain's message ends with each provider's reason, such as an expired session.
+      why =
+          "there are no AWS credentials; set AWS_PROFILE or the AWS access key variables, or list a"
+              + " public bucket in REELHOUSE_PUBLIC_BUCKETS. The reasons: "
+              + why.substring(why.indexOf(") : [") + 1).strip();
     }
     return Failures.failed(verb, location, why, e);
   }

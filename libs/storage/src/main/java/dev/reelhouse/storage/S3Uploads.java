@@ -1,5 +1,6 @@
 package dev.reelhouse.storage;
 
+import com.google.common.hash.Hashing;
 import com.google.common.io.ByteSource;
 import com.google.common.io.Closer;
 import com.google.common.io.MoreFiles;
@@ -9,6 +10,7 @@ import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Base64;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
@@ -40,7 +42,12 @@ final class S3Uploads {
         }
         var stored =
             client.putObject(
-                put -> put.bucket(at.bucket()).key(at.key()).metadata(mark).ifNoneMatch("*"),
+                put ->
+                    put.bucket(at.bucket())
+                        .key(at.key())
+                        .metadata(mark)
+                        .ifNoneMatch("*")
+                        .contentMD5(md5(MoreFiles.asByteSource(staged))),
                 staged);
         return S3Store.describe(at, size, stored.eTag(), stored.versionId());
       } finally {
@@ -50,9 +57,21 @@ final class S3Uploads {
       int status = S3Store.status(e);
       // When a reply is lost the client tries again, and meets its own object or its ended upload.
       Optional<StoredObject> own =
-          status == 412 || status == 404 ? find(client, at, mark) : Optional.empty();
+          status == 412 || status == 409 || status == 404
+              ? find(client, at, mark)
+              : Optional.empty();
       return own.orElseThrow(
           () -> status == 412 ? Failures.exists(at) : S3Store.failed("write", at, e));
+    }
+  }
+
+  /** S3 checks a body against this, and a bucket with Object Lock takes no body without it. */
+  @SuppressWarnings("deprecation") // S3 asks for MD5, and not for security.
+  static String md5(ByteSource bytes) {
+    try {
+      return Base64.getEncoder().encodeToString(bytes.hash(Hashing.md5()).asBytes());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
   }
 
@@ -113,7 +132,12 @@ final class S3Uploads {
       var stored =
           client.uploadPart(
               request ->
-                  request.bucket(at.bucket()).key(at.key()).uploadId(upload).partNumber(number),
+                  request
+                      .bucket(at.bucket())
+                      .key(at.key())
+                      .uploadId(upload)
+                      .partNumber(number)
+                      .contentMD5(md5(bytes)),
               RequestBody.fromContentProvider(open::get, bytes.size(), "application/octet-stream"));
       return CompletedPart.builder().partNumber(number).eTag(stored.eTag()).build();
     } catch (IOException e) {

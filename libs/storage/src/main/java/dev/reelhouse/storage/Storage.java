@@ -7,6 +7,7 @@ import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -16,23 +17,26 @@ import org.jspecify.annotations.Nullable;
 public final class Storage implements ObjectStore, AutoCloseable {
   private final FileStore files;
   private final Supplier<S3Settings> settings;
+  private final BucketAccess buckets;
   private volatile @Nullable S3Store s3;
 
   /** Reaches S3 with the standard AWS configuration. */
   public Storage() {
-    this(_ -> true, S3Settings::fromEnvironment);
+    this(_ -> true, S3Settings::fromEnvironment, BucketAccess.USUAL);
   }
 
   /** As above, and a listing of an allowed folder does not enter one that is not allowed. */
-  public Storage(AllowedRoots roots) {
-    this(roots::allows, S3Settings::fromEnvironment);
+  public Storage(AllowedRoots roots, BucketAccess buckets) {
+    this(roots::allows, S3Settings::fromEnvironment, buckets);
   }
 
-  public Storage(S3Settings settings) {
-    this(_ -> true, () -> settings);
+  public Storage(S3Settings settings, BucketAccess buckets) {
+    this(_ -> true, () -> settings, buckets);
   }
 
-  private Storage(Predicate<Location.File> allowed, Supplier<S3Settings> settings) {
+  private Storage(
+      Predicate<Location.File> allowed, Supplier<S3Settings> settings, BucketAccess buckets) {
+    this.buckets = buckets;
     this.files = new FileStore(allowed);
     this.settings = settings;
   }
@@ -106,6 +110,15 @@ public final class Storage implements ObjectStore, AutoCloseable {
     return s3().signPart(upload, number, size, lifetime);
   }
 
+  /**
+   * Whether the store at {@code root} refuses to replace an object when told to, on which commits
+   * and upload grants rely. Some stores that imitate S3 ignore the condition.
+   */
+  public boolean honoursConditionalWrites(Location root) {
+    return root.isLocal()
+        || s3().honoursConditionalWrites((Location.S3) root.resolve("check-" + UUID.randomUUID()));
+  }
+
   /** How this reaches S3, for libraries that bring a client of their own. */
   public S3Settings s3Settings() {
     return s3().settings();
@@ -127,7 +140,7 @@ public final class Storage implements ObjectStore, AutoCloseable {
 
   private synchronized S3Store connect() {
     if (s3 == null) {
-      s3 = new S3Store(settings.get());
+      s3 = new S3Store(settings.get(), buckets);
     }
     return s3;
   }

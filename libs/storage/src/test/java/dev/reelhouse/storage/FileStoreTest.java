@@ -16,7 +16,7 @@ class FileStoreTest extends StoreContract {
 
   @Override
   Storage storage() {
-    return new Storage(new AllowedRoots(List.of(root())));
+    return new Storage(new AllowedRoots(List.of(root())), BucketAccess.USUAL);
   }
 
   @Override

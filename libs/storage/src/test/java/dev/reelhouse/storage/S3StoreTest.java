@@ -125,13 +125,15 @@ class S3StoreTest extends StoreContract {
             S3.endpoint(),
             STORAGE.s3Settings().region(),
             () -> AwsBasicCredentials.create("no", "no"));
-    try (Storage stranger = new Storage(settings)) {
+    try (Storage stranger = new Storage(settings, BucketAccess.USUAL)) {
       assertFails(ErrorCode.STORAGE_FAILURE, "credentials", () -> stranger.stat(root.resolve("a")));
     }
   }
 
   private static Storage through(BreakingProxy proxy) {
     S3Settings direct = STORAGE.s3Settings();
-    return new Storage(new S3Settings(proxy.endpoint(), direct.region(), direct.credentials()));
+    return new Storage(
+        new S3Settings(proxy.endpoint(), direct.region(), direct.credentials()),
+        BucketAccess.USUAL);
   }
 }
