@@ -334,10 +334,12 @@ def test_retiring_a_key_ends_its_tokens_without_a_restart(secured, admin, files)
 
 def test_the_sdk_and_the_command_connect_over_tls(tmp_path, monkeypatch):
     cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    request = "req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=reelhouse-test"
+    # In the form that cert-manager writes: BEGIN EC PRIVATE KEY.
+    subprocess.run(["openssl", "ecparam", "-genkey", "-name", "prime256v1", "-out", key], check=True)
+    request = "req -x509 -days 1 -subj /CN=reelhouse-test"
     extensions = "-addext subjectAltName=DNS:localhost -addext basicConstraints=critical,CA:FALSE"
     subprocess.run(
-        ["openssl", *request.split(), *extensions.split(), "-out", cert, "-keyout", key],
+        ["openssl", *request.split(), *extensions.split(), "-out", cert, "-key", key],
         check=True,
         capture_output=True,
     )

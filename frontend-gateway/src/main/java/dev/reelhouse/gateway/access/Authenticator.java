@@ -139,6 +139,12 @@ public final class Authenticator {
     } catch (JwtException | JwtDecoderInitializationException e) {
       String cause = Throwables.getRootCause(e).toString();
       LOG.warn("Cannot get the keys of the OIDC issuer {}: {}", settings.oidcIssuer(), cause);
+      if (cause.contains("did not match the requested issuer")) {
+        throw new ReelhouseException(
+            ErrorCode.FAILED_PRECONDITION,
+            "REELHOUSE_AUTH_OIDC_ISSUER must be exactly the issuer's own name, with or without its final slash: "
+                + Throwables.getRootCause(e).getMessage());
+      }
       throw Status.UNAVAILABLE
           .withDescription("The OIDC issuer does not answer")
           .asRuntimeException();

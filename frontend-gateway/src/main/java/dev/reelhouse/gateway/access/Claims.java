@@ -1,12 +1,15 @@
 package dev.reelhouse.gateway.access;
 
+import com.google.common.base.Splitter;
 import com.nimbusds.jwt.JWTClaimsSet;
 import dev.reelhouse.service.Scope;
 import dev.reelhouse.storage.Location;
 import java.time.Instant;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.springframework.security.oauth2.jwt.Jwt;
 
 /** {@link Permissions} as the claims of a JWT, in the form that Rerun's clients read too. */
@@ -58,7 +61,17 @@ final class Claims {
             strings(token, SOURCES).stream().map(Location::parse).toList()));
   }
 
+  /** A name that is no claim is a dotted path into one, such as {@code realm_access.roles}. */
   private static List<String> strings(Jwt token, String claim) {
+    if (!token.hasClaim(claim) && claim.contains(".")) {
+      Object value = token.getClaims();
+      for (String name : Splitter.on('.').split(claim)) {
+        value = value instanceof Map<?, ?> members ? members.get(name) : null;
+      }
+      return value instanceof List<?> items
+          ? items.stream().map(String::valueOf).toList()
+          : Stream.ofNullable(value).map(String::valueOf).toList();
+    }
     return Objects.requireNonNullElse(token.getClaimAsStringList(claim), List.of());
   }
 }

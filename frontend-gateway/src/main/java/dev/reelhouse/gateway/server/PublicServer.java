@@ -59,6 +59,9 @@ public final class PublicServer implements SmartLifecycle {
             .idleTimeout(Duration.ofMinutes(10), true)
             .pingInterval(Duration.ofSeconds(30))
             .http1MaxChunkSize(1 << 20)
+            // An identity provider may put hundreds of groups in a token.
+            .http1MaxHeaderSize(32 << 10)
+            .http2MaxHeaderListSize(32 << 10)
             .http2InitialStreamWindowSize(REQUEST_WINDOW_BYTES)
             .http2InitialConnectionWindowSize(4 * REQUEST_WINDOW_BYTES)
             .http2MaxResetFramesPerWindow(MAX_RESETS_PER_MINUTE, 60)

@@ -1,7 +1,10 @@
 package dev.reelhouse.gateway.server;
 
+import static java.util.Objects.requireNonNull;
+
 import com.linecorp.armeria.common.TlsKeyPair;
 import dev.reelhouse.common.ReelhouseException;
+import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -9,6 +12,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.boot.context.properties.bind.DefaultValue;
+import org.springframework.boot.ssl.pem.PemContent;
 import org.springframework.util.unit.DataSize;
 
 /**
@@ -61,8 +65,11 @@ public record ServerSettings(
       throw ReelhouseException.invalid("TLS needs both a certificate and its key");
     }
     try {
-      return TlsKeyPair.of(tlsKey.toFile(), tlsCert.toFile());
-    } catch (IllegalArgumentException e) {
+      // Unlike Armeria's, Spring's parser also reads `BEGIN EC PRIVATE KEY`.
+      return TlsKeyPair.of(
+          requireNonNull(PemContent.load(tlsKey).getPrivateKey()),
+          PemContent.load(tlsCert).getCertificates());
+    } catch (IOException | IllegalArgumentException | IllegalStateException e) {
       throw ReelhouseException.invalid(
           "Cannot read a PEM certificate and key from %s and %s: %s"
               .formatted(tlsCert, tlsKey, e.getMessage()));

@@ -104,6 +104,23 @@ class OidcTest {
   }
 
   @Test
+  void permissionsMayLieInsideAClaim() throws JOSEException {
+    var settings = new AccessSettings(true, null, url(), "redap", "realm_access.roles");
+    var nested = claims().claim("realm_access", Map.of("roles", List.of("other", "read-write")));
+
+    assertThat(new Authenticator(settings, "127.0.0.1").verify(signed(key, nested)).canWrite())
+        .isTrue();
+  }
+
+  @Test
+  void anIssuerWithAStraySlashIsNamedAsTheCause() {
+    var settings = new AccessSettings(true, null, url() + "/", "redap", "scope");
+
+    assertThatThrownBy(() -> new Authenticator(settings, "127.0.0.1").verify(signed(key, claims())))
+        .hasMessageContaining("must be exactly the issuer's own name");
+  }
+
+  @Test
   void anIssuerThatWasDownIsAskedAgain() throws JOSEException {
     issuerIsUp = false;
     Authenticator authenticator = authenticator();
