@@ -25,7 +25,7 @@ x-environment: &environment
   JDK_JAVA_OPTIONS: >-
     -XX:MaxRAMPercentage=50 -XX:+ExitOnOutOfMemoryError -XX:+UseCompactObjectHeaders
     --sun-misc-unsafe-memory-access=allow --add-modules=jdk.incubator.vector
-  SPRING_CONFIG_IMPORT: configtree:/secrets/internal/
+  SPRING_CONFIG_IMPORT: configtree:/secrets/internal/,configtree:/secrets/metrics/
   MANAGEMENT_SERVER_ADDRESS: 0.0.0.0
   MANAGEMENT_SERVER_PORT: "8081"
   REELHOUSE_STORAGE: s3://reelhouse/managed
@@ -41,7 +41,7 @@ x-internal-service: &internal-service
   <<: *service
   environment:
     <<: *environment
-    SPRING_CONFIG_IMPORT: configtree:/secrets/internal/,configtree:/secrets/database/
+    SPRING_CONFIG_IMPORT: configtree:/secrets/internal/,configtree:/secrets/metrics/,configtree:/secrets/database/
     SPRING_GRPC_SERVER_ADDRESS: 0.0.0.0
     SPRING_GRPC_SERVER_PORT: "9090"
     SPRING_DATASOURCE_URL: jdbc:postgresql://postgres:5432/postgres
@@ -49,6 +49,7 @@ x-internal-service: &internal-service
   volumes:
     - /var/cache/reelhouse
     - internal-secret:/secrets/internal:ro
+    - metrics-secret:/secrets/metrics:ro
     - database-secret:/secrets/database:ro
     - s3-secret:/secrets/s3:ro
   depends_on:
@@ -65,6 +66,7 @@ services:
     command: [make-secrets, /secrets]
     volumes:
       - internal-secret:/secrets/internal
+      - metrics-secret:/secrets/metrics
       - database-secret:/secrets/database
       - s3-secret:/secrets/s3
       - token-keys:/secrets/tokens
@@ -85,10 +87,11 @@ services:
     depends_on:
       secrets: { condition: service_completed_successfully }
 
-  s3:
+  seaweedfs:
     image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
-    # Only the S3 port checks credentials, so the others stay on loopback.
+    # Most of its ports take no credentials, so it has no network. `s3` reaches it by a Unix socket.
+    network_mode: none
     command:
       - server
       - -dir=/data
@@ -99,11 +102,9 @@ services:
       - -master.volumeSizeLimitMB=1024
       - -volume.max=0
       - -s3
-      - -s3.ip.bind=0.0.0.0
-      - -s3.port=8333
+      - -s3.localSocket=/data/s3.sock
       - -s3.port.iceberg=0
       - -s3.config=/secrets/s3/seaweedfs.json
-    ports: ["127.0.0.1:8333:8333"]
     volumes:
       - s3:/data
       - s3-secret:/secrets/s3:ro
@@ -113,6 +114,23 @@ services:
       start_period: 60s
     depends_on:
       secrets: { condition: service_completed_successfully }
+
+  # SeaweedFS does not sync what it acknowledges. This syncs its folder before each reply.
+  s3:
+    <<: *image
+    restart: unless-stopped
+    user: "1000"
+    command: [reelhouse, syncing-proxy, --host, 0.0.0.0, --port, "8333", --socket, /data/s3.sock, --folder, /data]
+    environment:
+      JAVA_OPTS: -Xmx128m
+    ports: ["127.0.0.1:8333:8333"]
+    volumes: ["s3:/data:ro"]
+    healthcheck:
+      test: [CMD, curl, -fsS, "http://127.0.0.1:8333/healthz"]
+      interval: 5s
+      start_period: 60s
+    depends_on:
+      seaweedfs: { condition: service_healthy }
 
   bucket:
     <<: *image
@@ -147,6 +165,7 @@ services:
     volumes:
       - /var/cache/reelhouse
       - internal-secret:/secrets/internal:ro
+      - metrics-secret:/secrets/metrics:ro
       - s3-secret:/secrets/s3:ro
       - token-keys:/secrets/tokens:ro
     depends_on:
@@ -166,12 +185,21 @@ services:
     profiles: [monitoring]
     image: prom/prometheus:v3.5.0
     restart: unless-stopped
+    # Prometheus takes no credentials, so it stays on loopback. Grafana shares its network.
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --web.listen-address=127.0.0.1:9090
+    ports: ["127.0.0.1:3000:3000"]
     volumes:
+      - metrics-secret:/secrets/metrics:ro
       - ./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - prometheus:/prometheus
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
       interval: 5s
+    depends_on:
+      secrets: { condition: service_completed_successfully }
 
   grafana:
     profiles: [monitoring]
@@ -182,7 +210,7 @@ services:
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/reelhouse.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
-    ports: ["127.0.0.1:3000:3000"]
+    network_mode: service:prometheus
     volumes:
       - ./deploy/grafana:/etc/grafana/provisioning:ro
       - grafana-secret:/secrets/grafana:ro
@@ -199,6 +227,7 @@ volumes:
   s3:
   prometheus:
   internal-secret:
+  metrics-secret:
   database-secret:
   s3-secret:
   token-keys:

@@ -4,5 +4,7 @@ global:
 scrape_configs:
   - job_name: reelhouse
     metrics_path: /actuator/prometheus
+    authorization:
+      credentials_file: /secrets/metrics/reelhouse.metrics-secret
     static_configs:
       - targets: ["gateway:8081", "catalog:8081", "registry:8081"]

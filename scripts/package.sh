@@ -26,6 +26,8 @@ ln -s ../libexec/reelhouse "$home/bin/reelhouse"
 "$JAVA_HOME/bin/java" scripts/CopyLibraries.java "$target/reelhouse-cli.jar" "$home/libexec/cli"
 
 chmod -R u=rwX,go=rX "$home"
-tar -C "$work" --owner=0 --group=0 --numeric-owner -czf "$work/partial" "$name"
+# The tar of macOS has other names for these options.
+if [ "$(uname)" = Darwin ]; then set -- --uid 0 --gid 0; else set -- --owner=0 --group=0; fi
+tar -C "$work" "$@" --numeric-owner -czf "$work/partial" "$name"
 mv "$work/partial" "$out/$name.tar.gz"
 echo "$out/$name.tar.gz"

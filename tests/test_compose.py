@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import urllib.error
 from contextlib import suppress
 
 import grpc
@@ -40,6 +41,12 @@ def test_the_example_dataset_needs_a_token(deployed):
         RawClient(deployed.replicas["gateway"][0].port).call("FindEntries")
 
 
+def test_metrics_need_their_secret(deployed):
+    for replica in deployed.everyone():
+        with pytest.raises(urllib.error.HTTPError, match="401"):
+            metrics(replica.management_port, "wrong")
+
+
 def test_a_second_up_changes_nothing(deployed):
     def state():
         files = {path: path.read_text() for path in deployed.secrets.glob("*/*")}
@@ -64,7 +71,11 @@ def test_every_metric_of_the_dashboard_exists(deployed, tmp_path):
     names = set(re.findall(r"\b[a-z]+(?:_[a-z]+)+\b", queries)) - {"histogram_quantile"}
 
     def missing():
-        series = " ".join(key for replica in deployed.everyone() for key in metrics(replica.management_port))
+        series = " ".join(
+            key
+            for replica in deployed.everyone()
+            for key in metrics(replica.management_port, deployed.metrics_secret)
+        )
         return names - set(re.findall(r"\w+", series))
 
     with suppress(TimeoutError):

@@ -86,7 +86,9 @@ class Faults:
 
 def test_replicas_that_migrated_at_once_share_the_calls(cluster):
     def calls(service):
-        counts = [metrics(replica.management_port) for replica in cluster.replicas[service]]
+        counts = [
+            metrics(replica.management_port, cluster.metrics_secret) for replica in cluster.replicas[service]
+        ]
         return [
             sum(v for k, v in each.items() if k.startswith("grpc_server_seconds_count")) for each in counts
         ]

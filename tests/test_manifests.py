@@ -24,8 +24,14 @@ def test_compose_checks_what_keeps_running_and_publishes_only_on_loopback():
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", [])), name
 
 
+def test_seaweedfs_listens_on_loopback_alone():
+    pod = resources("small", "StatefulSet")["s3"]["spec"]["template"]["spec"]
+    for flags in (compose()["seaweedfs"]["command"], pod["containers"][1]["args"]):
+        assert [flag for flag in flags if "ip.bind" in flag] == ["-ip.bind=127.0.0.1"]
+
+
 def test_each_container_mounts_the_secrets_that_it_names():
-    for name in [*SERVICES, "postgres", "s3", "bucket", "example", "grafana"]:
+    for name in [*SERVICES, "postgres", "seaweedfs", "bucket", "example", "grafana"]:
         service = compose()[name]
         text = str([service.get("command"), service.get("environment")])
         named = {f"/secrets/{rest.split('/')[0]}" for rest in text.split("/secrets/")[1:]}
@@ -43,10 +49,10 @@ def test_every_resource_fits_its_schema(overlay):
 def test_every_pod_is_confined(overlay):
     for name, workload in resources(overlay, "Deployment", "StatefulSet", "Job").items():
         pod = workload["spec"]["template"]["spec"]
-        [container] = pod["containers"]
         assert pod["securityContext"]["runAsNonRoot"], name
-        assert container["securityContext"]["readOnlyRootFilesystem"], name
-        assert container["resources"]["limits"]["memory"], name
+        for container in pod["containers"]:
+            assert container["securityContext"]["readOnlyRootFilesystem"], name
+            assert container["resources"]["limits"]["memory"], name
     assert set(resources(overlay, "Deployment", "StatefulSet")) < set(resources(overlay, "NetworkPolicy"))
 
 

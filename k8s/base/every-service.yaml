@@ -33,6 +33,8 @@ spec:
           env:
             - name: REELHOUSE_INTERNAL_SECRET
               valueFrom: { secretKeyRef: { name: reelhouse, key: internal-secret } }
+            - name: REELHOUSE_METRICS_SECRET
+              valueFrom: { secretKeyRef: { name: reelhouse, key: metrics-secret } }
             # Without these two, the AWS SDK uses the service account's role.
             - name: AWS_ACCESS_KEY_ID
               valueFrom: { secretKeyRef: { name: reelhouse, key: s3-access-key, optional: true } }

@@ -20,7 +20,7 @@ configMapGenerator:
       - >-
         JDK_JAVA_OPTIONS=-XX:MaxRAMPercentage=50 -XX:+ExitOnOutOfMemoryError -XX:+UseCompactObjectHeaders
         --sun-misc-unsafe-memory-access=allow --add-modules=jdk.incubator.vector
-        -Dnetworkaddress.cache.ttl=5 -Dsun.net.inetaddr.ttl=5
+        -XX:ActiveProcessorCount=4 -Dnetworkaddress.cache.ttl=5 -Dsun.net.inetaddr.ttl=5
       - MANAGEMENT_SERVER_ADDRESS=0.0.0.0
       - MANAGEMENT_SERVER_PORT=8081
       - SPRING_GRPC_SERVER_ADDRESS=0.0.0.0
@@ -30,4 +30,6 @@ configMapGenerator:
       - REELHOUSE_CATALOG_TARGET=catalog:9090
       - REELHOUSE_REGISTRY_TARGET=registry:9090
       - REELHOUSE_CACHE_DIR=/var/cache/reelhouse
+      # With what is on its way to storage, this must stay below the pod's limit on ephemeral storage.
+      - REELHOUSE_CACHE_SIZE=4GB
       - AWS_REGION=us-east-1

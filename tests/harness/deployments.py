@@ -96,6 +96,7 @@ class Deployment(Resource):
         self.s3_port = free_port()
         self.proxy = Proxy(self.s3_port)
         self.replicas: dict[str, list[Replica]] = {}
+        self.metrics_secret = secrets.token_hex(32)
         self._count = count
         self._public_ports = [free_port() for _ in range(count)]
         self._internal_port = free_port()
@@ -147,7 +148,7 @@ class Deployment(Resource):
         self._copy_jars()
         self._cleanup.enter_context(self.postgres)
         self._cleanup.enter_context(self.proxy)
-        self._start_s3(specs["s3"])
+        self._start_s3(specs["seaweedfs"], specs["s3"])
         self.s3 = S3Server(self.folder / "s3", self.s3_port, "reelhouse", s3_secret_key)
         self.run(specs["bucket"])
 
@@ -176,13 +177,17 @@ class Deployment(Resource):
         for jar in re.findall(r"/src/(\S+\.jar)", (REPOSITORY / "Dockerfile").read_text()):
             shutil.copy(REPOSITORY / jar, services)
 
-    def _start_s3(self, spec: Mapping[str, Any]) -> None:
+    def _start_s3(self, seaweedfs: Mapping[str, Any], proxy: Mapping[str, Any]) -> None:
         folder = self.folder / "s3"
-        command, env = self._localize(spec, folder, LOOPBACK, 0)
+        (folder / "data").mkdir(parents=True)
+        command, env = self._localize(seaweedfs, folder, LOOPBACK, 0)
         # Of two flags with one name, the later counts.
-        command += [*S3Server.port_flags(self.s3_port), "-dir=.", "-volume.minFreeSpace=100MiB"]
-        process = Process([conda_program("weed"), *command], folder / "log", env, stop_signal=signal.SIGKILL)
-        self._cleanup.enter_context(process).wait_until_ready(partial(answers, self.s3_port, "/healthz"))
+        command += [*S3Server.port_flags(free_port()), "-volume.minFreeSpace=100MiB"]
+        weed = Process([conda_program("weed"), *command], folder / "log", env, stop_signal=signal.SIGKILL)
+        self._cleanup.enter_context(weed)
+        command, env = self._localize(proxy, folder, LOOPBACK, 0)
+        front = self._cleanup.enter_context(Process(command, folder / "proxy-log", env))
+        front.wait_until_ready(partial(answers, self.s3_port, "/healthz"))
 
     def _localize(
         self, spec: Mapping[str, Any], folder: Path, address: str, replica: int
@@ -191,6 +196,9 @@ class Deployment(Resource):
             "0.0.0.0": address,
             "postgres:5432": f"{LOOPBACK}:{self.postgres.port}",
             "s3:8333": f"{LOOPBACK}:{self.proxy.port}",
+            "8333": self.s3_port,
+            # Relative, as the path of a Unix socket must be short.
+            "/data": "data",
             "8081": free_port(),
             "9090": self._internal_port,
             "51234": self._public_ports[replica],
@@ -217,6 +225,7 @@ class Compose(Deployment):
         self.run(specs["secrets"])
         _, env = self._localize(specs["postgres"] | {"command": []}, self.folder, LOOPBACK, 0)
         self.postgres.password = Path(env["POSTGRES_PASSWORD_FILE"]).read_text()
+        self.metrics_secret = (self.secrets / "metrics" / "reelhouse.metrics-secret").read_text()
         self._start(specs, (self.secrets / "s3" / "secret-key").read_text())
         self.run(specs["example"])
 
@@ -230,12 +239,14 @@ class Kubernetes(Deployment):
     def start(self) -> None:
         secret = {
             "internal-secret": secrets.token_hex(32),
+            "metrics-secret": self.metrics_secret,
             "database-password": self.postgres.password,
             "s3-access-key": "reelhouse",
             "s3-secret-key": secrets.token_hex(32),
         }
         (self.secrets / "tokens").mkdir(parents=True)
         (self.secrets / "tokens" / "keys").write_text(secrets.token_hex(32))
-        names = [*manifests.SERVICES, "s3", "bucket"]
-        specs = {name: manifests.container("small", name, secret) for name in names}
+        containers = {name: (name, "service") for name in manifests.SERVICES}
+        containers |= {"s3": ("s3", "s3"), "seaweedfs": ("s3", "seaweedfs"), "bucket": ("bucket", "bucket")}
+        specs = {name: manifests.container("small", *place, secret) for name, place in containers.items()}
         self._start(specs, secret["s3-secret-key"])

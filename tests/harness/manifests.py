@@ -31,10 +31,10 @@ def resources(overlay: str, *kinds: str) -> dict[str, Any]:
     return {item["metadata"]["name"]: item for item in kustomize(overlay) if item["kind"] in kinds}
 
 
-def container(overlay: str, workload: str, secret: dict[str, str]) -> dict[str, Any]:
-    """A workload's `command` and `environment`, as in Compose, given the keys of the Secret."""
+def container(overlay: str, workload: str, name: str, secret: dict[str, str]) -> dict[str, Any]:
+    """A container's `command` and `environment`, as in Compose, given the keys of the Secret."""
     pod = resources(overlay, "Deployment", "StatefulSet", "Job")[workload]["spec"]["template"]["spec"]
-    [spec] = pod["containers"]
+    [spec] = [spec for spec in pod["containers"] if spec["name"] == name]
     environment: dict[str, str] = {}
     for source in spec.get("envFrom", []):
         environment |= resources(overlay, "ConfigMap")[source["configMapRef"]["name"]]["data"]
@@ -44,8 +44,11 @@ def container(overlay: str, workload: str, secret: dict[str, str]) -> dict[str, 
     return {"command": spec.get("command", []) + spec.get("args", []), "environment": environment}
 
 
-def metrics(management_port: int) -> dict[str, float]:
+def metrics(management_port: int, secret: str = "") -> dict[str, float]:
     """Each series, with its labels, and its value."""
-    with urllib.request.urlopen(f"http://{LOOPBACK}:{management_port}/actuator/prometheus") as reply:
+    url = f"http://{LOOPBACK}:{management_port}/actuator/prometheus"
+    with urllib.request.urlopen(
+        urllib.request.Request(url, headers={"Authorization": f"Bearer {secret}"})
+    ) as reply:
         lines = [line.rpartition(" ") for line in reply.read().decode().splitlines() if line[:1] != "#"]
     return {series: float(value) for series, _, value in lines}

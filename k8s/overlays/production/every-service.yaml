@@ -8,7 +8,7 @@ spec:
       containers:
         - name: service
           resources:
-            requests: { cpu: "2", memory: 4Gi, ephemeral-storage: 20Gi }
+            requests: { cpu: "2", memory: 4Gi, ephemeral-storage: 4Gi }
             limits: { memory: 4Gi }
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname

@@ -21,5 +21,6 @@ configMapGenerator:
     literals:
       - SPRING_DATASOURCE_URL=jdbc:postgresql://postgres.example.com:5432/reelhouse?sslmode=require
       - SPRING_DATASOURCE_USERNAME=reelhouse
+      - AWS_REGION=us-east-1
       - REELHOUSE_STORAGE=s3://example-bucket/managed
       - REELHOUSE_ALLOW=s3://example-bucket/recordings

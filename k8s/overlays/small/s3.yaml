@@ -20,9 +20,27 @@ spec:
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: { type: RuntimeDefault }
       containers:
+        # SeaweedFS does not sync what it acknowledges. This syncs its folder before each reply.
         - name: s3
+          image: reelhouse
+          command: [reelhouse, syncing-proxy, --host, 0.0.0.0, --port, "8333", --socket, /data/s3.sock, --folder, /data]
+          env:
+            - { name: JAVA_OPTS, value: -Xmx128m }
+          readinessProbe:
+            httpGet: { port: 8333, path: /healthz }
+          resources:
+            requests: { cpu: 100m, memory: 128Mi }
+            limits: { memory: 384Mi }
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: data, mountPath: /data, readOnly: true }
+            - { name: tmp, mountPath: /tmp }
+        - name: seaweedfs
           image: chrislusf/seaweedfs:4.18
-          # Only the S3 port checks credentials, so the others stay on loopback.
+          # Most of its ports take no credentials, so all stay on loopback.
           args:
             - server
             - -dir=/data
@@ -33,16 +51,14 @@ spec:
             - -master.volumeSizeLimitMB=1024
             - -volume.max=0
             - -s3
-            - -s3.ip.bind=0.0.0.0
-            - -s3.port=8333
+            - -s3.localSocket=/data/s3.sock
+            - -s3.port=8334
             - -s3.port.iceberg=0
           env:
             - name: AWS_ACCESS_KEY_ID
               valueFrom: { secretKeyRef: { name: reelhouse, key: s3-access-key } }
             - name: AWS_SECRET_ACCESS_KEY
               valueFrom: { secretKeyRef: { name: reelhouse, key: s3-secret-key } }
-          readinessProbe:
-            httpGet: { port: 8333, path: /healthz }
           resources:
             requests: { cpu: 100m, memory: 512Mi }
             limits: { memory: 2Gi }

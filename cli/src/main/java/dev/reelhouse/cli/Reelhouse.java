@@ -10,6 +10,7 @@ import dev.reelhouse.cli.catalog.OpenCommand;
 import dev.reelhouse.cli.catalog.RmCommand;
 import dev.reelhouse.cli.catalog.SegmentsCommand;
 import dev.reelhouse.cli.catalog.TasksCommand;
+import dev.reelhouse.cli.deploy.SyncingProxyCommand;
 import dev.reelhouse.cli.output.ExitCodes;
 import dev.reelhouse.cli.output.Output;
 import dev.reelhouse.cli.rows.GcCommand;
@@ -85,6 +86,7 @@ public final class Reelhouse {
           VerifyCommand.class,
           TokenCommand.class,
           KeysCommand.class,
+          SyncingProxyCommand.class,
           CompletionCommand.class);
 
   private Reelhouse() {}

@@ -1,10 +1,10 @@
 package dev.reelhouse.service;
 
-import dev.reelhouse.storage.AccessDenied;
 import com.google.protobuf.Any;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.cloud.Error;
+import dev.reelhouse.storage.AccessDenied;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
 import io.grpc.protobuf.StatusProto;
@@ -26,7 +26,8 @@ public final class GrpcErrors {
   public static StatusRuntimeException toStatus(Throwable failure) {
     return switch (failure) {
       case StatusRuntimeException status -> status;
-      case ReelhouseException known when known.getCause() instanceof AccessDenied -> toStatus(ErrorCode.FAILED_PRECONDITION, known.getMessage());
+      case ReelhouseException known when known.getCause() instanceof AccessDenied ->
+          toStatus(ErrorCode.FAILED_PRECONDITION, known.getMessage());
       case ReelhouseException known -> toStatus(known.code(), known.getMessage());
       case DataAccessException _, TransactionException _ -> {
         LOG.error("The metadata database failed", failure);
