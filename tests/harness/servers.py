@@ -97,7 +97,7 @@ class Reelhouse(Server):
 class Services(Server):
     """The three services, each from its own jar. Two of these with the same arguments are replicas."""
 
-    _secret = secrets.token_hex(32)
+    secret = secrets.token_hex(32)
 
     def __init__(
         self,
@@ -112,7 +112,7 @@ class Services(Server):
         self.catalog_port, self.registry_port = free_port(), free_port()
         self.management_ports: dict[Process, int] = {}
         shared = {
-            "REELHOUSE_INTERNAL_SECRET": self._secret,
+            "REELHOUSE_INTERNAL_SECRET": self.secret,
             "REELHOUSE_STORAGE": storage_url,
             "REELHOUSE_ALLOW": ",".join(map(str, allow)),
             "REELHOUSE_CATALOG_TARGET": f"{LOOPBACK}:{self.catalog_port}",

@@ -1,9 +1,10 @@
 package dev.reelhouse.catalog;
 
 import dev.reelhouse.proto.catalog.CatalogServiceGrpc;
-import dev.reelhouse.service.Migrations;
 import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.service.ServiceConfiguration;
+import dev.reelhouse.service.database.DatabaseConfiguration;
+import dev.reelhouse.service.database.Migrations;
 import dev.reelhouse.tasks.TaskRunner;
 import io.grpc.BindableService;
 import java.util.List;
@@ -20,7 +21,7 @@ import org.springframework.scheduling.annotation.EnableScheduling;
 
 /** Everything that the catalog needs, alone or in one JVM with the other services. */
 @Configuration(proxyBeanMethods = false)
-@Import({ServiceConfiguration.class, TaskRunner.class})
+@Import({ServiceConfiguration.class, DatabaseConfiguration.class, TaskRunner.class})
 @ComponentScan(nameGenerator = FullyQualifiedAnnotationBeanNameGenerator.class)
 @EnableScheduling
 @AutoConfigurationPackage

@@ -2,9 +2,10 @@ package dev.reelhouse.registry;
 
 import dev.reelhouse.proto.registry.ManifestRegistryServiceGrpc;
 import dev.reelhouse.registry.api.RegistryEndpoints;
-import dev.reelhouse.service.Migrations;
 import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.service.ServiceConfiguration;
+import dev.reelhouse.service.database.DatabaseConfiguration;
+import dev.reelhouse.service.database.Migrations;
 import dev.reelhouse.tasks.TaskRunner;
 import io.grpc.BindableService;
 import java.util.List;
@@ -18,7 +19,7 @@ import org.springframework.scheduling.annotation.EnableScheduling;
 
 /** Everything that the registry needs, alone or in one JVM with the other services. */
 @Configuration(proxyBeanMethods = false)
-@Import({ServiceConfiguration.class, TaskRunner.class})
+@Import({ServiceConfiguration.class, DatabaseConfiguration.class, TaskRunner.class})
 @EnableScheduling
 @ComponentScan
 public class RegistryConfiguration {

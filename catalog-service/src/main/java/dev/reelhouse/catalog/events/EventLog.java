@@ -43,7 +43,7 @@ public final class EventLog {
             """
             WITH head AS (UPDATE catalog.event_head SET position = position + 1 RETURNING position),
             trimmed AS (DELETE FROM catalog.events WHERE position = (SELECT position FROM head) - ?)
-            INSERT INTO catalog.events SELECT position, ?, ? FROM head
+            INSERT INTO catalog.events (position, event, name) SELECT position, ?, ? FROM head
             """)
         .params(KEPT_EVENTS, event.toByteArray(), name)
         .update();
@@ -57,19 +57,19 @@ public final class EventLog {
   /** Some of the events that directly follow {@code position}. */
   List<Event> after(long position) {
     return jdbc.sql(
-            "SELECT position, event, name FROM catalog.events WHERE position > ? ORDER BY 1 LIMIT 1000")
+            "SELECT position, event, name FROM catalog.events WHERE position > ? ORDER BY position LIMIT 250")
         .param(position)
         .query(
             (row, index) -> {
-              if (row.getLong(1) != position + 1 + index) {
+              if (row.getLong("position") != position + 1 + index) {
                 throw new ReelhouseException(
                     ErrorCode.CONFLICT,
                     "This watcher fell over %d events behind; list the entries and watch again"
                         .formatted(KEPT_EVENTS));
               }
               return new Event(
-                  Protos.parseStored(WatchEventsResponse.parser(), row.getBytes(2)),
-                  row.getString(3));
+                  Protos.parseStored(WatchEventsResponse.parser(), row.getBytes("event")),
+                  row.getString("name"));
             })
         .list();
   }

@@ -112,7 +112,7 @@ final class FetchStream {
   }
 
   private void readOnWorker(Read read) {
-    var _ = Requests.onWorker(request, () -> read(read));
+    var _ = Requests.onWorkerUncapped(request, () -> read(read));
   }
 
   private boolean read(Read read) {

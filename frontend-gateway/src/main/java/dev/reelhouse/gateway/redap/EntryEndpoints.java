@@ -19,37 +19,40 @@ import dev.reelhouse.proto.cloud.UpdateDatasetEntryRequest;
 import dev.reelhouse.proto.cloud.UpdateDatasetEntryResponse;
 import dev.reelhouse.proto.cloud.UpdateEntryRequest;
 import dev.reelhouse.proto.cloud.UpdateEntryResponse;
-import dev.reelhouse.proto.cloud.WatchEventsRequest;
-import dev.reelhouse.proto.cloud.WatchEventsResponse;
 import dev.reelhouse.proto.common.EntryId;
 import dev.reelhouse.service.InternalChannels;
 import dev.reelhouse.service.Protos;
-import dev.reelhouse.service.Replies;
 import dev.reelhouse.service.Rpcs;
+import dev.reelhouse.service.StreamRelay;
+import io.grpc.Channel;
 import org.springframework.stereotype.Component;
 
 /** Entries of any kind, their events, and the entries of datasets. */
 @Component
 final class EntryEndpoints implements RedapEndpoints {
   private final Entries entries;
+  private final Channel catalogChannel;
   private final CatalogServiceBlockingStub catalog;
 
   EntryEndpoints(Entries entries, InternalChannels channels) {
     this.entries = entries;
+    this.catalogChannel = channels.catalog();
     this.catalog = CatalogServiceGrpc.newBlockingStub(channels.catalog());
   }
 
   @Override
   public void bind(Rpcs rpcs) {
-    rpcs
-        .unary(RerunCloudServiceGrpc.getFindEntriesMethod(), catalog::findEntries)
+    rpcs.unary(RerunCloudServiceGrpc.getFindEntriesMethod(), catalog::findEntries)
         .unary(RerunCloudServiceGrpc.getUpdateEntryMethod(), this::rename)
         .unary(RerunCloudServiceGrpc.getDeleteEntryMethod(), this::delete)
         .unary(RerunCloudServiceGrpc.getCreateDatasetEntryMethod(), this::createDataset)
         .unary(RerunCloudServiceGrpc.getReadDatasetEntryMethod(), _ -> readDataset())
         .unary(RerunCloudServiceGrpc.getUpdateDatasetEntryMethod(), this::updateDataset)
         .unary(RerunCloudServiceGrpc.getApplyDatasetPolicyMethod(), this::applyPolicy)
-        .stream(RerunCloudServiceGrpc.getWatchEventsMethod(), this::watch);
+        // The first message only says that the stream is subscribed: see EarlyHeaders.
+        .asyncStream(
+            RerunCloudServiceGrpc.getWatchEventsMethod(),
+            StreamRelay.from(catalogChannel, CatalogServiceGrpc.getWatchEventsMethod()));
   }
 
   private UpdateEntryResponse rename(UpdateEntryRequest request) {
@@ -104,10 +107,5 @@ final class EntryEndpoints implements RedapEndpoints {
             .setId(entries.id())
             .setPolicy(request.getPolicy())
             .build());
-  }
-
-  private void watch(WatchEventsRequest request, Replies<WatchEventsResponse> replies) {
-    // The first message only says that the stream is subscribed: see EarlyHeaders.
-    catalog.watchEvents(request).forEachRemaining(replies::send);
   }
 }

@@ -18,7 +18,9 @@ import dev.reelhouse.gateway.access.Authenticator;
 import dev.reelhouse.gateway.access.Permissions;
 import dev.reelhouse.gateway.access.Rule;
 import dev.reelhouse.service.Caller;
+import dev.reelhouse.service.DiskSpace;
 import dev.reelhouse.service.GrpcErrors;
+import dev.reelhouse.service.OpenCalls;
 import io.grpc.Context;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Timer;
@@ -36,27 +38,25 @@ final class Admission extends SimpleDecoratingHttpService {
   static final String TRACE_HEADER = "x-request-trace-id";
   private static final long RESET_DELAY_MILLIS = 5000;
 
-  private final PublicProtocol protocol;
-  private final Routes.Route route;
-  private final Authenticator authenticator;
-  private final AuditLog audit;
-  private final RequestBudget budget;
-  private final MeterRegistry meters;
-  private final Map<String, Timer> timers = new ConcurrentHashMap<>();
-
-  Admission(
-      PublicProtocol protocol,
-      Routes.Route route,
+  /** What the routes share. */
+  record Checks(
       Authenticator authenticator,
       AuditLog audit,
       RequestBudget budget,
-      MeterRegistry meters) {
+      OpenCalls openCalls,
+      DiskSpace disk) {}
+
+  private final PublicProtocol protocol;
+  private final Routes.Route route;
+  private final Checks checks;
+  private final MeterRegistry meters;
+  private final Map<String, Timer> timers = new ConcurrentHashMap<>();
+
+  Admission(PublicProtocol protocol, Routes.Route route, Checks checks, MeterRegistry meters) {
     super(route.service());
     this.protocol = protocol;
     this.route = route;
-    this.authenticator = authenticator;
-    this.audit = audit;
-    this.budget = budget;
+    this.checks = checks;
     this.meters = meters;
   }
 
@@ -78,18 +78,21 @@ final class Admission extends SimpleDecoratingHttpService {
   @Override
   public HttpResponse serve(ServiceRequestContext context, HttpRequest request) {
     Caller anonymous = Caller.of("");
-    Context.CancellableContext call = anonymous.context().withCancellation();
+    Context.CancellableContext call =
+        checks.openCalls.addTo(anonymous.context()).withCancellation();
     Requests.setContext(context, call);
     context.addAdditionalResponseHeader(TRACE_HEADER, anonymous.traceId());
     var _ = context.log().whenComplete().thenAccept(log -> finish(call, log));
 
     Permissions known =
-        route.rule() == Rule.ANYONE ? Permissions.NONE : authenticator.known(request.headers());
+        route.rule() == Rule.ANYONE
+            ? Permissions.NONE
+            : checks.authenticator.known(request.headers());
     if (known != null) {
       return admit(context, request, known);
     }
     return HttpResponse.of(
-        Requests.onWorker(context, () -> authenticator.verify(request.headers()))
+        Requests.onWorker(context, () -> checks.authenticator.verify(request.headers()))
             .thenApplyAsync(
                 permissions -> admit(context, request, permissions), context.eventLoop()));
   }
@@ -100,11 +103,14 @@ final class Admission extends SimpleDecoratingHttpService {
     Caller caller = new Caller(permissions.user(), Caller.in(call).traceId(), permissions.scope());
     Requests.setContext(context, permissions.addTo(caller.addTo(call)));
     if (route.rule().writes()) {
-      Requests.audit(context, audit, caller);
+      Requests.audit(context, checks.audit, caller);
     }
     permissions.check(route.rule());
+    if (route.addsData()) {
+      checks.disk.checkRoomToWrite();
+    }
     try {
-      return unwrap().serve(context, budget.meter(context, request, route));
+      return unwrap().serve(context, checks.budget.meter(context, request, route));
     } catch (Exception e) {
       return HttpResponse.ofFailure(e);
     }

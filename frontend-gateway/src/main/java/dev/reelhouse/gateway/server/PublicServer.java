@@ -10,6 +10,9 @@ import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.gateway.access.AuditLog;
 import dev.reelhouse.gateway.access.Authenticator;
+import dev.reelhouse.service.CallSettings;
+import dev.reelhouse.service.DiskSpace;
+import dev.reelhouse.service.OpenCalls;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.netty.handler.flush.FlushConsolidationHandler;
 import java.time.Duration;
@@ -33,9 +36,6 @@ public final class PublicServer implements SmartLifecycle {
 
   private static final int MAX_HELD_FLUSHES = 16;
 
-  /** A viewer that seeks cancels its fetches by the hundred. */
-  private static final int MAX_RESETS_PER_MINUTE = 20_000;
-
   private final ServerSettings settings;
   private final List<Routes.Route> served = new ArrayList<>();
   private final Server server;
@@ -45,6 +45,8 @@ public final class PublicServer implements SmartLifecycle {
       List<PublicProtocol> protocols,
       Authenticator authenticator,
       AuditLog audit,
+      CallSettings calls,
+      DiskSpace disk,
       MeterRegistry meters) {
     this.settings = settings;
     ServerBuilder builder =
@@ -64,7 +66,10 @@ public final class PublicServer implements SmartLifecycle {
             .http2MaxHeaderListSize(32 << 10)
             .http2InitialStreamWindowSize(REQUEST_WINDOW_BYTES)
             .http2InitialConnectionWindowSize(4 * REQUEST_WINDOW_BYTES)
-            .http2MaxResetFramesPerWindow(MAX_RESETS_PER_MINUTE, 60)
+            // A client may cancel at any rate. The cap on open calls bounds the work that it
+            // leaves.
+            .http2MaxResetFramesPerWindow(0, 60)
+            .childChannelPipelineCustomizer(pipeline -> pipeline.addFirst(new ResetStreams()))
             // A small reply's headers, message and trailers leave in one write.
             .childChannelPipelineCustomizer(
                 pipeline ->
@@ -87,6 +92,9 @@ public final class PublicServer implements SmartLifecycle {
     }
     builder.decorator(browsers.cors());
     RequestBudget budget = new RequestBudget(settings, meters);
+    OpenCalls openCalls = new OpenCalls(calls.maxOpenCalls(), calls.stallTimeout());
+    meters.gauge("reelhouse.calls.open", openCalls, OpenCalls::count);
+    Admission.Checks checks = new Admission.Checks(authenticator, audit, budget, openCalls, disk);
     for (PublicProtocol protocol : protocols) {
       Routes routes = new Routes(settings.maxMessageBytes());
       protocol.addRoutes(routes);
@@ -97,7 +105,7 @@ public final class PublicServer implements SmartLifecycle {
             .methods(route.method())
             .path(route.path())
             .maxRequestLength(route.maxBytes())
-            .build(new Admission(protocol, route, authenticator, audit, budget, meters));
+            .build(new Admission(protocol, route, checks, meters));
       }
     }
     server = builder.build();

@@ -5,9 +5,11 @@ import com.linecorp.armeria.common.grpc.protocol.GrpcHeaderNames;
 import com.linecorp.armeria.common.grpc.protocol.GrpcWebTrailers;
 import com.linecorp.armeria.common.logging.RequestLog;
 import com.linecorp.armeria.server.ServiceRequestContext;
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Workers;
 import dev.reelhouse.gateway.access.AuditLog;
 import dev.reelhouse.service.Caller;
+import dev.reelhouse.service.OpenCalls;
 import io.grpc.Context;
 import io.grpc.Status;
 import io.netty.util.AttributeKey;
@@ -28,8 +30,20 @@ public final class Requests {
     return Objects.requireNonNullElse(request.attr(CONTEXT), Context.ROOT);
   }
 
-  /** Runs blocking work on a worker thread, in the request's context. */
+  /** Runs blocking work on a worker thread, in the request's context, as one of the open calls. */
   public static <T> CompletableFuture<T> onWorker(ServiceRequestContext request, Supplier<T> work) {
+    OpenCalls openCalls = OpenCalls.in(context(request));
+    try {
+      openCalls.enter();
+    } catch (ReelhouseException full) {
+      return CompletableFuture.failedFuture(full);
+    }
+    return onWorkerUncapped(request, work).whenComplete((_, _) -> openCalls.leave());
+  }
+
+  /** The same outside the cap, for the later steps of a request that has a limit of its own. */
+  public static <T> CompletableFuture<T> onWorkerUncapped(
+      ServiceRequestContext request, Supplier<T> work) {
     return CompletableFuture.supplyAsync(
         () -> {
           try (MDC.MDCCloseable _ = MDC.putCloseable("traceId", Caller.current().traceId())) {

@@ -24,14 +24,23 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** Collects the routes of one protocol, each with the rule for who may use it. */
 public final class Routes {
   private static final int GRPC_PREFIX_BYTES = 5;
   private static final int MAX_ANONYMOUS_BYTES = 1 << 20;
+  private static final Pattern MAKES_ROOM =
+      Pattern.compile("(?i)/(abort|cancel|delete|remove|unregister)\\w*$|maint(ain|enance)\\w*$");
 
-  record Route(HttpMethod method, String path, Rule rule, long maxBytes, HttpService service) {}
+  record Route(HttpMethod method, String path, Rule rule, long maxBytes, HttpService service) {
+    /** Whether a full disk refuses it. Calls that make room are let through. */
+    boolean addsData() {
+      return method == HttpMethod.PUT
+          || (rule.writes() && method != HttpMethod.DELETE && !MAKES_ROOM.matcher(path).find());
+    }
+  }
 
   private final List<Route> routes = new ArrayList<>();
   private final int maxMessageBytes;

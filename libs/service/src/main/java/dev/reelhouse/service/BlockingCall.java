@@ -11,41 +11,43 @@ import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
 import java.util.Iterator;
 import java.util.Objects;
-import java.util.concurrent.locks.Condition;
-import java.util.concurrent.locks.Lock;
-import java.util.concurrent.locks.ReentrantLock;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.MDC;
 
-/** Turns gRPC's callbacks for one call into a blocking iterator and a blocking sink. */
+/**
+ * Turns gRPC's callbacks for one call into a blocking iterator and a blocking sink.
+ *
+ * <p>The handler's thread counts among the {@link OpenCalls} until it returns, even if the client
+ * left long before. So a client that cancels its calls quickly cannot pile up threads.
+ */
 final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterator<Q>, Replies<R> {
   /** The context of the handler that is running on this thread. */
   private static final ThreadLocal<@Nullable Context> RUNNING = new ThreadLocal<>();
 
   private final ServerCall<Q, R> call;
   private final Context context;
+  private final OpenCalls openCalls;
   private final BiConsumer<Iterator<Q>, Replies<R>> handler;
   private final MethodDescriptor.MethodType type;
 
-  /** Counts callbacks, so that a waiter never calls into the transport while it holds the lock. */
-  private long events;
-
-  /** Not a monitor: the JVM keeps one that was waited on, and Lance's threads pay for each. */
-  private final Lock lock = new ReentrantLock();
-
-  private final Condition signalled = lock.newCondition();
+  /** Each callback adds a permit, which makes a waiting handler look at its condition again. */
+  private final Semaphore wakeUps = new Semaphore(0);
 
   private volatile @Nullable Q request;
   private volatile boolean requestsEnded;
   private volatile boolean cancelled;
+  private volatile @Nullable ReelhouseException stall;
   private boolean headersSent;
 
   private BlockingCall(
       ServerCall<Q, R> call, Context context, BiConsumer<Iterator<Q>, Replies<R>> handler) {
     this.call = call;
     this.context = context;
+    this.openCalls = OpenCalls.in(context);
     this.handler = handler;
     this.type = call.getMethodDescriptor().getType();
   }
@@ -55,7 +57,7 @@ final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterato
     BlockingCall<Q, R> listener = new BlockingCall<>(call, context, handler);
     call.request(1);
     if (!listener.type.clientSendsOneMessage()) {
-      Workers.pool().execute(context.wrap(listener::run));
+      listener.runOnWorker();
     }
     return listener;
   }
@@ -67,36 +69,36 @@ final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterato
   @Override
   public void onMessage(Q message) {
     request = message;
-    signal();
+    wakeUps.release();
   }
 
   @Override
   public void onHalfClose() {
     requestsEnded = true;
     if (!type.clientSendsOneMessage()) {
-      signal();
+      wakeUps.release();
     } else if (type.serverSendsOneMessage() && Workers.isWorker()) {
       // An in-process caller is already waiting on a worker thread.
       runInline();
     } else {
-      Workers.pool().execute(context.wrap(this::run));
+      runOnWorker();
     }
   }
 
   @Override
   public void onCancel() {
     cancelled = true;
-    signal();
+    wakeUps.release();
   }
 
   @Override
   public void onReady() {
-    signal();
+    wakeUps.release();
   }
 
   @Override
   public boolean hasNext() {
-    await(() -> request != null || requestsEnded);
+    awaitClient(() -> request != null || requestsEnded);
     return request != null;
   }
 
@@ -116,7 +118,7 @@ final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterato
   @Override
   public void send(R reply) {
     if (headersSent) {
-      await(call::isReady);
+      awaitClient(call::isReady);
     } else {
       headersSent = true;
       call.sendHeaders(new Metadata());
@@ -124,7 +126,29 @@ final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterato
     call.sendMessage(reply);
   }
 
-  /** The transport cannot deliver a cancellation to a thread that is inside it, so this does. */
+  private void runOnWorker() {
+    try {
+      openCalls.enter();
+    } catch (ReelhouseException full) {
+      call.close(GrpcErrors.toStatus(full).getStatus(), new Metadata());
+      return;
+    }
+    Workers.pool()
+        .execute(
+            () -> {
+              // Closing it cancels the handler's own calls, even while its last reply is unread.
+              try (Context.CancellableContext handling = context.withCancellation()) {
+                handling.run(this::run);
+              } finally {
+                openCalls.leave();
+              }
+            });
+  }
+
+  /**
+   * Runs the handler on its in-process caller's thread. That thread is inside the transport, which
+   * therefore cannot tell it that the caller's context was cancelled, so this listens for that.
+   */
   private void runInline() {
     Context caller = Objects.requireNonNullElse(RUNNING.get(), Context.ROOT);
     try (Context.CancellableContext inline = context.withCancellation()) {
@@ -163,40 +187,38 @@ final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterato
     }
   }
 
-  private void signal() {
-    lock.lock();
-    try {
-      events++;
-      signalled.signalAll();
-    } finally {
-      lock.unlock();
+  private void awaitClient(BooleanSupplier condition) {
+    if (holds(condition)) {
+      return;
     }
-  }
-
-  private long awaitEventAfter(long seen) throws InterruptedException {
-    lock.lock();
-    try {
-      while (events == seen) {
-        signalled.await();
-      }
-      return events;
-    } finally {
-      lock.unlock();
-    }
-  }
-
-  private void await(BooleanSupplier condition) {
-    try {
-      long seen = -1;
+    long deadline = System.nanoTime() + openCalls.stallTimeout().toNanos();
+    try (OpenCalls.ClientWait _ = openCalls.waitForClient(this::endAsStalled)) {
       do {
-        seen = awaitEventAfter(seen);
-        if (cancelled) {
-          throw cancelled();
+        if (!wakeUps.tryAcquire(deadline - System.nanoTime(), TimeUnit.NANOSECONDS)) {
+          endAsStalled(openCalls.stalled());
         }
-      } while (!condition.getAsBoolean());
+      } while (!holds(condition));
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       throw cancelled();
     }
+  }
+
+  private void endAsStalled(ReelhouseException why) {
+    stall = why;
+    wakeUps.release();
+  }
+
+  /** Throws if the call is over, so that a stream which broke off never looks complete. */
+  private boolean holds(BooleanSupplier condition) {
+    wakeUps.drainPermits();
+    if (cancelled) {
+      throw cancelled();
+    }
+    ReelhouseException why = stall;
+    if (why != null) {
+      throw why;
+    }
+    return condition.getAsBoolean();
   }
 }

@@ -11,8 +11,9 @@ import java.util.concurrent.ThreadLocalRandom;
  * @param traceId 32 hex digits that tie together the logs of one request
  */
 public record Caller(String user, String traceId, Scope scope) {
+  private static final String NO_TRACE = "0".repeat(32);
   private static final Context.Key<Caller> KEY =
-      Context.keyWithDefault("caller", new Caller("", "0".repeat(32), Scope.ALL));
+      Context.keyWithDefault("caller", new Caller("", NO_TRACE, Scope.ALL));
 
   /** A caller with a new trace id, who reaches every entry. */
   public static Caller of(String user) {
@@ -27,6 +28,11 @@ public record Caller(String user, String traceId, Scope scope) {
 
   public static Caller in(Context context) {
     return KEY.get(context);
+  }
+
+  /** Work that no request started has no trace id, and gets one when it has a failure to report. */
+  String traceIdOrNew() {
+    return traceId.isEmpty() || traceId.equals(NO_TRACE) ? of(user).traceId : traceId;
   }
 
   public Context addTo(Context context) {

@@ -1,5 +1,7 @@
 package dev.reelhouse.service;
 
+import com.google.common.base.Throwables;
+import com.google.common.collect.Iterables;
 import com.google.protobuf.Any;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
@@ -8,6 +10,10 @@ import dev.reelhouse.storage.AccessDenied;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
 import io.grpc.protobuf.StatusProto;
+import java.io.IOException;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Objects;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.dao.DataAccessException;
@@ -20,6 +26,13 @@ public final class GrpcErrors {
   /** A status travels in headers, percent-encoded and twice, and clients allow 8 KiB of those. */
   private static final int MAX_MESSAGE_CHARS = 1000;
 
+  static final String LOCK_HELD = "Another writer has held a lock for too long; try again";
+
+  // PostgreSQL's codes, from the appendix "PostgreSQL Error Codes" of its manual.
+  private static final String LOCK_NOT_AVAILABLE = "55P03";
+  private static final String QUERY_CANCELED = "57014";
+  private static final String DISK_FULL = "53100";
+
   private GrpcErrors() {}
 
   /** Passes on another service's status, maps ours, and logs anything else. */
@@ -29,19 +42,48 @@ public final class GrpcErrors {
       case ReelhouseException known when known.getCause() instanceof AccessDenied ->
           toStatus(ErrorCode.FAILED_PRECONDITION, known.getMessage());
       case ReelhouseException known -> toStatus(known.code(), known.getMessage());
-      case DataAccessException _, TransactionException _ -> {
-        LOG.error("The metadata database failed", failure);
-        yield toStatus(ErrorCode.DATABASE_FAILURE, "The metadata database failed" + traced());
-      }
-      default -> {
-        LOG.error("Unexpected failure", failure);
-        yield Status.INTERNAL.withDescription("Internal error" + traced()).asRuntimeException();
-      }
+      default -> toStatusByCause(failure);
     };
   }
 
-  private static String traced() {
-    return "; the server's log has the cause under trace " + Caller.current().traceId();
+  private static StatusRuntimeException toStatusByCause(Throwable failure) {
+    List<Throwable> causes = Throwables.getCausalChain(failure);
+    SQLException sql = Iterables.getFirst(Iterables.filter(causes, SQLException.class), null);
+    String state = sql == null ? null : sql.getSQLState();
+    if (LOCK_NOT_AVAILABLE.equals(state)) {
+      return toStatus(ErrorCode.BUSY, LOCK_HELD);
+    }
+    if (QUERY_CANCELED.equals(state)) {
+      return toStatus(
+          ErrorCode.DEADLINE_EXCEEDED, logged("A database statement took too long", failure));
+    }
+    if (DISK_FULL.equals(state) || causes.stream().anyMatch(GrpcErrors::isFullDisk)) {
+      return toStatus(ErrorCode.BUSY, logged("The server's disk is full", failure));
+    }
+    if (sql != null
+        || failure instanceof DataAccessException
+        || failure instanceof TransactionException) {
+      return toStatus(ErrorCode.DATABASE_FAILURE, logged("The metadata database failed", failure));
+    }
+    return Status.INTERNAL
+        .withDescription(logged("Unexpected failure", "Internal error", failure))
+        .asRuntimeException();
+  }
+
+  private static boolean isFullDisk(Throwable cause) {
+    return cause instanceof IOException
+        && Objects.toString(cause.getMessage()).contains("No space left on device");
+  }
+
+  private static String logged(String what, Throwable failure) {
+    return logged(what, what, failure);
+  }
+
+  /** Logs the failure under a trace id, and returns the message that gives the caller that id. */
+  private static String logged(String forLog, String forCaller, Throwable failure) {
+    String trace = Caller.current().traceIdOrNew();
+    LOG.error("{} (trace {})", forLog, trace, failure);
+    return forCaller + "; the server's log has the cause under trace " + trace;
   }
 
   private static StatusRuntimeException toStatus(ErrorCode code, String fullMessage) {

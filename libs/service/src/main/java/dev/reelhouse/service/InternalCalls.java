@@ -24,8 +24,10 @@ public final class InternalCalls implements ClientInterceptor, ServerInterceptor
   private static final Metadata.Key<byte[]> TRACE = key("x-reelhouse-trace-bin");
 
   private final byte[] secret;
+  private final OpenCalls openCalls;
 
-  public InternalCalls(String secret) {
+  public InternalCalls(String secret, OpenCalls openCalls) {
+    this.openCalls = openCalls;
     this.secret = secret.getBytes(UTF_8);
   }
 
@@ -56,7 +58,7 @@ public final class InternalCalls implements ClientInterceptor, ServerInterceptor
     }
     Caller caller =
         new Caller(text(headers, USER), text(headers, TRACE), Scope.decode(text(headers, SCOPE)));
-    return Contexts.interceptCall(caller.context(), call, headers, next);
+    return Contexts.interceptCall(openCalls.addTo(caller.context()), call, headers, next);
   }
 
   private static String text(Metadata headers, Metadata.Key<byte[]> key) {

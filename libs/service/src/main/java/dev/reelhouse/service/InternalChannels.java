@@ -21,10 +21,16 @@ public final class InternalChannels {
 
   private final GrpcChannelFactory factory;
   private final InternalCalls calls;
+  private final CallSettings settings;
   private final Environment environment;
   private final Map<String, ManagedChannel> channels = new ConcurrentHashMap<>();
 
-  InternalChannels(GrpcChannelFactory factory, InternalCalls calls, Environment environment) {
+  InternalChannels(
+      GrpcChannelFactory factory,
+      InternalCalls calls,
+      CallSettings settings,
+      Environment environment) {
+    this.settings = settings;
     this.factory = factory;
     this.calls = calls;
     this.environment = environment;
@@ -53,12 +59,12 @@ public final class InternalChannels {
     return factory.createChannel(
         target.startsWith(IN_PROCESS) ? target : "dns:///" + target,
         ChannelBuilderOptions.defaults()
-            .withInterceptors(List.of(calls))
+            .withInterceptors(List.of(calls, new InternalDeadlines()))
             .withShutdownGracePeriod(Duration.ZERO)
-            .withCustomizer(InternalChannels::configure));
+            .withCustomizer(this::configure));
   }
 
-  private static void configure(String target, ManagedChannelBuilder<?> channel) {
+  private void configure(String target, ManagedChannelBuilder<?> channel) {
     if (channel instanceof InProcessChannelBuilder) {
       // No connection can break here, and being ready for a retry costs every call.
       channel.disableRetry();
@@ -68,6 +74,9 @@ public final class InternalChannels {
         .defaultLoadBalancingPolicy("round_robin")
         .maxInboundMessageSize(Integer.MAX_VALUE)
         .maxInboundMetadataSize(64 << 10)
-        .keepAliveTime(30, TimeUnit.SECONDS);
+        // gRPC pings no more often than this. Without calls too, since it also ends a handshake.
+        .keepAliveTime(10, TimeUnit.SECONDS)
+        .keepAliveTimeout(settings.silenceTimeout().toMillis(), TimeUnit.MILLISECONDS)
+        .keepAliveWithoutCalls(true);
   }
 }

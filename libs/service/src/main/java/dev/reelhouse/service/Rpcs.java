@@ -2,6 +2,7 @@ package dev.reelhouse.service;
 
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.util.concurrent.Uninterruptibles;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import io.grpc.Context;
@@ -9,10 +10,13 @@ import io.grpc.Metadata;
 import io.grpc.MethodDescriptor;
 import io.grpc.ServerServiceDefinition;
 import io.grpc.ServiceDescriptor;
+import io.grpc.stub.ServerCalls;
+import java.time.Duration;
 import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.locks.Lock;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
 
@@ -23,6 +27,7 @@ import java.util.function.Function;
  */
 public final class Rpcs {
   private static final Context.Key<Metadata> HEADERS = Context.key("headers");
+  private static final Duration MAX_LOCK_WAIT = Duration.ofMinutes(2);
 
   private final ServerServiceDefinition.Builder builder;
   private final Set<MethodDescriptor<?, ?>> unbound;
@@ -52,6 +57,17 @@ public final class Rpcs {
     }
   }
 
+  /** Takes a lock, unless the client of the current call leaves or two minutes pass first. */
+  public static void lock(Lock lock) {
+    long deadline = System.nanoTime() + MAX_LOCK_WAIT.toNanos();
+    while (!Uninterruptibles.tryLockUninterruptibly(lock, Duration.ofMillis(250))) {
+      checkNotCancelled();
+      if (System.nanoTime() - deadline > 0) {
+        throw new ReelhouseException(ErrorCode.BUSY, GrpcErrors.LOCK_HELD);
+      }
+    }
+  }
+
   public <Q, R> Rpcs unary(MethodDescriptor<Q, R> method, Function<Q, R> handler) {
     return stream(method, (request, replies) -> replies.send(handler.apply(request)));
   }
@@ -72,6 +88,14 @@ public final class Rpcs {
         method,
         (call, headers) ->
             BlockingCall.start(call, Context.current().withValue(HEADERS, headers), handler));
+    return this;
+  }
+
+  /** Binds a server stream that holds no thread. Its handler must neither block nor throw. */
+  public <Q, R> Rpcs asyncStream(
+      MethodDescriptor<Q, R> method, ServerCalls.ServerStreamingMethod<Q, R> handler) {
+    unbound.remove(method);
+    builder.addMethod(method, ServerCalls.asyncServerStreamingCall(handler));
     return this;
   }
 

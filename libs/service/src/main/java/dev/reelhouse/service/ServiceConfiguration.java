@@ -31,7 +31,7 @@ import org.springframework.transaction.support.TransactionTemplate;
 
 /** The beans that every service needs. Its {@code BindableService} beans are served internally. */
 @Configuration(proxyBeanMethods = false)
-@EnableConfigurationProperties({StorageSettings.class, UpkeepSettings.class})
+@EnableConfigurationProperties({CallSettings.class, StorageSettings.class, UpkeepSettings.class})
 @Import(MemoryConfiguration.class)
 public class ServiceConfiguration {
   private static final String IN_PROCESS_NAME = "spring.grpc.server.inprocess.name";
@@ -76,16 +76,27 @@ public class ServiceConfiguration {
   }
 
   @Bean
+  DiskSpace diskHealthIndicator(StorageSettings settings) {
+    return new DiskSpace(settings);
+  }
+
+  @Bean
   @GlobalServerInterceptor
-  InternalCalls internalCalls(Environment environment) {
+  InternalCalls internalCalls(Environment environment, CallSettings settings) {
     String property = "reelhouse.internal-secret";
-    return new InternalCalls(Required.setting(environment.getProperty(property), property));
+    // Several gateways call one service, and a public call may make several internal ones.
+    OpenCalls openCalls = new OpenCalls(4 * settings.maxOpenCalls(), settings.stallTimeout());
+    return new InternalCalls(
+        Required.setting(environment.getProperty(property), property), openCalls);
   }
 
   @Bean
   InternalChannels internalChannels(
-      GrpcChannelFactory factory, InternalCalls calls, Environment environment) {
-    return new InternalChannels(factory, calls, environment);
+      GrpcChannelFactory factory,
+      InternalCalls calls,
+      CallSettings settings,
+      Environment environment) {
+    return new InternalChannels(factory, calls, settings, environment);
   }
 
   /** {@link Rpcs} moves each call to a worker thread itself. */

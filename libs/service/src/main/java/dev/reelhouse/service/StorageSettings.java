@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.boot.context.properties.bind.DefaultValue;
 import org.springframework.boot.context.properties.bind.Name;
+import org.springframework.util.unit.DataSize;
 
 /**
  * Where data may be read, and where the server keeps its own.
@@ -22,6 +23,7 @@ import org.springframework.boot.context.properties.bind.Name;
  * @param publicBuckets buckets that are read without credentials
  * @param requesterPaysBuckets buckets whose reads the server's AWS account agrees to pay for
  * @param dataDir the data folder of {@code serve}, which callers may never name
+ * @param minFreeDisk below how much free space on a local disk writes are refused
  */
 @ConfigurationProperties("reelhouse")
 public record StorageSettings(
@@ -31,7 +33,8 @@ public record StorageSettings(
     boolean directUrls,
     @DefaultValue Set<String> publicBuckets,
     @DefaultValue Set<String> requesterPaysBuckets,
-    @Nullable Path dataDir) {
+    @Nullable Path dataDir,
+    @DefaultValue("64MB") DataSize minFreeDisk) {
   public StorageSettings {
     Required.setting(root, "reelhouse.storage");
     Required.setting(cacheDir, "reelhouse.cache-dir");

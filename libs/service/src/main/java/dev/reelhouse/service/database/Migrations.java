@@ -1,5 +1,6 @@
-package dev.reelhouse.service;
+package dev.reelhouse.service.database;
 
+import com.zaxxer.hikari.HikariDataSource;
 import javax.sql.DataSource;
 import org.flywaydb.core.Flyway;
 
@@ -14,7 +15,7 @@ public final class Migrations {
   public static Flyway migrate(DataSource dataSource, String schema) {
     Flyway flyway =
         Flyway.configure()
-            .dataSource(dataSource)
+            .dataSource(withoutTimeouts(dataSource))
             .schemas(schema)
             .locations("classpath:db/" + schema)
             .failOnMissingLocations(true)
@@ -23,5 +24,13 @@ public final class Migrations {
             .load();
     flyway.migrate();
     return flyway;
+  }
+
+  /** A migration of a large table, and the wait for another replica's, may take any time. */
+  private static DataSource withoutTimeouts(DataSource dataSource) {
+    return dataSource instanceof HikariDataSource pool
+            && pool.getDataSource() instanceof Sessions sessions
+        ? sessions.withoutTimeouts()
+        : dataSource;
   }
 }

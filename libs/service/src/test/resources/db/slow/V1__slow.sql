@@ -1,0 +1,2 @@
+-- Outlasts every timeout of the test.
+SELECT pg_sleep(3.5);
