@@ -1,11 +1,8 @@
 package dev.reelhouse.registry.datasets;
 
-import com.google.common.util.concurrent.Striped;
 import dev.reelhouse.common.Nanos;
-import dev.reelhouse.service.Caller;
-import java.sql.Timestamp;
 import java.time.Clock;
-import java.util.concurrent.locks.Lock;
+import java.time.Duration;
 import java.util.function.Consumer;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
@@ -14,8 +11,12 @@ import org.springframework.transaction.support.TransactionTemplate;
 /** Every change to a dataset's layers goes through here, and makes one revision. */
 @Component
 public final class Commits {
-  private final TransactionTemplate transactions;
-  private final JdbcClient jdbc;
+  private static final Duration OUTCOME_PATIENCE = Duration.ofSeconds(30);
+
+  private record Committed(Snapshot snapshot, boolean isNewRevision, long churnBytes) {}
+
+  private final CommitTransactions transactions;
+  private final RevisionRows revisions;
   private final Heads heads;
   private final Snapshots snapshots;
   private final LayerRows layers;
@@ -23,18 +24,19 @@ public final class Commits {
   private final Clock clock;
 
   /** Writers of one dataset queue here, rather than each on a connection that readers need. */
-  private final Striped<Lock> writers = Striped.lazyWeakLock(1 << 16);
+  private final DatasetLocks writers = new DatasetLocks();
 
   Commits(
       TransactionTemplate transactions,
       JdbcClient jdbc,
+      RevisionRows revisions,
       Heads heads,
       Snapshots snapshots,
       LayerRows layers,
       RemovedSources removedSources,
       Clock clock) {
-    this.transactions = transactions;
-    this.jdbc = jdbc;
+    this.transactions = new CommitTransactions(transactions, jdbc, OUTCOME_PATIENCE);
+    this.revisions = revisions;
     this.heads = heads;
     this.snapshots = snapshots;
     this.layers = layers;
@@ -47,29 +49,40 @@ public final class Commits {
    * the database commits with the revision, or not at all. An edit that changes no layer makes no
    * revision.
    *
+   * <p>If it throws, nothing was committed, unless the code is {@code COMMIT_OUTCOME_UNKNOWN}: the
+   * connection broke at {@code COMMIT}, and the database could not be asked what became of it.
+   *
    * @param change what the history calls this, such as "register"
    * @return the dataset after the commit
    */
   public Snapshot commit(DatasetRef dataset, String change, Consumer<Draft> edit) {
     long storageId = dataset.storageId();
-    Lock lock = writers.get(storageId);
-    lock.lock();
-    try {
-      Snapshot next =
+    try (DatasetLocks.Locked _ = writers.lock(storageId)) {
+      // Any long load happens here, where it is shared with readers and holds no row lock.
+      Snapshot _ = snapshots.current(dataset);
+      Committed committed =
           transactions.execute(
-              _ -> {
-                Snapshot base = snapshots.atLocked(storageId, heads.lockForWrite(storageId));
-                Draft draft = new Draft(base, Nanos.of(clock.instant()));
-                edit.accept(draft);
-                return draft.added.isEmpty() && draft.removed.isEmpty()
-                    ? base
-                    : write(storageId, change, draft);
-              });
-      snapshots.publish(storageId, next);
-      return next;
-    } finally {
-      lock.unlock();
+              () -> apply(storageId, change, edit), sent -> isStored(storageId, sent));
+      if (committed.isNewRevision) {
+        snapshots.committed(storageId, committed.snapshot, committed.churnBytes);
+      }
+      return committed.snapshot;
     }
+  }
+
+  private Committed apply(long storageId, String change, Consumer<Draft> edit) {
+    Snapshot base = snapshots.atLocked(storageId, heads.lockForWrite(storageId));
+    Draft draft = new Draft(base, Nanos.of(clock.instant()));
+    edit.accept(draft);
+    return draft.changesLayers()
+        ? new Committed(write(storageId, change, draft), true, draft.churnBytes())
+        : new Committed(base, false, 0);
+  }
+
+  private boolean isStored(long storageId, Committed sent) {
+    Head head = sent.snapshot.head();
+    return !sent.isNewRevision
+        || revisions.exists(storageId, head.revision(), Nanos.toInstant(head.updatedAtNanos()));
   }
 
   private Snapshot write(long storageId, String change, Draft draft) {
@@ -79,16 +92,13 @@ public final class Commits {
         draft.base());
     layers.updateMembers(storageId, head.revision(), draft.added.keySet(), draft.removed);
     removedSources.add(storageId, draft.dismissed.values(), draft.snapshot());
-    jdbc.sql("INSERT INTO registry.revisions VALUES (?, ?, ?, ?, ?, ?, ?)")
-        .params(
-            storageId,
-            head.revision(),
-            Timestamp.from(Nanos.toInstant(head.updatedAtNanos())),
-            Caller.current().user(),
-            change,
-            draft.added.size(),
-            draft.removed.size())
-        .update();
+    revisions.insert(
+        storageId,
+        head.revision(),
+        Nanos.toInstant(head.updatedAtNanos()),
+        change,
+        draft.added.size(),
+        draft.removed.size());
     heads.advance(storageId, head);
     return draft.snapshot().at(head);
   }

@@ -14,10 +14,10 @@ import org.springframework.stereotype.Component;
 @Component
 final class DatasetEndpoints implements RegistryEndpoints {
   private final Heads heads;
-  private final Snapshots snapshots;
+  private final SnapshotCache snapshots;
   private final LayerRows layers;
 
-  DatasetEndpoints(Heads heads, Snapshots snapshots, LayerRows layers) {
+  DatasetEndpoints(Heads heads, SnapshotCache snapshots, LayerRows layers) {
     this.heads = heads;
     this.snapshots = snapshots;
     this.layers = layers;

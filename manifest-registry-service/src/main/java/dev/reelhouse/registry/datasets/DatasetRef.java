@@ -15,7 +15,7 @@ public record DatasetRef(long storageId, DatasetHandle handle) {
     return handle.getDatasetKind();
   }
 
-  public DatasetResponseMeta meta(Snapshot snapshot) {
+  public DatasetResponseMeta meta(SegmentView snapshot) {
     return DatasetResponseMeta.newBuilder()
         .setEntryId(handle.getEntryId())
         .setDatasetRevision(snapshot.revision())

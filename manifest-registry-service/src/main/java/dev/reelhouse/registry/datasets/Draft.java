@@ -75,9 +75,8 @@ public final class Draft {
 
   /** What this revision changes so far. */
   public RevisionSummary summary() {
-    boolean changed = !added.isEmpty() || !removed.isEmpty();
     return RevisionSummary.newBuilder()
-        .setRevision(base.revision() + (changed ? 1 : 0))
+        .setRevision(base.revision() + (changesLayers() ? 1 : 0))
         .setLayersAdded(added.size())
         .setLayersRemoved(removed.size())
         .build();
@@ -95,6 +94,15 @@ public final class Draft {
       removed.add(layer.id());
       dismissed.put(layer.id(), layer);
     }
+  }
+
+  boolean changesLayers() {
+    return !added.isEmpty() || !removed.isEmpty();
+  }
+
+  /** About what the layers that this adds and removes take on the heap. */
+  long churnBytes() {
+    return Layer.totalHeapBytes(added.values()) + (long) removed.size() * Layer.TYPICAL_HEAP_BYTES;
   }
 
   Snapshot base() {

@@ -2,7 +2,11 @@ package dev.reelhouse.registry.datasets;
 
 import dev.reelhouse.common.ReelhouseException;
 
-/** A dataset's row. One that has had no commit has none, and counts as {@link #EMPTY}. */
+/**
+ * A dataset's row. One that has had no commit has none, and counts as {@link #EMPTY}.
+ *
+ * @param epoch rises when a pack merge moves the indexes of the dataset's layers
+ */
 public record Head(
     long revision,
     long oldestRevision,
@@ -11,6 +15,12 @@ public record Head(
     int requiredProtocolLevel,
     boolean frozen) {
   static final Head EMPTY = new Head(0, 0, 0, 0, 0, false);
+
+  /** The head that a snapshot of an earlier revision carries. Fails unless that is still kept. */
+  Head asOf(long wanted) {
+    return new Head(
+        checkKeeps(wanted), oldestRevision, epoch, updatedAtNanos, requiredProtocolLevel, frozen);
+  }
 
   /** Returns the revision if it can still be read. */
   public long checkKeeps(long wanted) {

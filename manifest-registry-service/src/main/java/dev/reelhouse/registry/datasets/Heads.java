@@ -1,5 +1,6 @@
 package dev.reelhouse.registry.datasets;
 
+import com.google.common.primitives.Longs;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.registry.DatasetState;
@@ -18,7 +19,7 @@ public final class Heads {
   private static final String SELECT =
       """
       SELECT revision, oldest_revision, epoch, updated_at_nanos, required_protocol_level, frozen,
-        dropped_at IS NOT NULL
+        dropped_at IS NOT NULL AS dropped
       FROM registry.datasets WHERE id = ?
       """;
 
@@ -79,30 +80,30 @@ public final class Heads {
             SELECT id, revision, updated_at_nanos, required_protocol_level
             FROM registry.datasets WHERE id = ANY (?) AND revision > 0
             """)
-        .param(com.google.common.primitives.Longs.toArray(storageIds))
+        .param(Longs.toArray(storageIds))
         .query(
             (ResultSet row) -> {
               states.putStates(
-                  row.getLong(1),
+                  row.getLong("id"),
                   DatasetState.newBuilder()
-                      .setRevision(row.getLong(2))
-                      .setUpdatedAtNanos(row.getLong(3))
-                      .setRequiredClientProtocolLevel(row.getInt(4))
+                      .setRevision(row.getLong("revision"))
+                      .setUpdatedAtNanos(row.getLong("updated_at_nanos"))
+                      .setRequiredClientProtocolLevel(row.getInt("required_protocol_level"))
                       .build());
             });
     return states.build();
   }
 
   private static Head toHead(ResultSet row, int number) throws SQLException {
-    if (row.getBoolean(7)) {
+    if (row.getBoolean("dropped")) {
       throw ReelhouseException.notFound("The dataset has been deleted");
     }
     return new Head(
-        row.getLong(1),
-        row.getLong(2),
-        row.getLong(3),
-        row.getLong(4),
-        row.getInt(5),
-        row.getBoolean(6));
+        row.getLong("revision"),
+        row.getLong("oldest_revision"),
+        row.getLong("epoch"),
+        row.getLong("updated_at_nanos"),
+        row.getInt("required_protocol_level"),
+        row.getBoolean("frozen"));
   }
 }

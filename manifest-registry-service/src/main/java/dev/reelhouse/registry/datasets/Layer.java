@@ -4,6 +4,7 @@ import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.registry.packs.PackSpan;
 import dev.reelhouse.rrd.PropertyRow;
 import dev.reelhouse.rrd.schema.HashedSchema;
+import java.util.Collection;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -33,6 +34,11 @@ public record Layer(
     @Nullable LayerLocation copyOf) {
   public static final String BASE = "base";
 
+  /** About what a layer with a handful of properties takes on the heap, in a snapshot. */
+  static final int TYPICAL_HEAP_BYTES = 1200;
+
+  private static final int FIXED_HEAP_BYTES = 650;
+
   public long id() {
     return file.getLayerId();
   }
@@ -56,11 +62,30 @@ public record Layer(
     return copyOf == null ? file : copyOf;
   }
 
+  long heapBytes() {
+    long text = (long) segmentId.length() + file.getUrl().length() + source().getUrl().length();
+    return FIXED_HEAP_BYTES + text + properties.messages().length + 8L * ranges.length;
+  }
+
+  static long totalHeapBytes(Collection<Layer> layers) {
+    return layers.stream().mapToLong(Layer::heapBytes).sum();
+  }
+
+  /** The same layer, after a pack merge has moved its index. */
+  Layer movedTo(PackSpan newSpan) {
+    return with(registeredAtNanos, file, newSpan, copyOf);
+  }
+
   Layer with(long nanos, LayerLocation location) {
     return with(nanos, location, copyOf);
   }
 
   Layer with(long nanos, LayerLocation location, @Nullable LayerLocation original) {
+    return with(nanos, location, span, original);
+  }
+
+  private Layer with(
+      long nanos, LayerLocation location, PackSpan index, @Nullable LayerLocation original) {
     return new Layer(
         segmentId,
         name,
@@ -73,7 +98,7 @@ public record Layer(
         ranges,
         chunks,
         chunkBytes,
-        span,
+        index,
         original);
   }
 }

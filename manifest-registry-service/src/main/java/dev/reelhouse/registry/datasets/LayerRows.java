@@ -18,6 +18,7 @@ import java.nio.ByteBuffer;
 import java.nio.LongBuffer;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
@@ -27,7 +28,9 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.LongConsumer;
 import java.util.function.UnaryOperator;
+import org.springframework.jdbc.core.RowCallbackHandler;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 import org.springframework.transaction.support.TransactionTemplate;
@@ -39,10 +42,15 @@ public final class LayerRows {
   private static final String FILE_COLUMNS =
       "l.id, url, size, etag, version_id, indexed_bytes, fingerprint, unfinished, shared_as";
 
+  private static final String SPAN_COLUMNS =
+      "pack_id, pack_offset, index_bytes, packed_property_bytes";
+
+  /** The layers of a dataset, whose id it takes. A condition on its members follows. */
+  private static final String OF_DATASET =
+      "registry.members m JOIN registry.layers l ON l.id = m.layer_id WHERE dataset_id = ? AND";
+
   /** Picks the members of a revision, which it takes twice. */
   static final String HELD = "added <= ? AND (removed IS NULL OR removed > ?)";
-
-  record Place(String segmentId, String name) {}
 
   private final JdbcClient jdbc;
   private final TransactionTemplate transactions;
@@ -79,43 +87,60 @@ public final class LayerRows {
         : select(HELD + " AND segment_id = ANY (?)", storageId, revision, revision, ids);
   }
 
-  private List<Layer> select(String condition, Object... storageIdAndValues) {
-    Set<ByteString> schemaIds = new HashSet<>();
-    Map<String, String> names = new HashMap<>();
-    // A cursor needs a transaction. Without one, the driver would hold every row a second time.
-    List<Function<Map<ByteString, HashedSchema>, Layer>> rows =
-        transactions.execute(
-            _ ->
-                jdbc.sql(
-                        """
-                        SELECT %s, segment_id, name, registered_at_nanos, object_id, protocol_level,
-                          schema_id, property_schema_id, properties, ranges, chunks, chunk_bytes,
-                          pack_id, pack_offset, index_bytes, packed_property_bytes, copy_of, checksummed
-                        FROM registry.members m JOIN registry.layers l ON l.id = m.layer_id
-                        WHERE dataset_id = ? AND %s
-                        """
-                            .formatted(FILE_COLUMNS, condition))
-                    .params(storageIdAndValues)
-                    .withFetchSize(ROWS_PER_STATEMENT)
-                    .query((row, _) -> toLayer(row, schemaIds, names))
-                    .list());
-    Map<ByteString, HashedSchema> known = schemas.load(schemaIds);
-    return rows.stream().map(row -> row.apply(known)).toList();
+  /** All the layers of a revision. {@code progress} hears how much heap they take so far. */
+  List<Layer> held(long storageId, long revision, LongConsumer progress) {
+    return read(OF_DATASET + " " + HELD, progress, storageId, revision, revision);
   }
 
-  /** The places of the layers that revision {@code from} has and revision {@code to} has not. */
-  List<Place> removed(long storageId, long from, long to) {
-    if (from == 0) {
-      return List.of();
-    }
-    return jdbc.sql(
-            """
-            SELECT segment_id, name FROM registry.members m JOIN registry.layers l ON l.id = layer_id
-            WHERE dataset_id = ? AND added <= ? AND removed > ? AND removed <= ?
-            """)
-        .params(storageId, from, from, to)
-        .query((row, _) -> new Place(row.getString(1), row.getString(2)))
-        .list();
+  List<Layer> withIds(Set<Long> ids, LongConsumer progress) {
+    return ids.isEmpty()
+        ? List.of()
+        : read("registry.layers l WHERE l.id = ANY (?)", progress, Longs.toArray(ids));
+  }
+
+  private List<Layer> select(String condition, Object... storageIdAndValues) {
+    return read(OF_DATASET + " " + condition, _ -> {}, storageIdAndValues);
+  }
+
+  private List<Layer> read(String from, LongConsumer progress, Object... values) {
+    LayerMapper mapper = new LayerMapper(progress);
+    // A cursor needs a transaction. Without one, the driver would hold every row a second time.
+    transactions.executeWithoutResult(
+        _ ->
+            jdbc.sql(
+                    """
+                    SELECT %s, %s, segment_id, name, registered_at_nanos, object_id, protocol_level,
+                      schema_id, property_schema_id, properties, ranges, chunks, chunk_bytes, copy_of, checksummed
+                    FROM %s
+                    """
+                        .formatted(FILE_COLUMNS, SPAN_COLUMNS, from))
+                .params(values)
+                .withFetchSize(ROWS_PER_STATEMENT)
+                .query(mapper));
+    return mapper.layers();
+  }
+
+  /** How many layers a revision has. */
+  int count(long storageId, long revision) {
+    return jdbc.sql("SELECT count(*) FROM registry.members WHERE dataset_id = ? AND " + HELD)
+        .params(storageId, revision, revision)
+        .query(Integer.class)
+        .single();
+  }
+
+  /** Where the index of each layer of a revision is, by the layer's id. */
+  Map<Long, PackSpan> spans(long storageId, long revision) {
+    Map<Long, PackSpan> spans = new HashMap<>();
+    transactions.executeWithoutResult(
+        _ ->
+            jdbc.sql("SELECT l.id, %s FROM %s %s".formatted(SPAN_COLUMNS, OF_DATASET, HELD))
+                .params(storageId, revision, revision)
+                .withFetchSize(5 * ROWS_PER_STATEMENT)
+                .query(
+                    (ResultSet row) -> {
+                      spans.put(row.getLong("id"), toSpan(row));
+                    }));
+    return spans;
   }
 
   /** When the last of the layers was registered that left a place after a revision, or 0. */
@@ -203,7 +228,11 @@ public final class LayerRows {
           .params(revision, Longs.toArray(removed), storageId)
           .update();
     }
-    jdbc.sql("INSERT INTO registry.members SELECT id, ?, ? FROM unnest(?::bigint[]) AS id")
+    jdbc.sql(
+            """
+            INSERT INTO registry.members (layer_id, dataset_id, added)
+            SELECT id, ?, ? FROM unnest(?::bigint[]) AS id
+            """)
         .params(storageId, revision, Longs.toArray(added))
         .update();
   }
@@ -218,60 +247,96 @@ public final class LayerRows {
   }
 
   private LayerLocation toFile(ResultSet row) throws SQLException {
-    String url = row.getString(2);
+    String url = row.getString("url");
     boolean managed = StoredUrls.isManaged(url);
     // Nothing in managed storage is ever replaced, and a restored copy of it has new tags.
     LayerLocation.Builder file =
         LayerLocation.newBuilder()
-            .setLayerId(row.getLong(1))
+            .setLayerId(row.getLong("id"))
             .setUrl(toUrl(url))
-            .setSize(row.getLong(3))
-            .setEtag(managed ? "" : row.getString(4))
-            .setIndexedBytes(row.getLong(6))
-            .setFingerprint(row.getLong(7))
-            .setUnfinished(row.getBoolean(8))
+            .setSize(row.getLong("size"))
+            .setEtag(managed ? "" : row.getString("etag"))
+            .setIndexedBytes(row.getLong("indexed_bytes"))
+            .setFingerprint(row.getLong("fingerprint"))
+            .setUnfinished(row.getBoolean("unfinished"))
             .setChecksummed(row.getBoolean("checksummed"));
-    Optional.ofNullable(managed ? null : row.getString(5)).ifPresent(file::setVersionId);
-    Optional.ofNullable(row.getString(9)).ifPresent(file::setSharedAs);
+    Optional.ofNullable(managed ? null : row.getString("version_id")).ifPresent(file::setVersionId);
+    Optional.ofNullable(row.getString("shared_as")).ifPresent(file::setSharedAs);
     return file.build();
   }
 
-  private Function<Map<ByteString, HashedSchema>, Layer> toLayer(
-      ResultSet row, Set<ByteString> schemaIds, Map<String, String> names) throws SQLException {
-    LayerLocation file = toFile(row);
-    String segmentId = row.getString(10);
-    String name = names.computeIfAbsent(row.getString(11), text -> text);
-    long registeredAt = row.getLong(12);
-    long objectId = row.getLong(13);
-    int level = row.getInt(14);
-    ByteString schemaId = UnsafeByteOperations.unsafeWrap(row.getBytes(15));
-    ByteString propertySchemaId = UnsafeByteOperations.unsafeWrap(row.getBytes(16));
-    byte[] properties = row.getBytes(17);
-    LongBuffer stored = ByteBuffer.wrap(row.getBytes(18)).asLongBuffer();
-    long[] ranges = new long[stored.remaining()];
-    stored.get(ranges);
-    int chunks = row.getInt(19);
-    long chunkBytes = row.getLong(20);
-    var span = new PackSpan(row.getLong(21), row.getLong(22), row.getInt(23), row.getInt(24));
-    byte[] copyOf = row.getBytes(25);
-    Collections.addAll(schemaIds, schemaId, propertySchemaId);
-    return known ->
-        new Layer(
-            segmentId,
-            name,
-            registeredAt,
-            file,
-            objectId,
-            level,
-            requireNonNull(known.get(schemaId)),
-            new PropertyRow(requireNonNull(known.get(propertySchemaId)), properties),
-            ranges,
-            chunks,
-            chunkBytes,
-            span,
-            copyOf.length == 0
-                ? null
-                : withUrl(Protos.parseStored(LayerLocation.parser(), copyOf), urls::toUrl));
+  private static PackSpan toSpan(ResultSet row) throws SQLException {
+    return new PackSpan(
+        row.getLong("pack_id"),
+        row.getLong("pack_offset"),
+        row.getInt("index_bytes"),
+        row.getInt("packed_property_bytes"));
+  }
+
+  /** Turns rows into layers. It reads the schemas that they name together, at the end. */
+  private final class LayerMapper implements RowCallbackHandler {
+    private final LongConsumer progress;
+    private final List<Function<Map<ByteString, HashedSchema>, Layer>> rows = new ArrayList<>();
+    private final Map<ByteString, ByteString> schemaIds = new HashMap<>();
+    private final Map<String, String> names = new HashMap<>();
+    private long heapBytes;
+
+    LayerMapper(LongConsumer progress) {
+      this.progress = progress;
+    }
+
+    @Override
+    public void processRow(ResultSet row) throws SQLException {
+      LayerLocation file = toFile(row);
+      String segmentId = row.getString("segment_id");
+      String name = names.computeIfAbsent(row.getString("name"), text -> text);
+      long registeredAt = row.getLong("registered_at_nanos");
+      long objectId = row.getLong("object_id");
+      int level = row.getInt("protocol_level");
+      ByteString schemaId = schemaId(row.getBytes("schema_id"));
+      ByteString propertySchemaId = schemaId(row.getBytes("property_schema_id"));
+      byte[] properties = row.getBytes("properties");
+      LongBuffer stored = ByteBuffer.wrap(row.getBytes("ranges")).asLongBuffer();
+      long[] ranges = new long[stored.remaining()];
+      stored.get(ranges);
+      int chunks = row.getInt("chunks");
+      long chunkBytes = row.getLong("chunk_bytes");
+      PackSpan span = toSpan(row);
+      byte[] copyOf = row.getBytes("copy_of");
+      LayerLocation original =
+          copyOf.length == 0
+              ? null
+              : withUrl(Protos.parseStored(LayerLocation.parser(), copyOf), urls::toUrl);
+      rows.add(
+          known ->
+              new Layer(
+                  segmentId,
+                  name,
+                  registeredAt,
+                  file,
+                  objectId,
+                  level,
+                  requireNonNull(known.get(schemaId)),
+                  new PropertyRow(requireNonNull(known.get(propertySchemaId)), properties),
+                  ranges,
+                  chunks,
+                  chunkBytes,
+                  span,
+                  original));
+      heapBytes += Math.max(Layer.TYPICAL_HEAP_BYTES, properties.length);
+      if (rows.size() % ROWS_PER_STATEMENT == 0) {
+        progress.accept(heapBytes);
+      }
+    }
+
+    List<Layer> layers() {
+      Map<ByteString, HashedSchema> known = schemas.load(schemaIds.keySet());
+      return rows.stream().map(row -> row.apply(known)).toList();
+    }
+
+    private ByteString schemaId(byte[] bytes) {
+      return schemaIds.computeIfAbsent(UnsafeByteOperations.unsafeWrap(bytes), id -> id);
+    }
   }
 
   private static byte[] toBytes(long[] values) {

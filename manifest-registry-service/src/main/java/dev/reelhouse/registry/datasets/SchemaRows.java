@@ -10,14 +10,10 @@ import dev.reelhouse.rrd.schema.HashedSchema;
 import dev.reelhouse.rrd.schema.MergedColumns;
 import java.nio.ByteBuffer;
 import java.sql.ResultSet;
-import java.util.Collections;
 import java.util.HashMap;
-import java.util.HashSet;
-import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.apache.arrow.vector.types.pojo.Schema;
-import org.pcollections.TreePMap;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 
@@ -38,7 +34,8 @@ final class SchemaRows {
     // In one order, so that two commits cannot deadlock over them.
     jdbc.sql(
             """
-            INSERT INTO registry.schemas SELECT * FROM unnest(?::bytea[], ?::bytea[]) ORDER BY 1
+            INSERT INTO registry.schemas (id, message)
+            SELECT id, message FROM unnest(?::bytea[], ?::bytea[]) AS given (id, message) ORDER BY id
             ON CONFLICT DO NOTHING
             """)
         .param(schemas.stream().map(schema -> schema.id().toByteArray()).toArray(byte[][]::new))
@@ -51,36 +48,26 @@ final class SchemaRows {
     return loaded.getAll(ids, this::select);
   }
 
-  /** A revision with its columns and the count of its layers, but with no segments. */
-  Snapshot outline(long storageId, Head head) {
-    record Use(ByteString schema, ByteString propertySchema, int layers) {}
-    List<Use> uses =
-        jdbc.sql(
-                """
-                SELECT schema_id, property_schema_id, count(*)
-                FROM registry.members m JOIN registry.layers l ON l.id = m.layer_id
-                WHERE dataset_id = ? AND %s GROUP BY 1, 2
-                """
-                    .formatted(LayerRows.HELD))
-            .params(storageId, head.revision(), head.revision())
-            .query(
-                (row, _) ->
-                    new Use(
-                        ByteString.copyFrom(row.getBytes(1)),
-                        ByteString.copyFrom(row.getBytes(2)),
-                        row.getInt(3)))
-            .list();
-    Set<ByteString> ids = new HashSet<>();
-    uses.forEach(use -> Collections.addAll(ids, use.schema, use.propertySchema));
-    Map<ByteString, HashedSchema> known = load(ids);
+  /** Counts a revision's layers by schema, without reading them. */
+  Snapshot.Summary summary(long storageId, long revision) {
+    Map<ByteString, Integer> uses = new HashMap<>();
+    jdbc.sql(
+            """
+            SELECT schema_id, count(*) AS layers
+            FROM registry.members m JOIN registry.layers l ON l.id = m.layer_id
+            WHERE dataset_id = ? AND %s GROUP BY schema_id
+            """
+                .formatted(LayerRows.HELD))
+        .params(storageId, revision, revision)
+        .query(
+            (ResultSet row) -> {
+              uses.put(ByteString.copyFrom(row.getBytes("schema_id")), row.getInt("layers"));
+            });
     MergedColumns columns = MergedColumns.EMPTY;
-    MergedColumns properties = MergedColumns.EMPTY;
-    for (Use use : uses) {
-      columns = columns.plus(requireNonNull(known.get(use.schema)), use.layers);
-      properties = properties.plus(requireNonNull(known.get(use.propertySchema)), use.layers);
+    for (HashedSchema schema : load(uses.keySet()).values()) {
+      columns = columns.plus(schema, requireNonNull(uses.get(schema.id())));
     }
-    int count = uses.stream().mapToInt(Use::layers).sum();
-    return new Snapshot(head, TreePMap.empty(), columns, properties, count);
+    return new Snapshot.Summary(columns, uses.values().stream().mapToInt(n -> n).sum());
   }
 
   private Map<ByteString, HashedSchema> select(Set<? extends ByteString> ids) {
@@ -89,9 +76,9 @@ final class SchemaRows {
         .param(ids.stream().map(ByteString::toByteArray).toArray(byte[][]::new))
         .query(
             (ResultSet row) -> {
-              Schema schema = Ipc.readSchema(ByteBuffer.wrap(row.getBytes(2)));
+              Schema schema = Ipc.readSchema(ByteBuffer.wrap(row.getBytes("message")));
               schemas.put(
-                  ByteString.copyFrom(row.getBytes(1)), HashedSchema.of(schema.getFields()));
+                  ByteString.copyFrom(row.getBytes("id")), HashedSchema.of(schema.getFields()));
             });
     return schemas;
   }

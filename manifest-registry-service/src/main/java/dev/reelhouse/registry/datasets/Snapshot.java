@@ -1,51 +1,40 @@
 package dev.reelhouse.registry.datasets;
 
-import dev.reelhouse.common.ErrorCode;
-import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.rrd.schema.HashedSchema;
 import dev.reelhouse.rrd.schema.MergedColumns;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
-import java.util.Objects;
-import java.util.TreeSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.pcollections.TreePMap;
 
 /**
- * A dataset at one revision. It is immutable, and shares all that it can with its predecessor.
+ * A whole dataset at one revision. It is immutable, and shares all that it can with the snapshot
+ * that it was derived from.
  *
- * @param columns the dataset's schema
  * @param properties the property columns of its segment table
+ * @param layerBytes about what its layers take on the heap
  */
 public record Snapshot(
     Head head,
     TreePMap<String, Segment> segments,
     MergedColumns columns,
     MergedColumns properties,
-    int layerCount) {
-  static final Snapshot EMPTY =
-      new Snapshot(Head.EMPTY, TreePMap.empty(), MergedColumns.EMPTY, MergedColumns.EMPTY, 0);
+    int layerCount,
+    long layerBytes)
+    implements SegmentView {
 
-  public long revision() {
-    return head.revision();
-  }
+  static final Snapshot EMPTY =
+      new Snapshot(Head.EMPTY, TreePMap.empty(), MergedColumns.EMPTY, MergedColumns.EMPTY, 0, 0);
 
   public @Nullable Layer layer(String segmentId, String name) {
     Segment segment = segments.get(segmentId);
     return segment == null ? null : segment.layer(name);
-  }
-
-  public Segment segment(String id) {
-    Segment segment = segments.get(id);
-    if (segment == null) {
-      throw ReelhouseException.notFound("The dataset has no segment '" + id + "'");
-    }
-    return segment;
-  }
-
-  /** The segments with these ids that exist, each once, by id. */
-  public List<Segment> segments(Collection<String> ids) {
-    return new TreeSet<>(ids).stream().map(segments::get).filter(Objects::nonNull).toList();
   }
 
   public static List<Layer> layersOf(Collection<Segment> segments) {
@@ -54,50 +43,87 @@ public record Snapshot(
     return layers;
   }
 
-  /** Refuses a client that would file this dataset's chunks under the wrong segments. */
-  public void checkClient(int protocolLevel) {
-    if (protocolLevel < head.requiredProtocolLevel()) {
-      throw new ReelhouseException(
-          ErrorCode.FAILED_PRECONDITION,
-          "this dataset requires Rerun 0.44 or newer, because a segment's id is not that of its"
-              + " recording: upgrade the SDK or viewer (required protocol level: %d, client: %d)"
-                  .formatted(head.requiredProtocolLevel(), protocolLevel));
-    }
-  }
-
-  /** With a layer whose place is free and whose schemas do not conflict. */
+  /** With a layer whose name is free in its segment, and whose schemas do not conflict. */
   public Snapshot with(Layer layer) {
-    List<Layer> layers = layersBeside(layer);
-    layers.add(layer);
-    layers.sort(Segment.ORDER);
-    return change(layer, layers, 1);
+    return changed(List.of(), List.of(layer));
   }
 
   /** Without a layer that it has. */
   public Snapshot without(Layer layer) {
-    return change(layer, layersBeside(layer), -1);
+    return changed(List.of(layer), List.of());
+  }
+
+  /** Without some layers, and then with others. Each segment is rebuilt once. */
+  Snapshot changed(List<Layer> removed, List<Layer> added) {
+    Map<String, Set<String>> removedNames = new HashMap<>();
+    for (Layer layer : removed) {
+      removedNames.computeIfAbsent(layer.segmentId(), _ -> new HashSet<>()).add(layer.name());
+    }
+    Map<String, List<Layer>> touched = new HashMap<>();
+    removedNames.forEach(
+        (id, names) ->
+            touched
+                .computeIfAbsent(id, this::copyOfLayers)
+                .removeIf(l -> names.contains(l.name())));
+    added.forEach(
+        layer -> touched.computeIfAbsent(layer.segmentId(), this::copyOfLayers).add(layer));
+
+    TreePMap<String, Segment> next = segments;
+    for (Map.Entry<String, List<Layer>> entry : touched.entrySet()) {
+      String id = entry.getKey();
+      List<Layer> layers = entry.getValue();
+      layers.sort(Segment.ORDER);
+      next =
+          layers.isEmpty() ? next.minus(id) : next.plus(id, new Segment(id, List.copyOf(layers)));
+    }
+    return new Snapshot(
+        head,
+        next,
+        recount(columns, Layer::schema, removed, added),
+        recount(properties, layer -> layer.properties().schema(), removed, added),
+        layerCount - removed.size() + added.size(),
+        layerBytes - Layer.totalHeapBytes(removed) + Layer.totalHeapBytes(added));
   }
 
   Snapshot at(Head other) {
-    return new Snapshot(other, segments, columns, properties, layerCount);
+    return other.equals(head)
+        ? this
+        : new Snapshot(other, segments, columns, properties, layerCount, layerBytes);
   }
 
-  private List<Layer> layersBeside(Layer layer) {
-    Segment segment = segments.get(layer.segmentId());
-    List<Layer> layers = new ArrayList<>(segment == null ? List.of() : segment.layers());
-    layers.removeIf(other -> other.name().equals(layer.name()));
-    return layers;
+  Summary summary() {
+    return new Summary(columns, layerCount);
   }
 
-  private Snapshot change(Layer layer, List<Layer> layers, int count) {
-    String id = layer.segmentId();
-    return new Snapshot(
-        head,
-        layers.isEmpty()
-            ? segments.minus(id)
-            : segments.plus(id, new Segment(id, List.copyOf(layers))),
-        columns.plus(layer.schema(), count),
-        properties.plus(layer.properties().schema(), count),
-        layerCount + count);
+  private List<Layer> copyOfLayers(String segmentId) {
+    Segment segment = segments.get(segmentId);
+    return new ArrayList<>(segment == null ? List.of() : segment.layers());
+  }
+
+  private static MergedColumns recount(
+      MergedColumns before,
+      Function<Layer, HashedSchema> schemaOf,
+      List<Layer> removed,
+      List<Layer> added) {
+    Map<HashedSchema, Integer> changes = new HashMap<>();
+    removed.forEach(layer -> changes.merge(schemaOf.apply(layer), -1, Integer::sum));
+    added.forEach(layer -> changes.merge(schemaOf.apply(layer), 1, Integer::sum));
+    MergedColumns after = before;
+    for (Map.Entry<HashedSchema, Integer> change : changes.entrySet()) {
+      if (change.getValue() != 0) {
+        after = after.plus(change.getKey(), change.getValue());
+      }
+    }
+    return after;
+  }
+
+  /** What can be said of a revision without its layers. */
+  record Summary(MergedColumns columns, int layerCount) {
+    /** About what a field and its metadata take on the heap, where schemas share their strings. */
+    private static final int FIELD_BYTES = 500;
+
+    long heapBytes() {
+      return 200 + FIELD_BYTES * columns.schemas().stream().mapToLong(s -> s.fields().size()).sum();
+    }
   }
 }

@@ -1,140 +1,182 @@
 package dev.reelhouse.registry.datasets;
 
+import static dev.reelhouse.registry.datasets.SnapshotLoader.FEW_LAYERS;
 import static java.util.Objects.requireNonNull;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
-import com.google.common.util.concurrent.Striped;
-import io.micrometer.core.instrument.MeterRegistry;
-import io.micrometer.core.instrument.binder.cache.CaffeineCacheMetrics;
-import java.util.concurrent.locks.Lock;
+import dev.reelhouse.common.Workers;
+import dev.reelhouse.common.memory.MemoryBudget;
+import dev.reelhouse.registry.datasets.SnapshotCache.Held;
+import dev.reelhouse.rrd.schema.MergedColumns;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.List;
+import java.util.NavigableMap;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.springframework.stereotype.Component;
 
-/** The snapshots that this replica holds. A warm read costs one SQL query, for the head. */
+/**
+ * The one way to read a dataset. A warm read costs one SQL query, for the head. A revision that is
+ * not held is made once, however many ask for it.
+ */
 @Component
 public final class Snapshots {
-  /** A layer takes about this much heap, with a handful of properties. */
-  private static final int LAYER_BYTES = 1200;
+  /** Leaves the cores to the query that is under way. */
+  private static final Executor SOON =
+      CompletableFuture.delayedExecutor(2, TimeUnit.SECONDS, Workers.pool());
 
-  private record Past(long storageId, long revision, long epoch) {}
+  private record NamedSegments(
+      Head head, MergedColumns columns, NavigableMap<String, Segment> segments)
+      implements SegmentView {}
+
+  private record Epoch(long storageId, long epoch) {}
 
   private final Heads heads;
   private final LayerRows layers;
-  private final Striped<Lock> loading = Striped.lazyWeakLock(1 << 16);
-  private final Cache<Long, Snapshot> latest = cache(0.4);
-  private final Cache<Past, Snapshot> past = cache(0.15);
+  private final SchemaRows schemas;
+  private final SnapshotCache cache;
+  private final SnapshotLoader loader;
+  private final MemoryBudget budget;
 
-  Snapshots(Heads heads, LayerRows layers, MeterRegistry meters) {
+  /** Two sets of locks, so that no replay of milliseconds waits for a load of seconds. */
+  private final DatasetLocks replays = new DatasetLocks();
+
+  private final DatasetLocks loads = new DatasetLocks();
+
+  private final Cache<Epoch, Boolean> recentlyPreloaded =
+      Caffeine.newBuilder().expireAfterWrite(Duration.ofSeconds(15)).build();
+
+  Snapshots(
+      Heads heads,
+      LayerRows layers,
+      SchemaRows schemas,
+      SnapshotCache cache,
+      SnapshotLoader loader,
+      MemoryBudget budget) {
     this.heads = heads;
     this.layers = layers;
-    CaffeineCacheMetrics.monitor(meters, latest, "snapshots");
+    this.schemas = schemas;
+    this.cache = cache;
+    this.loader = loader;
+    this.budget = budget;
   }
 
   public Snapshot current(DatasetRef dataset) {
-    return current(dataset, heads.read(dataset.storageId()));
-  }
-
-  /** For a caller that has just read the head. */
-  Snapshot current(DatasetRef dataset, Head seen) {
-    Snapshot known = latest.getIfPresent(dataset.storageId());
-    if (known != null && known.head().equals(seen)) {
-      return known;
-    }
-    Lock lock = loading.get(dataset.storageId());
-    lock.lock();
-    try {
-      // Whoever held the lock may have loaded this head, or a later one.
-      known = latest.getIfPresent(dataset.storageId());
-      Head head = heads.read(dataset.storageId());
-      Snapshot loaded;
-      do {
-        loaded = load(dataset.storageId(), known, head);
-        // Upkeep may have dropped rows that the load needed.
-        head = heads.read(dataset.storageId());
-      } while (head.oldestRevision() != loaded.head().oldestRevision());
-      publish(dataset.storageId(), loaded);
-      return loaded;
-    } finally {
-      lock.unlock();
-    }
+    return read(dataset, null, head -> whole(dataset.storageId(), head));
   }
 
   /** The dataset as it was at a revision that is still kept. */
   public Snapshot at(DatasetRef dataset, long revision) {
-    Head head = heads.read(dataset.storageId());
-    head.checkKeeps(revision);
-    if (revision == head.revision()) {
-      Snapshot current = current(dataset, head);
-      if (current.revision() == revision) {
-        return current;
+    return read(dataset, revision, head -> whole(dataset.storageId(), head));
+  }
+
+  /**
+   * The columns and some segments of a revision, or of the newest if that is null. It does not wait
+   * for a large dataset to load: it reads those segments alone, and the rest loads behind it.
+   */
+  public SegmentView view(
+      DatasetRef dataset, @Nullable Long revision, Collection<String> segmentIds) {
+    return read(dataset, revision, head -> view(dataset.storageId(), head, segmentIds));
+  }
+
+  /** For a commit, which holds the dataset's row lock, and so must wait for no other reader. */
+  Snapshot atLocked(long storageId, Head head) {
+    Snapshot held = find(storageId, head);
+    if (held != null) {
+      return held;
+    }
+    Held near = loader.near(storageId, head);
+    // The row lock keeps upkeep from dropping revisions.
+    return requireNonNull(
+        near == null ? loader.load(storageId, head) : loader.replay(storageId, near, head));
+  }
+
+  /** Holds the result of a commit, which added and removed layers of {@code churnBytes}. */
+  void committed(long storageId, Snapshot snapshot, long churnBytes) {
+    Held before = cache.nearest(storageId, snapshot.revision());
+    cache.put(storageId, new Held(snapshot, before == null ? 0 : before.churnBytes() + churnBytes));
+  }
+
+  /** Tries again for as long as {@code attempt} says, by null, that upkeep got in its way. */
+  private <T> T read(
+      DatasetRef dataset, @Nullable Long revision, Function<Head, @Nullable T> attempt) {
+    while (true) {
+      Head head = heads.read(dataset.storageId());
+      T result = attempt.apply(revision == null ? head : head.asOf(revision));
+      if (result != null) {
+        return result;
       }
     }
-    Past key = new Past(dataset.storageId(), revision, head.epoch());
-    Snapshot snapshot = past.getIfPresent(key);
-    if (snapshot == null) {
-      Head then =
-          new Head(
-              revision,
-              head.oldestRevision(),
-              head.epoch(),
-              head.updatedAtNanos(),
-              head.requiredProtocolLevel(),
-              head.frozen());
-      snapshot = load(dataset.storageId(), null, then);
-      // Upkeep may have dropped the revision while it was loading.
-      heads.read(dataset.storageId()).checkKeeps(revision);
-      past.put(key, snapshot);
+  }
+
+  private @Nullable Snapshot find(long storageId, Head head) {
+    return head.revision() == 0 ? Snapshot.EMPTY.at(head) : cache.find(storageId, head);
+  }
+
+  /** The snapshot if it is held, or a few layers away from one that is. */
+  private @Nullable Snapshot cheap(long storageId, Head head) {
+    Snapshot held = find(storageId, head);
+    if (held != null) {
+      return held;
     }
-    return snapshot;
-  }
-
-  /** The snapshot of a head that the caller has locked. It waits for no other lock. */
-  Snapshot atLocked(long storageId, Head head) {
-    return load(storageId, latest.getIfPresent(storageId), head);
-  }
-
-  /** Whether {@link #current} has at most to catch up. */
-  boolean holds(long storageId) {
-    return latest.asMap().containsKey(storageId);
-  }
-
-  void publish(long storageId, Snapshot snapshot) {
-    latest.put(storageId, snapshot);
-  }
-
-  void forget(long storageId) {
-    latest.invalidate(storageId);
-  }
-
-  private Snapshot load(long storageId, @Nullable Snapshot known, Head head) {
-    Snapshot base =
-        known != null
-                && known.head().epoch() == head.epoch()
-                && known.revision() >= head.oldestRevision()
-                && known.revision() <= head.revision()
-            ? known
-            : Snapshot.EMPTY;
-    if (base.revision() == head.revision()) {
-      return base.at(head);
+    Held near = loader.near(storageId, head);
+    if (near == null) {
+      return null;
     }
-    Snapshot snapshot = base;
-    for (LayerRows.Place gone : layers.removed(storageId, base.revision(), head.revision())) {
-      snapshot = snapshot.without(requireNonNull(base.layer(gone.segmentId(), gone.name())));
+    try (DatasetLocks.Locked _ = replays.lock(storageId)) {
+      held = find(storageId, head);
+      return held == null ? loader.replay(storageId, near, head) : held;
     }
-    for (Layer layer : layers.added(storageId, base.revision(), head.revision())) {
-      snapshot = snapshot.with(layer);
-    }
-    return snapshot.at(head);
   }
 
-  /** A cache that takes a share of the heap. One snapshot always fits, however large it is. */
-  private static <K> Cache<K, Snapshot> cache(double share) {
-    int layers = (int) (Runtime.getRuntime().maxMemory() * share / LAYER_BYTES);
-    return Caffeine.newBuilder()
-        .maximumWeight(layers)
-        .<K, Snapshot>weigher((_, snapshot) -> Math.min(layers, 10 + snapshot.layerCount()))
-        .recordStats()
-        .build();
+  private @Nullable Snapshot whole(long storageId, Head head) {
+    Snapshot snapshot = cheap(storageId, head);
+    if (snapshot != null) {
+      return snapshot;
+    }
+    try (DatasetLocks.Locked _ = loads.lock(storageId)) {
+      // Whoever held the lock may have loaded this revision, or one near it.
+      snapshot = cheap(storageId, head);
+      return snapshot == null ? loader.load(storageId, head) : snapshot;
+    }
+  }
+
+  private @Nullable SegmentView view(long storageId, Head head, Collection<String> segmentIds) {
+    Snapshot snapshot = cheap(storageId, head);
+    if (snapshot != null) {
+      return snapshot;
+    }
+    if (segmentIds.size() > FEW_LAYERS) {
+      return whole(storageId, head);
+    }
+    Snapshot.Summary summary =
+        cache.summary(
+            storageId, head.revision(), () -> schemas.summary(storageId, head.revision()));
+    if (summary.layerCount() <= FEW_LAYERS) {
+      return whole(storageId, head);
+    }
+    preload(storageId, head, summary);
+    List<Layer> named = layers.inSegments(storageId, head.revision(), segmentIds);
+    if (heads.read(storageId).oldestRevision() > head.revision()) {
+      return null;
+    }
+    return new NamedSegments(
+        head, summary.columns(), Snapshot.EMPTY.changed(List.of(), named).segments());
+  }
+
+  /** Loads the snapshot in the background, if the caches have room for it. */
+  private void preload(long storageId, Head head, Snapshot.Summary summary) {
+    long bytes = (long) summary.layerCount() * Layer.TYPICAL_HEAP_BYTES;
+    if (bytes <= budget.cacheLimitBytes() / 2
+        && recentlyPreloaded.asMap().putIfAbsent(new Epoch(storageId, head.epoch()), true)
+            == null) {
+      // If this fails, so does the first call that needs the whole dataset, with the cause.
+      var _ = CompletableFuture.runAsync(() -> whole(storageId, head), SOON);
+    }
   }
 }

@@ -4,7 +4,7 @@ import dev.reelhouse.filter.Filter;
 import dev.reelhouse.proto.cloud.Query;
 import dev.reelhouse.proto.common.ScanParameters;
 import dev.reelhouse.proto.registry.QueryDatasetCall;
-import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.registry.datasets.SegmentView;
 import dev.reelhouse.rrd.schema.Sorbet;
 import dev.reelhouse.rrd.schema.Timeline;
 import java.util.ArrayList;
@@ -38,7 +38,7 @@ final class ExtraColumns {
   }
 
   /** The timelines that get a plain {@code :start} column, from the schema so that all agree. */
-  List<String> startTimelines(Snapshot snapshot) {
+  List<String> startTimelines(SegmentView snapshot) {
     if (query.getColumnsAlwaysIncludeEverything() || query.getColumnsAlwaysIncludeGlobalIndexes()) {
       return List.of();
     }

@@ -14,6 +14,7 @@ import dev.reelhouse.proto.cloud.SegmentSelection;
 import dev.reelhouse.proto.common.SegmentId;
 import dev.reelhouse.registry.datasets.Names;
 import dev.reelhouse.registry.datasets.Segment;
+import dev.reelhouse.registry.datasets.SegmentView;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.rrd.index.Contents;
 import dev.reelhouse.rrd.index.Window;
@@ -32,7 +33,7 @@ import java.util.function.Predicate;
 final class FindChunksRequests {
   private FindChunksRequests() {}
 
-  static ChunkQuery toQuery(FindChunksRequest request, Snapshot snapshot) {
+  static ChunkQuery toQuery(FindChunksRequest request, SegmentView snapshot) {
     Contents contents = toContents(request.getContents());
     return switch (request.getModeCase()) {
       case STATIC ->
@@ -62,7 +63,7 @@ final class FindChunksRequests {
   }
 
   private static ChunkQuery same(
-      Snapshot snapshot, SegmentSelection selection, Contents contents, List<Window> windows) {
+      SegmentView snapshot, SegmentSelection selection, Contents contents, List<Window> windows) {
     Collection<Segment> segments =
         switch (selection.getSelectionCase()) {
           case ALL -> snapshot.segments().values();
@@ -96,7 +97,7 @@ final class FindChunksRequests {
   }
 
   private static ChunkQuery samples(
-      Snapshot snapshot, SegmentSamplesSelection samples, Contents contents) {
+      SegmentView snapshot, SegmentSamplesSelection samples, Contents contents) {
     String timeline = checkTimeline(samples.getTimeline(), "samples");
     boolean fill = fillsLatestAt(samples.getFillMode(), "samples");
     Map<String, List<ChunkQuery.Part>> parts = new HashMap<>();

@@ -21,10 +21,10 @@ import dev.reelhouse.proto.registry.ManifestRegistryServiceGrpc;
 import dev.reelhouse.registry.api.FirstReply;
 import dev.reelhouse.registry.api.RegistryEndpoints;
 import dev.reelhouse.registry.datasets.DatasetRef;
-import dev.reelhouse.registry.datasets.Excerpts;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Segment;
-import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.registry.datasets.SegmentView;
+import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.packs.Packs;
 import dev.reelhouse.registry.scans.Scan;
 import dev.reelhouse.rrd.ChunkAddress;
@@ -57,11 +57,11 @@ final class ManifestEndpoints implements RegistryEndpoints {
   private static final int MAX_PART_BYTES = 32 << 20;
   private static final int PARTS_AHEAD = 2;
 
-  private final Excerpts excerpts;
+  private final Snapshots snapshots;
   private final Packs packs;
 
-  ManifestEndpoints(Excerpts excerpts, Packs packs) {
-    this.excerpts = excerpts;
+  ManifestEndpoints(Snapshots snapshots, Packs packs) {
+    this.snapshots = snapshots;
     this.packs = packs;
   }
 
@@ -73,7 +73,7 @@ final class ManifestEndpoints implements RegistryEndpoints {
 
   private void forViewer(GetRrdManifestCall call, Replies<GetRrdManifestResponse> replies) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
-    Snapshot snapshot = including(dataset, call.getRequest().getSegmentId());
+    SegmentView snapshot = including(dataset, call.getRequest().getSegmentId());
     snapshot.checkClient(call.getRequest().getClientMeta().getProtocolLevel());
     Segment segment = snapshot.segment(call.getRequest().getSegmentId().getId());
     HashedSchema schema = schemaOf(segment);
@@ -128,11 +128,11 @@ final class ManifestEndpoints implements RegistryEndpoints {
     scan.finish();
   }
 
-  private Snapshot including(DatasetRef dataset, SegmentId id) {
+  private SegmentView including(DatasetRef dataset, SegmentId id) {
     if (!id.hasId()) {
       throw ReelhouseException.invalid("The segment id is missing");
     }
-    return excerpts.with(dataset, List.of(id.getId()));
+    return snapshots.view(dataset, null, List.of(id.getId()));
   }
 
   private static HashedSchema schemaOf(Segment segment) {

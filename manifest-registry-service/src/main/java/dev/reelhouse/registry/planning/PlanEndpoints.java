@@ -21,9 +21,8 @@ import dev.reelhouse.proto.registry.QueryDatasetCall;
 import dev.reelhouse.registry.api.FirstReply;
 import dev.reelhouse.registry.api.RegistryEndpoints;
 import dev.reelhouse.registry.datasets.DatasetRef;
-import dev.reelhouse.registry.datasets.Excerpts;
 import dev.reelhouse.registry.datasets.Layer;
-import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.registry.datasets.SegmentView;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.packs.Packs;
 import dev.reelhouse.registry.scans.Scan;
@@ -51,19 +50,12 @@ final class PlanEndpoints implements RegistryEndpoints {
   private static final byte[] FIND_CHUNKS_HEADER = Ipc.header(PlanRows.FIND_CHUNKS);
 
   private final Snapshots snapshots;
-  private final Excerpts excerpts;
   private final Packs packs;
   private final DirectUrls directUrls;
   private final ObjectStore store;
 
-  PlanEndpoints(
-      Snapshots snapshots,
-      Excerpts excerpts,
-      Packs packs,
-      DirectUrls directUrls,
-      ObjectStore store) {
+  PlanEndpoints(Snapshots snapshots, Packs packs, DirectUrls directUrls, ObjectStore store) {
     this.snapshots = snapshots;
-    this.excerpts = excerpts;
     this.packs = packs;
     this.directUrls = directUrls;
     this.store = store;
@@ -79,7 +71,7 @@ final class PlanEndpoints implements RegistryEndpoints {
   private void findChunks(FindChunksCall call, Replies<FindChunksResponse> replies) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
     FindChunksRequest request = call.getRequest();
-    Snapshot snapshot = snapshot(dataset, FindChunksRequests.namedSegments(request));
+    SegmentView snapshot = snapshot(dataset, FindChunksRequests.namedSegments(request));
     snapshot.checkClient(request.getClientMeta().getProtocolLevel());
     FirstReply first = new FirstReply(dataset.meta(snapshot));
     plan(
@@ -99,7 +91,7 @@ final class PlanEndpoints implements RegistryEndpoints {
 
   private void queryDataset(QueryDatasetCall call, Replies<QueryDatasetResponse> replies) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
-    Snapshot snapshot = snapshot(dataset, call.getPartitionIdsList());
+    SegmentView snapshot = snapshot(dataset, call.getPartitionIdsList());
     snapshot.checkClient(call.getClientProtocolLevel());
     ChunkQuery query = QueryDatasetRequests.toQuery(call, snapshot);
     ExtraColumns extras = new ExtraColumns(call);
@@ -137,10 +129,10 @@ final class PlanEndpoints implements RegistryEndpoints {
   }
 
   /** A request that names no segment may be about all of them. */
-  private Snapshot snapshot(DatasetRef dataset, List<SegmentId> named) {
+  private SegmentView snapshot(DatasetRef dataset, List<SegmentId> named) {
     return named.isEmpty()
         ? snapshots.current(dataset)
-        : excerpts.with(dataset, Lists.transform(named, SegmentId::getId));
+        : snapshots.view(dataset, null, Lists.transform(named, SegmentId::getId));
   }
 
   private ManifestWriter manifestOf(List<Layer> layers) {

@@ -10,6 +10,7 @@ import dev.reelhouse.proto.common.TimeRange;
 import dev.reelhouse.proto.registry.QueryDatasetCall;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Names;
+import dev.reelhouse.registry.datasets.SegmentView;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.rrd.index.ChunkIndex;
 import dev.reelhouse.rrd.index.Contents;
@@ -31,7 +32,7 @@ import org.jspecify.annotations.Nullable;
 final class QueryDatasetRequests {
   private QueryDatasetRequests() {}
 
-  static ChunkQuery toQuery(QueryDatasetCall call, Snapshot snapshot) {
+  static ChunkQuery toQuery(QueryDatasetCall call, SegmentView snapshot) {
     List<String> ids = Names.of(call.getPartitionIdsList());
     List<Layer> layers =
         Snapshot.layersOf(ids.isEmpty() ? snapshot.segments().values() : snapshot.segments(ids));

@@ -17,6 +17,7 @@ import dev.reelhouse.proto.rows.SegmentChoice;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Segment;
+import dev.reelhouse.registry.datasets.SegmentView;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.packs.Packs;
@@ -55,14 +56,23 @@ final class RowPlans {
 
   RowPlan plan(PlanRowsCall call) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
+    Long revision = call.hasRevision() ? call.getRevision() : null;
+    SegmentChoice choice = call.getSegments();
+    if (choice.getOnlyListed() && choice.getWhere().isBlank()) {
+      SegmentView view = snapshots.view(dataset, revision, choice.getIdsList());
+      return plan(view, view.segments(choice.getIdsList()), call.getTimeline());
+    }
     Snapshot snapshot =
-        call.hasRevision() ? snapshots.at(dataset, call.getRevision()) : snapshots.current(dataset);
+        revision == null ? snapshots.current(dataset) : snapshots.at(dataset, revision);
+    return plan(snapshot, choose(snapshot, choice), call.getTimeline());
+  }
+
+  private RowPlan plan(SegmentView dataset, Collection<Segment> segments, String timeline) {
     RowPlan.Builder plan =
         RowPlan.newBuilder()
-            .setRevision(snapshot.revision())
-            .setSchemaId(schemaIds.get(snapshot.columns().fields()));
-    choose(snapshot, call.getSegments())
-        .forEach(segment -> plan.addSegments(describe(segment, call.getTimeline())));
+            .setRevision(dataset.revision())
+            .setSchemaId(schemaIds.get(dataset.columns().fields()));
+    segments.forEach(segment -> plan.addSegments(describe(segment, timeline)));
     return plan.build();
   }
 
@@ -101,13 +111,16 @@ final class RowPlans {
   }
 
   dev.reelhouse.proto.common.Schema schema(RowSchemaCall call) {
-    Snapshot snapshot = snapshots.at(DatasetRef.of(call.getEntry()), call.getRevision());
-    return Dataframes.encode(new Schema(snapshot.columns().fields()));
+    SegmentView view =
+        snapshots.view(DatasetRef.of(call.getEntry()), call.getRevision(), List.of());
+    return Dataframes.encode(new Schema(view.columns().fields()));
   }
 
   void indexes(ReadLayerIndexesCall call, Replies<LayerIndex> replies) {
-    Snapshot snapshot = snapshots.at(DatasetRef.of(call.getEntry()), call.getRevision());
-    List<Layer> layers = Snapshot.layersOf(snapshot.segments(call.getLayersMap().values()));
+    Set<String> segmentIds = new HashSet<>(call.getLayersMap().values());
+    SegmentView view =
+        snapshots.view(DatasetRef.of(call.getEntry()), call.getRevision(), segmentIds);
+    List<Layer> layers = Snapshot.layersOf(view.segments(segmentIds));
     layers.removeIf(layer -> !call.containsLayers(layer.id()));
     packs.forEach(
         layers,

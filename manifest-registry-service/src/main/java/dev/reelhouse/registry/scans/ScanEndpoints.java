@@ -20,8 +20,8 @@ import dev.reelhouse.proto.registry.ScanCall;
 import dev.reelhouse.registry.api.FirstReply;
 import dev.reelhouse.registry.api.RegistryEndpoints;
 import dev.reelhouse.registry.datasets.DatasetRef;
-import dev.reelhouse.registry.datasets.Excerpts;
 import dev.reelhouse.registry.datasets.Segment;
+import dev.reelhouse.registry.datasets.SegmentView;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.rrd.Dataframes;
@@ -42,16 +42,14 @@ final class ScanEndpoints implements RegistryEndpoints {
   private static final int MAX_SCHEMA_IDS = 1024;
 
   private final Snapshots snapshots;
-  private final Excerpts excerpts;
   private final LayerTables tables;
 
   /** Readers ask for the schema before each query. The list is the same until a column changes. */
   private final LoadingCache<List<Field>, dev.reelhouse.proto.common.Schema> encoded =
       Caffeine.newBuilder().weakKeys().build(fields -> Dataframes.encode(new Schema(fields)));
 
-  ScanEndpoints(Snapshots snapshots, Excerpts excerpts, LayerTables tables) {
+  ScanEndpoints(Snapshots snapshots, LayerTables tables) {
     this.snapshots = snapshots;
-    this.excerpts = excerpts;
     this.tables = tables;
   }
 
@@ -68,7 +66,7 @@ final class ScanEndpoints implements RegistryEndpoints {
 
   private GetDatasetSchemaResponse datasetSchema(DatasetCall call) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
-    Snapshot snapshot = excerpts.columns(dataset);
+    SegmentView snapshot = snapshots.view(dataset, null, List.of());
     return GetDatasetSchemaResponse.newBuilder()
         .setSchema(encoded.get(snapshot.columns().fields()))
         .setMeta(dataset.meta(snapshot))
