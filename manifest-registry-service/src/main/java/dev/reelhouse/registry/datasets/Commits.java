@@ -4,6 +4,7 @@ import dev.reelhouse.common.Nanos;
 import java.time.Clock;
 import java.time.Duration;
 import java.util.function.Consumer;
+import org.springframework.context.ApplicationEventPublisher;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 import org.springframework.transaction.support.TransactionTemplate;
@@ -21,6 +22,7 @@ public final class Commits {
   private final Snapshots snapshots;
   private final LayerRows layers;
   private final RemovedSources removedSources;
+  private final ApplicationEventPublisher events;
   private final Clock clock;
 
   /** Writers of one dataset queue here, rather than each on a connection that readers need. */
@@ -34,7 +36,9 @@ public final class Commits {
       Snapshots snapshots,
       LayerRows layers,
       RemovedSources removedSources,
+      ApplicationEventPublisher events,
       Clock clock) {
+    this.events = events;
     this.transactions = new CommitTransactions(transactions, jdbc, OUTCOME_PATIENCE);
     this.revisions = revisions;
     this.heads = heads;
@@ -100,6 +104,9 @@ public final class Commits {
         draft.added.size(),
         draft.removed.size());
     heads.advance(storageId, head);
+    if (!draft.added.isEmpty()) {
+      events.publishEvent(new LayersAdded(storageId, draft.added.values()));
+    }
     return draft.snapshot().at(head);
   }
 }

@@ -92,6 +92,11 @@ public final class LayerRows {
     return read(OF_DATASET + " " + HELD, progress, storageId, revision, revision);
   }
 
+  /** Those of these layers that still exist, in any dataset. */
+  public List<Layer> withIds(Set<Long> ids) {
+    return withIds(ids, _ -> {});
+  }
+
   List<Layer> withIds(Set<Long> ids, LongConsumer progress) {
     return ids.isEmpty()
         ? List.of()
