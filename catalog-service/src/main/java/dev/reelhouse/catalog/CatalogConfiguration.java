@@ -1,10 +1,13 @@
 package dev.reelhouse.catalog;
 
+import dev.reelhouse.catalog.tasks.CatalogTasks;
 import dev.reelhouse.proto.catalog.CatalogServiceGrpc;
+import dev.reelhouse.proto.tasks.CatalogTaskServiceGrpc;
 import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.service.ServiceConfiguration;
 import dev.reelhouse.service.database.DatabaseConfiguration;
 import dev.reelhouse.service.database.Migrations;
+import dev.reelhouse.tasks.TaskRpcs;
 import dev.reelhouse.tasks.TaskRunner;
 import io.grpc.BindableService;
 import java.util.List;
@@ -35,5 +38,15 @@ public class CatalogConfiguration {
   @Bean
   BindableService catalogService(List<CatalogEndpoints> endpoints) {
     return () -> Rpcs.bind(CatalogServiceGrpc.getServiceDescriptor(), endpoints);
+  }
+
+  @Bean
+  BindableService catalogTaskService(CatalogTasks tasks) {
+    TaskRpcs calls = new TaskRpcs(tasks);
+    return () ->
+        new Rpcs(CatalogTaskServiceGrpc.getServiceDescriptor())
+            .unary(CatalogTaskServiceGrpc.getListPendingMethod(), calls::listPending)
+            .unary(CatalogTaskServiceGrpc.getCancelMethod(), calls::cancel)
+            .build();
   }
 }

@@ -1,11 +1,14 @@
 package dev.reelhouse.registry;
 
 import dev.reelhouse.proto.registry.ManifestRegistryServiceGrpc;
+import dev.reelhouse.proto.tasks.RegistryTaskServiceGrpc;
 import dev.reelhouse.registry.api.RegistryEndpoints;
+import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.service.ServiceConfiguration;
 import dev.reelhouse.service.database.DatabaseConfiguration;
 import dev.reelhouse.service.database.Migrations;
+import dev.reelhouse.tasks.TaskRpcs;
 import dev.reelhouse.tasks.TaskRunner;
 import io.grpc.BindableService;
 import java.util.List;
@@ -31,5 +34,15 @@ public class RegistryConfiguration {
   @Bean
   BindableService registryService(List<RegistryEndpoints> endpoints) {
     return () -> Rpcs.bind(ManifestRegistryServiceGrpc.getServiceDescriptor(), endpoints);
+  }
+
+  @Bean
+  BindableService registryTaskService(Tasks tasks) {
+    TaskRpcs calls = new TaskRpcs(tasks);
+    return () ->
+        new Rpcs(RegistryTaskServiceGrpc.getServiceDescriptor())
+            .unary(RegistryTaskServiceGrpc.getListPendingMethod(), calls::listPending)
+            .unary(RegistryTaskServiceGrpc.getCancelMethod(), calls::cancel)
+            .build();
   }
 }

@@ -11,7 +11,9 @@ import dev.reelhouse.proto.cloud.EntryFilter;
 import dev.reelhouse.proto.cloud.FindEntriesRequest;
 import dev.reelhouse.proto.cloud.RerunCloudServiceGrpc;
 import dev.reelhouse.proto.cloud.RerunCloudServiceGrpc.RerunCloudServiceBlockingStub;
+import dev.reelhouse.proto.tasks.TaskServiceGrpc;
 import dev.reelhouse.proto.versions.VersionServiceGrpc;
+import dev.reelhouse.service.Caller;
 import io.grpc.Channel;
 import io.grpc.ChannelCredentials;
 import io.grpc.ClientInterceptors;
@@ -29,6 +31,12 @@ import org.jspecify.annotations.Nullable;
 public final class Client implements AutoCloseable {
   private static final Metadata.Key<String> AUTHORIZATION =
       Metadata.Key.of("authorization", Metadata.ASCII_STRING_MARSHALLER);
+
+  private static final Metadata.Key<String> TRACEPARENT =
+      Metadata.Key.of("traceparent", Metadata.ASCII_STRING_MARSHALLER);
+
+  /** All calls of one command share it, and the server files their tasks under it. */
+  final String traceId = Caller.of("").traceId();
 
   private final ServerUrl url;
   private final String token;
@@ -100,7 +108,12 @@ public final class Client implements AutoCloseable {
     return VersionServiceGrpc.newBlockingStub(channel());
   }
 
+  public TaskServiceGrpc.TaskServiceBlockingStub tasks() {
+    return TaskServiceGrpc.newBlockingStub(channel());
+  }
+
   private Channel with(Metadata headers) {
+    headers.put(TRACEPARENT, "00-" + traceId + "-" + traceId.substring(16) + "-00");
     if (!token.isEmpty()) {
       headers.put(AUTHORIZATION, "Bearer " + token);
     }

@@ -4,6 +4,7 @@ import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.ClientOptions;
 import dev.reelhouse.cli.client.FlightCalls;
 import dev.reelhouse.cli.client.SegmentOptions;
+import dev.reelhouse.cli.client.TaskProgress;
 import dev.reelhouse.cli.output.Output;
 import dev.reelhouse.common.ReelhouseException;
 import java.time.LocalDate;
@@ -108,7 +109,10 @@ public final class GcCommand implements Runnable {
             "protect_latest", protectLatest,
             "dry_run", dryRun);
     try (Client client = options.connect()) {
-      RewriteReport report = new RewriteReport(FlightCalls.act(client, "gc", command));
+      RewriteReport report =
+          new RewriteReport(
+              TaskProgress.during(
+                  client, options, "Dropping rows", () -> FlightCalls.act(client, "gc", command)));
       String sentence =
           "%s %d of %d rows, from %s down to %s."
               .formatted(

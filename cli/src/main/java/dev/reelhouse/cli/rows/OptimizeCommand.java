@@ -4,6 +4,7 @@ import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.ClientOptions;
 import dev.reelhouse.cli.client.FlightCalls;
 import dev.reelhouse.cli.client.SegmentOptions;
+import dev.reelhouse.cli.client.TaskProgress;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 
@@ -21,7 +22,12 @@ public final class OptimizeCommand implements Runnable {
   public void run() {
     try (Client client = options.connect()) {
       RewriteReport report =
-          new RewriteReport(FlightCalls.act(client, "optimize", segments.command()));
+          new RewriteReport(
+              TaskProgress.during(
+                  client,
+                  options,
+                  "Optimizing",
+                  () -> FlightCalls.act(client, "optimize", segments.command())));
       String sentence =
           report.layers() == 0
               ? "There is nothing to merge."

@@ -2,6 +2,7 @@ package dev.reelhouse.cli.sources;
 
 import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.ClientOptions;
+import dev.reelhouse.cli.client.TaskProgress;
 import dev.reelhouse.cli.output.ExitCodes;
 import dev.reelhouse.cli.output.Output;
 import dev.reelhouse.proto.versions.RefreshDatasetRequest;
@@ -59,7 +60,12 @@ public final class RefreshCommand implements Callable<Integer> {
           .setToPrefix(Location.ofPathOrUrl(move.to).toString());
     }
     try (Client client = options.connect()) {
-      RefreshReport report = client.versions().refreshDataset(request.build());
+      RefreshReport report =
+          TaskProgress.during(
+              client,
+              options,
+              "Refreshing",
+              () -> client.versions().refreshDataset(request.build()));
       Output output = options.output();
       report.getProblemsList().forEach(output::note);
       output.result(

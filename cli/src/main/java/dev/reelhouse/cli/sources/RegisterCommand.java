@@ -3,6 +3,7 @@ package dev.reelhouse.cli.sources;
 import dev.reelhouse.cli.catalog.CreateCommand;
 import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.ClientOptions;
+import dev.reelhouse.cli.client.TaskProgress;
 import dev.reelhouse.cli.output.ExitCodes;
 import dev.reelhouse.cli.output.Output;
 import dev.reelhouse.proto.cloud.DataSource;
@@ -14,18 +15,12 @@ import dev.reelhouse.proto.versions.RegisterProgress;
 import dev.reelhouse.storage.Location;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
-import java.io.Console;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Iterator;
 import java.util.List;
-import java.util.Optional;
 import java.util.concurrent.Callable;
-import java.util.function.Consumer;
-import me.tongfei.progressbar.DelegatingProgressBarConsumer;
 import me.tongfei.progressbar.ProgressBar;
-import me.tongfei.progressbar.ProgressBarBuilder;
-import me.tongfei.progressbar.ProgressBarStyle;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -42,7 +37,6 @@ import picocli.CommandLine.Parameters;
     })
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 public final class RegisterCommand implements Callable<Integer> {
-  private static final int BAR_WIDTH = 79;
 
   /** What to do with a recording whose segment has the layer already. */
   enum OnDuplicate {
@@ -87,7 +81,7 @@ public final class RegisterCommand implements Callable<Integer> {
             .build();
     Registration registration;
     try (Client client = options.connect();
-        ProgressBar bar = progressBar()) {
+        ProgressBar bar = TaskProgress.bar(options, "Registering")) {
       if (create) {
         createIfAbsent(client);
       }
@@ -135,23 +129,6 @@ public final class RegisterCommand implements Callable<Integer> {
         throw e;
       }
     }
-  }
-
-  /** It counts the files that were read, then the recordings that are done. Needs a terminal. */
-  private ProgressBar progressBar() {
-    boolean shown =
-        Optional.ofNullable(System.console()).filter(Console::isTerminal).isPresent()
-            && !options.json;
-    Consumer<String> draw = shown ? line -> System.err.print("\r" + line + "\r") : _ -> {};
-    return new ProgressBarBuilder()
-        .setTaskName("Registering")
-        .setInitialMax(-1)
-        .setStyle(ProgressBarStyle.ASCII)
-        .setUpdateIntervalMillis(200)
-        .continuousUpdate()
-        .clearDisplayOnFinish()
-        .setConsumer(new DelegatingProgressBarConsumer(draw, BAR_WIDTH))
-        .build();
   }
 
   private void report(Registration registration) {

@@ -51,8 +51,16 @@ public final class WatchCommand implements Runnable {
       description = "Register the files as this layer (default: base).")
   String layer = "";
 
-  @Option(names = "--prune", description = "Unregister the files that disappear.")
+  @Option(
+      names = "--prune",
+      description =
+          "Unregister the files that disappear. If most go at once, wait for --confirm-prune.")
   boolean prune;
+
+  @Option(
+      names = "--confirm-prune",
+      description = "Let the watch on PREFIX unregister the files that went at once.")
+  boolean confirmPrune;
 
   @Option(names = "--stop", description = "Stop watching PREFIX. What is registered stays.")
   boolean stop;
@@ -61,6 +69,10 @@ public final class WatchCommand implements Runnable {
   public void run() {
     if (prefix == null && (stop || prune || !layer.isEmpty())) {
       throw ReelhouseException.invalid("--layer, --prune and --stop need a PREFIX");
+    }
+    if (confirmPrune && (prefix == null || stop || prune || !layer.isEmpty())) {
+      throw ReelhouseException.invalid(
+          "--confirm-prune needs a PREFIX, and no other option of a watch");
     }
     List<WatchStatus> watches;
     try (Client client = options.connect()) {
@@ -77,6 +89,12 @@ public final class WatchCommand implements Runnable {
             problem.getCause().endsWith(problem.getUrl())
                 ? problem.getCause()
                 : problem.getCause() + ": " + problem.getUrl());
+      }
+      if (watch.getHeld() > 0) {
+        output.note(
+            ("Not pruned: %s went at once from %s. If that was meant, confirm it with"
+                    + " `reelhouse watch DATASET PREFIX --confirm-prune`")
+                .formatted(Output.count(watch.getHeld(), "file"), watch.getPrefix()));
       }
     }
     if (watches.isEmpty()) {
@@ -95,6 +113,9 @@ public final class WatchCommand implements Runnable {
             .setLayer(layer)
             .setPrune(prune)
             .build();
+    if (confirmPrune) {
+      return server.confirmPrune(request);
+    }
     return stop ? server.removeWatch(request) : server.addWatch(request);
   }
 
@@ -120,6 +141,7 @@ public final class WatchCommand implements Runnable {
             "missing",
             watch.getMissing());
     if (withProblems) {
+      row.put("held", watch.getHeld());
       row.put("error", watch.getError().isEmpty() ? null : watch.getError());
       row.put(
           "problems",

@@ -2,6 +2,7 @@ package dev.reelhouse.cli.versions;
 
 import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.ClientOptions;
+import dev.reelhouse.cli.client.TaskProgress;
 import dev.reelhouse.cli.output.ExitCodes;
 import dev.reelhouse.cli.output.Output;
 import dev.reelhouse.common.ReelhouseException;
@@ -59,9 +60,14 @@ public final class MaintainCommand implements Callable<Integer> {
     }
     try (Client client = options.connect()) {
       MaintenanceReport report =
-          entry == null
-              ? client.versions().maintainAll(request.build())
-              : client.versions().maintainEntry(request.setEntry(entry).build());
+          TaskProgress.during(
+              client,
+              options,
+              "Maintaining",
+              () ->
+                  entry == null
+                      ? client.versions().maintainAll(request.build())
+                      : client.versions().maintainEntry(request.setEntry(entry).build()));
       Output output = options.output();
       report.getLinesList().forEach(output::note);
       report.getFailuresList().forEach(failure -> output.note("Failed: " + failure));

@@ -2,6 +2,7 @@ package dev.reelhouse.cli.versions;
 
 import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.ClientOptions;
+import dev.reelhouse.cli.client.TaskProgress;
 import dev.reelhouse.cli.output.ExitCodes;
 import dev.reelhouse.cli.output.Output;
 import dev.reelhouse.proto.versions.VerificationReport;
@@ -30,9 +31,14 @@ public final class VerifyCommand implements Callable<Integer> {
   public Integer call() {
     try (Client client = options.connect()) {
       VerificationReport report =
-          client
-              .versions()
-              .verifyStorage(VerifyStorageRequest.newBuilder().setEntry(entry).build());
+          TaskProgress.during(
+              client,
+              options,
+              "Verifying",
+              () ->
+                  client
+                      .versions()
+                      .verifyStorage(VerifyStorageRequest.newBuilder().setEntry(entry).build()));
       Output output = options.output();
       report.getProblemsList().forEach(output::note);
       report.getNotesList().forEach(note -> output.note("Note: " + note));

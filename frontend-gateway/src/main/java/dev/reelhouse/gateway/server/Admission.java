@@ -77,7 +77,7 @@ final class Admission extends SimpleDecoratingHttpService {
 
   @Override
   public HttpResponse serve(ServiceRequestContext context, HttpRequest request) {
-    Caller anonymous = Caller.of("");
+    Caller anonymous = Caller.of("").inTrace(request.headers().get("traceparent", ""));
     Context.CancellableContext call =
         checks.openCalls.addTo(anonymous.context()).withCancellation();
     Requests.setContext(context, call);

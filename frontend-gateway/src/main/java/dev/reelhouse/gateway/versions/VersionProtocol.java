@@ -40,6 +40,7 @@ final class VersionProtocol implements PublicProtocol {
           "RefreshDataset",
           "AddWatch",
           "RemoveWatch",
+          "ConfirmPrune",
           "MaintainEntry" ->
           Rule.WRITE;
       case "VerifyStorage" -> Rule.READ_ALL;

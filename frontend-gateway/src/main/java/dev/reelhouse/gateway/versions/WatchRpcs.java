@@ -30,6 +30,9 @@ final class WatchRpcs implements VersionEndpoints {
     rpcs.unary(VersionServiceGrpc.getAddWatchMethod(), this::add)
         .unary(VersionServiceGrpc.getRemoveWatchMethod(), request -> registry.remove(call(request)))
         .unary(
+            VersionServiceGrpc.getConfirmPruneMethod(),
+            request -> registry.confirmPrune(call(request)))
+        .unary(
             VersionServiceGrpc.getListWatchesMethod(),
             request ->
                 registry.list(

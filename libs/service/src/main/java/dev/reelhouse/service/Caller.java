@@ -3,6 +3,8 @@ package dev.reelhouse.service;
 import dev.reelhouse.common.RandomIds;
 import io.grpc.Context;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
 /**
  * Whom a call is made for. The gateway sets it, and internal calls carry it along.
@@ -12,6 +14,8 @@ import java.util.concurrent.ThreadLocalRandom;
  */
 public record Caller(String user, String traceId, Scope scope) {
   private static final String NO_TRACE = "0".repeat(32);
+  private static final Pattern TRACEPARENT =
+      Pattern.compile("00-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}");
   private static final Context.Key<Caller> KEY =
       Context.keyWithDefault("caller", new Caller("", NO_TRACE, Scope.ALL));
 
@@ -20,6 +24,12 @@ public record Caller(String user, String traceId, Scope scope) {
     ThreadLocalRandom random = ThreadLocalRandom.current();
     return new Caller(
         user, RandomIds.toHex(random.nextLong()) + RandomIds.toHex(random.nextLong()), Scope.ALL);
+  }
+
+  /** This caller with the trace id of a W3C {@code traceparent} header, if that is valid. */
+  public Caller inTrace(String traceparent) {
+    Matcher header = TRACEPARENT.matcher(traceparent);
+    return header.matches() ? new Caller(user, header.group(1), scope) : this;
   }
 
   public static Caller current() {

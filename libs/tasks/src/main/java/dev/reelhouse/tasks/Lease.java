@@ -97,6 +97,13 @@ public final class Lease {
     }
   }
 
+  /**
+   * Stores nothing, but lets the current transaction commit only if this attempt holds the task.
+   */
+  public void fence() {
+    update("status = status");
+  }
+
   /** Says how far the task has come, and does {@link #check}. The next renewal stores it. */
   public void progress(long done, long total) {
     this.total = total;

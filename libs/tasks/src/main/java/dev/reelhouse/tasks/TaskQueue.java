@@ -223,6 +223,20 @@ public abstract class TaskQueue {
     return List.copyOf(states.values());
   }
 
+  /** The oldest tasks that wait or run: all, or those that the calls of one trace submitted. */
+  final List<TaskState> pending(String traceId, boolean withSystemTasks) {
+    String pending =
+        "t.status = 'pending' AND t.parent_id IS NULL AND (? OR NOT t.system) AND " + IN_SCOPE;
+    String oldest = " ORDER BY t.created_at LIMIT 1000";
+    return traceId.isEmpty()
+        ? select(pending + oldest, withSystemTasks, scope())
+        : select(
+            pending + " AND t.trace_id = ?" + oldest,
+            withSystemTasks,
+            scope(),
+            requireNonNull(storable(traceId)));
+  }
+
   /** A cancelled task and its children can no longer commit. One that has ended stays as it is. */
   public final void cancel(Collection<String> ids) {
     cancelWhere(IN_SCOPE + " AND id = ANY (?) AND NOT system", scope(), toArray(ids));
@@ -304,8 +318,9 @@ public abstract class TaskQueue {
       @Nullable String parentId,
       String scope) {
     Caller caller = Caller.current();
-    // Each run of a recurring task gets a trace of its own.
-    String trace = tasks.getFirst().interval == null ? caller.traceId() : null;
+    // Each run of a recurring task gets a trace of its own, as does a task that no call submitted.
+    boolean traced = tasks.getFirst().interval == null && !caller.traceId().matches("0+");
+    String trace = traced ? caller.traceId() : null;
     return sql(statement)
         .param(siblingsBefore)
         .param(storageId)

@@ -100,6 +100,10 @@ public record TaskState(
         null);
   }
 
+  boolean exists() {
+    return createdAt != null;
+  }
+
   /** Throws what the task's handler threw, unless the task succeeded. */
   public void checkSucceeded() {
     if (status == Task.Status.SUCCESS) {

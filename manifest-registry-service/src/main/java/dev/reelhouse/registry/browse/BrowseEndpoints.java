@@ -1,9 +1,6 @@
 package dev.reelhouse.registry.browse;
 
-import static java.util.Objects.requireNonNull;
-
 import com.google.common.primitives.Floats;
-import dev.reelhouse.common.Nanos;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.browse.DatasetSummary;
 import dev.reelhouse.proto.browse.EntityOutline;
@@ -23,8 +20,8 @@ import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.rrd.index.Outline;
 import dev.reelhouse.rrd.schema.Sorbet;
 import dev.reelhouse.rrd.schema.Timeline;
-import dev.reelhouse.service.Protos;
 import dev.reelhouse.service.Rpcs;
+import dev.reelhouse.tasks.TaskRpcs;
 import dev.reelhouse.tasks.TaskState;
 import io.grpc.BindableService;
 import io.grpc.ServerServiceDefinition;
@@ -146,14 +143,7 @@ final class BrowseEndpoints implements BindableService {
     TaskList.Builder reply = TaskList.newBuilder().putAllCounts(tasks.countByStatus(storageId));
     long limit = Integer.toUnsignedLong(request.getLimit());
     for (TaskState task : tasks.newest(storageId, request.getProblemsOnly(), limit)) {
-      reply
-          .addTasksBuilder()
-          .setId(task.id())
-          .setKind(task.kind())
-          .setSubject(task.subject())
-          .setStatus(task.status().text())
-          .setMessage(Objects.toString(task.message(), ""))
-          .setUpdatedAt(Protos.timestamp(Nanos.of(requireNonNull(task.updatedAt()))));
+      reply.addTasks(TaskRpcs.toRow(task));
     }
     return reply.build();
   }

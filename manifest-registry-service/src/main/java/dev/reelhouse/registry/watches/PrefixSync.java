@@ -1,6 +1,6 @@
 package dev.reelhouse.registry.watches;
 
-import dev.reelhouse.common.ErrorCode;
+import com.google.common.collect.Maps;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Workers;
 import dev.reelhouse.proto.cloud.DataSource;
@@ -22,23 +22,29 @@ import dev.reelhouse.storage.StoredObject;
 import dev.reelhouse.tasks.Task;
 import dev.reelhouse.tasks.TaskState;
 import java.time.Instant;
-import java.util.EnumSet;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.stream.Collectors;
+import java.util.function.Predicate;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.stereotype.Component;
 
 /**
- * One look at a watched prefix. It may be repeated after a crash, and then registers nothing twice.
+ * One poll of a watched prefix. It may be repeated after a crash, and then registers nothing twice.
  */
 @Component
 @EnableConfigurationProperties(WatchSettings.class)
 final class PrefixSync {
+  private static final Logger LOG = LoggerFactory.getLogger(PrefixSync.class);
   private static final int PARALLEL_READS = 16;
+  private static final String STILL_REGISTERED = "The file is gone, and still registered";
 
   private final WatchRows rows;
   private final Sources sources;
@@ -68,7 +74,8 @@ final class PrefixSync {
     this.settings = settings;
   }
 
-  void run(Watch watch, Instant now) {
+  /** {@code fence} is called in each transaction, and throws if another replica has taken over. */
+  void run(Watch watch, Instant now, Runnable fence) {
     AllowedRoots allowed = roots.current();
     Map<String, WatchedFile> before = rows.files(watch);
     Map<String, WatchedFile> files = new ConcurrentHashMap<>();
@@ -84,14 +91,10 @@ final class PrefixSync {
     followTasks(files);
     Set<String> ready = findReady(files, allowed, now);
     if (!ready.isEmpty()) {
-      register(watch, ready, files);
+      register(watch, ready, files, now);
     }
-    List<WatchedFile> gone =
-        before.values().stream().filter(file -> !files.containsKey(file.url())).toList();
-    if (!gone.isEmpty()) {
-      noteGone(watch, gone, files);
-    }
-    rows.save(watch, before, files);
+    handleGone(watch, before, files, fence);
+    rows.save(watch, before, files, fence);
   }
 
   private void followTasks(Map<String, WatchedFile> files) {
@@ -108,7 +111,7 @@ final class PrefixSync {
     long settled = now.minus(settings.settle()).toEpochMilli();
     Set<String> ready = ConcurrentHashMap.newKeySet();
     Workers.forEach(
-        files.values().stream().filter(file -> file.state() == State.WAITING).toList(),
+        files.values().stream().filter(file -> file.isDue(now)).toList(),
         PARALLEL_READS,
         file -> {
           try {
@@ -117,13 +120,14 @@ final class PrefixSync {
               ready.add(file.url());
             }
           } catch (ReelhouseException e) {
-            files.put(file.url(), failed(file, e));
+            files.put(file.url(), file.failed(e, now));
           }
         });
     return ready;
   }
 
-  private void register(Watch watch, Set<String> ready, Map<String, WatchedFile> files) {
+  private void register(
+      Watch watch, Set<String> ready, Map<String, WatchedFile> files, Instant now) {
     RegisterCall call =
         RegisterCall.newBuilder()
             .setEntry(watch.dataset().handle())
@@ -139,49 +143,83 @@ final class PrefixSync {
     // A file without a result was registered as it is already.
     ready.forEach(url -> files.computeIfPresent(url, (_, file) -> file.in(State.REGISTERED, null)));
     for (Registrar.Result result : results) {
-      Task task = result.task();
-      files.computeIfPresent(
-          result.url(),
-          (_, file) ->
-              result.failure() instanceof ReelhouseException failure
-                  ? failed(file, failure)
-                  : file.state() == State.FAILED
-                      ? file
-                      : file.after(task.id(), task.status(), task.message()));
+      files.computeIfPresent(result.url(), (_, file) -> afterResult(file, result, now));
     }
   }
 
+  /** A file has a result for each of its recordings, and stays failed if one of them failed. */
+  private static WatchedFile afterResult(WatchedFile file, Registrar.Result result, Instant now) {
+    if (result.failure() instanceof ReelhouseException failure) {
+      return file.failed(failure, now);
+    }
+    Task task = result.task();
+    return file.state() == State.FAILED
+        ? file
+        : file.after(task.id(), task.status(), task.message());
+  }
+
   /** A file that has gone matters for as long as the dataset still has a layer from it. */
-  private void noteGone(Watch watch, List<WatchedFile> gone, Map<String, WatchedFile> files) {
-    Map<String, WatchedFile> byUrl =
-        gone.stream().collect(Collectors.toMap(WatchedFile::url, file -> file));
+  private void handleGone(
+      Watch watch,
+      Map<String, WatchedFile> before,
+      Map<String, WatchedFile> files,
+      Runnable fence) {
+    Map<String, WatchedFile> gone = Map.copyOf(Maps.filterKeys(before, u -> !files.containsKey(u)));
+    if (gone.isEmpty()) {
+      return;
+    }
     commits.commit(
         watch.dataset(),
         "unregister",
         draft -> {
           // A scan that has read its file already would still register it.
           tasks.cancelInAnyScope(
-              gone.stream().map(WatchedFile::taskId).filter(Objects::nonNull).toList());
+              gone.values().stream().map(WatchedFile::taskId).filter(Objects::nonNull).toList());
+          Map<WatchedFile, List<Layer>> orphans = new HashMap<>();
           for (Layer layer : Snapshot.layersOf(draft.snapshot().segments().values())) {
             if (layer.name().equals(watch.layer())
-                && byUrl.get(layer.file().getUrl()) instanceof WatchedFile file) {
-              if (watch.prune()) {
-                draft.removeMissing(layer);
-              } else {
-                files.put(
-                    file.url(), file.in(State.MISSING, "The file is gone, and still registered"));
-              }
+                && gone.get(layer.file().getUrl()) instanceof WatchedFile file) {
+              orphans.computeIfAbsent(file, _ -> new ArrayList<>()).add(layer);
             }
           }
+          boolean suspect = watch.prune() && lostMost(watch, before.values(), orphans.keySet());
+          orphans.forEach(
+              (file, layers) -> {
+                if (!watch.prune()) {
+                  files.put(file.url(), file.in(State.MISSING, STILL_REGISTERED));
+                } else if (file.state() == State.HELD
+                    || (suspect && file.state() != State.CONFIRMED)) {
+                  files.put(file.url(), file.in(State.HELD, STILL_REGISTERED));
+                } else {
+                  layers.forEach(draft::removeMissing);
+                }
+              });
+          fence.run();
         });
   }
 
-  /** A failure that is not the file's own is tried again. A link that is mended looks changed. */
-  private static WatchedFile failed(WatchedFile file, ReelhouseException failure) {
-    boolean passing =
-        EnumSet.of(ErrorCode.STORAGE_FAILURE, ErrorCode.SOURCE_CHANGED, ErrorCode.NOT_FOUND)
-                .contains(failure.code())
-            && !file.isBrokenLink();
-    return file.in(passing ? State.WAITING : State.FAILED, failure.getMessage());
+  /**
+   * Whether more than half of the registered files have gone since the last poll. That is more
+   * often a share that is not mounted, or a folder that was moved, than a wish to empty the
+   * dataset.
+   */
+  private static boolean lostMost(
+      Watch watch, Collection<WatchedFile> before, Set<WatchedFile> gone) {
+    Predicate<WatchedFile> counts =
+        file -> file.state() == State.REGISTERED || file.state() == State.MISSING;
+    long lost =
+        gone.stream()
+            .filter(file -> file.state() != State.HELD && file.state() != State.CONFIRMED)
+            .count();
+    long known = Math.max(lost, before.stream().filter(counts).count());
+    if (2 * lost <= known) {
+      return false;
+    }
+    LOG.warn(
+        "{} of {} files are gone at once, and stay registered until that is confirmed: {}",
+        lost,
+        known,
+        watch.prefix());
+    return true;
   }
 }

@@ -29,10 +29,12 @@ final class WatchEndpoints implements BindableService {
   private static final int MAX_PREFIX_CHARS = 2000;
 
   private final WatchRows rows;
+  private final WatchTask task;
   private final Sources sources;
   private final CallerRoots roots;
 
-  WatchEndpoints(WatchRows rows, Sources sources, CallerRoots roots) {
+  WatchEndpoints(WatchRows rows, WatchTask task, Sources sources, CallerRoots roots) {
+    this.task = task;
     this.rows = rows;
     this.sources = sources;
     this.roots = roots;
@@ -43,6 +45,7 @@ final class WatchEndpoints implements BindableService {
     return new Rpcs(WatchServiceGrpc.getServiceDescriptor())
         .unary(WatchServiceGrpc.getAddMethod(), this::add)
         .unary(WatchServiceGrpc.getRemoveMethod(), this::remove)
+        .unary(WatchServiceGrpc.getConfirmPruneMethod(), this::confirmPrune)
         .unary(
             WatchServiceGrpc.getListMethod(), call -> rows.list(Handles.storageId(call.getEntry())))
         .unary(WatchServiceGrpc.getListTokensMethod(), _ -> rows.tokens())
@@ -73,7 +76,8 @@ final class WatchEndpoints implements BindableService {
     rows.put(
         new Watch(RandomIds.next(), dataset, prefix, layer, request.getPrune(), Caller.current()),
         call.hasExpiresAtSeconds() ? Instant.ofEpochSecond(call.getExpiresAtSeconds()) : null,
-        call.getKeyId());
+        call.getKeyId(),
+        id -> task.pollNow(dataset.storageId(), id, prefix));
     return rows.list(dataset.storageId());
   }
 
@@ -81,9 +85,21 @@ final class WatchEndpoints implements BindableService {
     long storageId = Handles.storageId(call.getEntry());
     String prefix = prefix(call.getRequest());
     if (!rows.remove(storageId, prefix)) {
-      throw ReelhouseException.notFound("The dataset has no watch on " + prefix);
+      throw noWatch(prefix);
     }
     return rows.list(storageId);
+  }
+
+  private WatchList confirmPrune(WatchCall call) {
+    long storageId = Handles.storageId(call.getEntry());
+    String prefix = prefix(call.getRequest());
+    long id = rows.confirmPrune(storageId, prefix).orElseThrow(() -> noWatch(prefix));
+    task.pollNow(storageId, id, prefix);
+    return rows.list(storageId);
+  }
+
+  private static ReelhouseException noWatch(String prefix) {
+    return ReelhouseException.notFound("The dataset has no watch on " + prefix);
   }
 
   private static String prefix(WatchRequest request) {

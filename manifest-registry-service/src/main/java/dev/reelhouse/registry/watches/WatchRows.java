@@ -26,6 +26,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.LongConsumer;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.core.simple.JdbcClient;
@@ -36,8 +37,6 @@ import org.springframework.transaction.support.TransactionTemplate;
 @Component
 final class WatchRows {
   private static final int MAX_PROBLEMS = 1000;
-  private static final String DUE =
-      "due_at <= :now AND refusal = '' AND (expires_at IS NULL OR expires_at > :now)";
 
   private final JdbcClient jdbc;
   private final TransactionTemplate transactions;
@@ -61,8 +60,10 @@ final class WatchRows {
   /**
    * Adds a watch, or hands the one on the same prefix to a new token. Its bad files get a new try,
    * and with another layer all of them do.
+   *
+   * @param then gets the id of the stored watch, in the same transaction
    */
-  void put(Watch watch, @Nullable Instant expires, String keyId) {
+  void put(Watch watch, @Nullable Instant expires, String keyId, LongConsumer then) {
     long storageId = watch.dataset().storageId();
     String prefix = urls.toStored(watch.prefix());
     transactions.executeWithoutResult(
@@ -72,26 +73,34 @@ final class WatchRows {
                   "DELETE FROM registry.watches WHERE dataset_id = ? AND prefix = ? AND layer <> ?")
               .params(storageId, prefix, watch.layer())
               .update();
+          long id =
+              jdbc.sql(
+                      """
+                  INSERT INTO registry.watches (id, dataset_id, prefix, layer, prune, handle, author,
+                    scope, expires_at, key_id)
+                  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                  ON CONFLICT (dataset_id, prefix) DO UPDATE SET prune = excluded.prune,
+                    author = excluded.author, scope = excluded.scope, expires_at = excluded.expires_at,
+                    key_id = excluded.key_id, refusal = '', error = NULL
+                  RETURNING id
+                  """)
+                  .params(watch.id(), storageId, prefix, watch.layer(), watch.prune())
+                  .params(
+                      watch.dataset().handle().toByteArray(),
+                      watch.caller().user(),
+                      watch.caller().scope().encode())
+                  .param(expires == null ? null : Timestamp.from(expires))
+                  .param(keyId)
+                  .query(Long.class)
+                  .single();
           jdbc.sql(
                   """
-                  WITH watch AS (
-                    INSERT INTO registry.watches (id, dataset_id, prefix, layer, prune, handle, author,
-                      scope, expires_at, key_id, due_at)
-                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '-infinity')
-                    ON CONFLICT (dataset_id, prefix) DO UPDATE SET prune = excluded.prune,
-                      author = excluded.author, scope = excluded.scope, expires_at = excluded.expires_at,
-                      key_id = excluded.key_id, due_at = excluded.due_at, refusal = '', error = NULL
-                    RETURNING id)
-                  DELETE FROM registry.watched_files USING watch WHERE watch_id = id AND state = 'FAILED'
+                  DELETE FROM registry.watched_files
+                  WHERE watch_id = ? AND (state = 'FAILED' OR retry_at_millis <> 0)
                   """)
-              .params(watch.id(), storageId, prefix, watch.layer(), watch.prune())
-              .params(
-                  watch.dataset().handle().toByteArray(),
-                  watch.caller().user(),
-                  watch.caller().scope().encode())
-              .param(expires == null ? null : Timestamp.from(expires))
-              .param(keyId)
+              .param(id)
               .update();
+          then.accept(id);
         });
   }
 
@@ -102,11 +111,11 @@ final class WatchRows {
                 .query(
                     (row, _) ->
                         WatchToken.newBuilder()
-                            .setWatchId(row.getLong(1))
-                            .setStorageId(row.getLong(2))
-                            .setScope(row.getString(3))
-                            .setKeyId(row.getString(4))
-                            .setRefusal(row.getString(5))
+                            .setWatchId(row.getLong("id"))
+                            .setStorageId(row.getLong("dataset_id"))
+                            .setScope(row.getString("scope"))
+                            .setKeyId(row.getString("key_id"))
+                            .setRefusal(row.getString("refusal"))
                             .build())
                 .list())
         .build();
@@ -126,19 +135,49 @@ final class WatchRows {
         > 0;
   }
 
-  /** The ids of the watches that are due. Those of deleted datasets end here. */
-  List<Long> due(Instant now) {
-    jdbc.sql(
-            "DELETE FROM registry.watches USING registry.datasets d WHERE d.id = dataset_id AND dropped_at IS NOT NULL")
-        .update();
-    return jdbc.sql("SELECT id FROM registry.watches WHERE " + DUE + " ORDER BY due_at")
-        .param("now", Timestamp.from(now))
-        .query((row, _) -> row.getLong(1))
-        .list();
+  /** Lets the next poll prune the held files. Returns the watch's id, or empty if there is none. */
+  Optional<Long> confirmPrune(long storageId, String prefix) {
+    return jdbc.sql(
+            """
+            WITH watch AS (SELECT id FROM registry.watches WHERE dataset_id = ? AND prefix = ?),
+              confirmed AS (
+                UPDATE registry.watched_files SET state = 'CONFIRMED'
+                FROM watch WHERE watch_id = watch.id AND state = 'HELD')
+            SELECT id FROM watch
+            """)
+        .params(storageId, urls.toStored(prefix))
+        .query(Long.class)
+        .optional();
   }
 
-  Optional<Watch> findDue(long id, Instant now) {
-    return jdbc.sql("SELECT * FROM registry.watches WHERE id = :id AND " + DUE)
+  /** False if the watch was removed. If its dataset was deleted, this removes it. */
+  boolean isStillWanted(long id) {
+    jdbc.sql(
+            """
+            DELETE FROM registry.watches w USING registry.datasets d
+            WHERE w.id = ? AND d.id = w.dataset_id AND d.dropped_at IS NOT NULL
+            """)
+        .param(id)
+        .update();
+    return jdbc.sql("SELECT EXISTS (SELECT FROM registry.watches WHERE id = ?)")
+        .param(id)
+        .query(Boolean.class)
+        .single();
+  }
+
+  long countFiles(long id) {
+    return jdbc.sql("SELECT count(*) FROM registry.watched_files WHERE watch_id = ?")
+        .param(id)
+        .query(Long.class)
+        .single();
+  }
+
+  Optional<Watch> findUnpaused(long id, Instant now) {
+    return jdbc.sql(
+            """
+            SELECT handle, prefix, layer, prune, author, scope FROM registry.watches
+            WHERE id = :id AND refusal = '' AND (expires_at IS NULL OR expires_at > :now)
+            """)
         .param("id", id)
         .param("now", Timestamp.from(now))
         .query(
@@ -157,9 +196,9 @@ final class WatchRows {
         .optional();
   }
 
-  void checked(Watch watch, Instant now, Instant next, @Nullable String error) {
-    jdbc.sql("UPDATE registry.watches SET checked_at = ?, due_at = ?, error = ? WHERE id = ?")
-        .params(Timestamp.from(now), Timestamp.from(next))
+  void checked(Watch watch, Instant now, @Nullable String error) {
+    jdbc.sql("UPDATE registry.watches SET checked_at = ?, error = ? WHERE id = ?")
+        .param(Timestamp.from(now))
         .param(Tasks.storable(error))
         .param(watch.id())
         .update();
@@ -178,14 +217,19 @@ final class WatchRows {
                     row.getLong("seen_at_millis"),
                     WatchedFile.State.valueOf(row.getString("state")),
                     row.getString("message"),
-                    row.getString("task_id")))
+                    row.getString("task_id"),
+                    row.getLong("retry_at_millis")))
         .list()
         .stream()
         .collect(Collectors.toMap(WatchedFile::url, file -> file));
   }
 
   /** Stores how {@code after} differs from {@code before}, unless the watch has been removed. */
-  void save(Watch watch, Map<String, WatchedFile> before, Map<String, WatchedFile> after) {
+  void save(
+      Watch watch,
+      Map<String, WatchedFile> before,
+      Map<String, WatchedFile> after,
+      Runnable fence) {
     String[] stale =
         before.values().stream()
             .filter(file -> !file.equals(after.get(file.url())))
@@ -219,8 +263,10 @@ final class WatchRows {
             columns.texts("state", file -> file.state().name());
             columns.texts("message", file -> Tasks.storable(file.message()));
             columns.texts("task_id", WatchedFile::taskId);
+            columns.longs("retry_at_millis", WatchedFile::retryAtMillis);
             columns.insertInto(jdbc, "registry.watched_files");
           }
+          fence.run();
         });
   }
 
@@ -233,7 +279,8 @@ final class WatchRows {
             SELECT w.*, count(*) FILTER (WHERE state = 'REGISTERED') AS registered,
               count(*) FILTER (WHERE state IN ('WAITING', 'INDEXING')) AS waiting,
               count(*) FILTER (WHERE state = 'FAILED') AS failed,
-              count(*) FILTER (WHERE state = 'MISSING') AS missing
+              count(*) FILTER (WHERE state IN ('MISSING', 'HELD', 'CONFIRMED')) AS missing,
+              count(*) FILTER (WHERE state = 'HELD') AS held
             FROM registry.watches w LEFT JOIN registry.watched_files ON watch_id = id
             WHERE dataset_id = ? GROUP BY id ORDER BY prefix
             """)
@@ -252,8 +299,8 @@ final class WatchRows {
         .query(
             (row, _) ->
                 FileProblem.newBuilder()
-                    .setUrl(urls.toUrl(row.getString(1)))
-                    .setCause(row.getString(2))
+                    .setUrl(urls.toUrl(row.getString("url")))
+                    .setCause(row.getString("message"))
                     .build())
         .list();
   }
@@ -268,7 +315,8 @@ final class WatchRows {
             .setRegistered(row.getInt("registered"))
             .setWaiting(row.getInt("waiting"))
             .setFailed(row.getInt("failed"))
-            .setMissing(row.getInt("missing"));
+            .setMissing(row.getInt("missing"))
+            .setHeld(row.getInt("held"));
     if (row.getTimestamp("checked_at") instanceof Timestamp checked) {
       status.setCheckedAt(Protos.timestamp(Nanos.of(checked.toInstant())));
     }

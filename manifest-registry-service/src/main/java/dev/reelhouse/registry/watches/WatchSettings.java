@@ -7,7 +7,7 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
 /**
  * Settings of watches.
  *
- * @param interval the least time between two looks at a prefix
+ * @param interval the least time between two polls of a prefix
  * @param settle how long a file without a footer must stay as it is before it is registered
  */
 @ConfigurationProperties("reelhouse.watch")

@@ -1,7 +1,9 @@
 package dev.reelhouse.registry.watches;
 
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.storage.StoredObject;
 import dev.reelhouse.tasks.Task;
+import java.time.Duration;
 import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 
@@ -10,6 +12,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param seenAtMillis when it was first seen with this size and tag
  * @param taskId the task that is indexing it
+ * @param retryAtMillis when a file that could not be read is next tried, or 0
  */
 record WatchedFile(
     String url,
@@ -18,13 +21,25 @@ record WatchedFile(
     long seenAtMillis,
     State state,
     @Nullable String message,
-    @Nullable String taskId) {
+    @Nullable String taskId,
+    long retryAtMillis) {
+  private static final long LONGEST_RETRY_MILLIS = Duration.ofHours(1).toMillis();
+
   enum State {
     WAITING,
     INDEXING,
     REGISTERED,
     FAILED,
-    MISSING
+    /** Gone, and still registered because the watch does not prune. */
+    MISSING,
+    /** Gone together with most other files, and still registered until a user confirms. */
+    HELD,
+    /** Was held, and is pruned at the next poll if it is still gone. */
+    CONFIRMED;
+
+    boolean isGone() {
+      return this == MISSING || this == HELD || this == CONFIRMED;
+    }
   }
 
   static WatchedFile seen(StoredObject object, Instant now) {
@@ -35,27 +50,55 @@ record WatchedFile(
         now.toEpochMilli(),
         State.WAITING,
         null,
-        null);
+        null,
+        0);
   }
 
   boolean isSameAs(StoredObject object) {
-    return state != State.MISSING && size == object.size() && etag.equals(object.etag());
+    return !state.isGone() && size == object.size() && etag.equals(object.etag());
   }
 
-  boolean isBrokenLink() {
-    return etag.equals(StoredObject.BROKEN_LINK);
+  /** Whether this poll is to read it. */
+  boolean isDue(Instant now) {
+    return retryAtMillis == 0 ? state == State.WAITING : retryAtMillis <= now.toEpochMilli();
   }
 
   WatchedFile in(State next, @Nullable String why) {
-    return new WatchedFile(url, size, etag, seenAtMillis, next, why, null);
+    return new WatchedFile(url, size, etag, seenAtMillis, next, why, null, 0);
   }
 
   WatchedFile after(String task, Task.Status status, @Nullable String why) {
     return switch (status) {
-      case PENDING -> new WatchedFile(url, size, etag, seenAtMillis, State.INDEXING, null, task);
+      case PENDING -> new WatchedFile(url, size, etag, seenAtMillis, State.INDEXING, null, task, 0);
       case SUCCESS -> in(State.REGISTERED, why);
       case FAILED -> in(State.FAILED, why);
       case CANCELLED -> in(State.FAILED, "Its task was cancelled");
     };
+  }
+
+  /** A failure of the file's own content stands until the file changes. Others are tried again. */
+  WatchedFile failed(ReelhouseException failure, Instant now) {
+    String why = failure.getMessage();
+    if (etag.equals(StoredObject.BROKEN_LINK)) {
+      // A link that is mended is listed with another tag.
+      return in(State.FAILED, why);
+    }
+    long nowMillis = now.toEpochMilli();
+    return switch (failure.code()) {
+      // Waiting as long as the file has waited already doubles the pause each time.
+      case STORAGE_FAILURE, SOURCE_CHANGED, NOT_FOUND, BUSY ->
+          retrying(
+              State.WAITING,
+              why,
+              nowMillis + Math.clamp(nowMillis - seenAtMillis, 0, LONGEST_RETRY_MILLIS));
+      // Restoring an archived object, or granting access to it, leaves its tag as it is.
+      case FAILED_PRECONDITION, PERMISSION_DENIED ->
+          retrying(State.FAILED, why, nowMillis + LONGEST_RETRY_MILLIS);
+      default -> in(State.FAILED, why);
+    };
+  }
+
+  private WatchedFile retrying(State next, String why, long atMillis) {
+    return new WatchedFile(url, size, etag, seenAtMillis, next, why, null, atMillis);
   }
 }

@@ -2,7 +2,9 @@ package dev.reelhouse.registry.watches;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.RandomIds;
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.registry.WatchToken;
 import dev.reelhouse.proto.versions.WatchStatus;
 import dev.reelhouse.registry.TestRecordings;
@@ -24,12 +26,12 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.UUID;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.jdbc.core.simple.JdbcClient;
-import org.springframework.transaction.support.TransactionTemplate;
 
 /** Looks at a folder by hand, at chosen times. */
 class PrefixSyncTest {
@@ -93,6 +95,58 @@ class PrefixSyncTest {
   }
 
   @Test
+  void filesThatGoAllAtOnceStayUntilTheyReturnOrThatIsConfirmed() throws IOException {
+    Watch watch = watch(true);
+    for (String id : List.of("a", "b", "c")) {
+      put(id + ".rrd", id);
+    }
+    look(watch, 0);
+    Path away = Files.move(folder, folder.resolveSibling(UUID.randomUUID().toString()));
+    Files.createDirectory(folder);
+    assertThat(look(watch, 1).getHeld()).isEqualTo(3);
+
+    // Neither new files nor adding the watch again make the loss a small one.
+    for (String id : List.of("d", "e", "f", "g")) {
+      put(id + ".rrd", id);
+    }
+    look(watch, 1);
+    watch(watch.prefix(), true, null);
+    Files.delete(folder.resolve("g.rrd"));
+    Files.move(away.resolve("a.rrd"), folder.resolve("a.rrd"));
+    assertThat(look(watch, 1).getHeld()).isEqualTo(2);
+    assertThat(snapshot().segments()).containsOnlyKeys("a", "b", "c", "d", "e", "f");
+
+    // A confirmation covers the files that were held then, if they are still gone.
+    assertThat(rows.confirmPrune(dataset.storageId(), watch.prefix())).contains(watch.id());
+    Files.move(away.resolve("b.rrd"), folder.resolve("b.rrd"));
+    for (String id : List.of("d", "e", "f")) {
+      Files.delete(folder.resolve(id + ".rrd"));
+    }
+    assertThat(look(watch, 1).getHeld()).isEqualTo(3);
+    assertThat(snapshot().segments()).containsOnlyKeys("a", "b", "d", "e", "f");
+  }
+
+  @Test
+  void aFileThatCannotBeReadIsTriedLessAndLessOften() {
+    var seen =
+        new WatchedFile(
+            "s3://b/a.rrd", 1, "tag", now.toEpochMilli(), WatchedFile.State.WAITING, null, null, 0);
+    for (var limit :
+        Map.of(ErrorCode.FAILED_PRECONDITION, 2, ErrorCode.STORAGE_FAILURE, 12).entrySet()) {
+      WatchedFile file = seen;
+      int reads = 0;
+      for (int seconds = 0; seconds < 7200; seconds += 5) {
+        if (file.isDue(now.plusSeconds(seconds))) {
+          reads++;
+          file =
+              file.failed(new ReelhouseException(limit.getKey(), "No"), now.plusSeconds(seconds));
+        }
+      }
+      assertThat(reads).isEqualTo(limit.getValue());
+    }
+  }
+
+  @Test
   void aBrokenLinkIsListedUntilItIsMended() throws IOException {
     Watch watch = watch(false);
     Path target = TestRegistry.ALLOWED.resolve(UUID.randomUUID() + ".rrd");
@@ -139,14 +193,13 @@ class PrefixSyncTest {
     Instant due = now.plus(Duration.ofDays(2));
 
     watch(watch.prefix(), false, Instant.EPOCH);
-    assertThat(rows.due(due)).doesNotContain(watch.id());
-    assertThat(rows.findDue(watch.id(), due)).isEmpty();
+    assertThat(rows.findUnpaused(watch.id(), due)).isEmpty();
     assertThat(rows.list(dataset.storageId()).getWatches(0).getError())
         .contains("Paused", "expired at 1970");
 
     watch(watch.prefix(), false, due.plusSeconds(1));
-    assertThat(rows.findDue(watch.id(), due)).isPresent();
-    assertThat(rows.findDue(watch.id(), due.plusSeconds(1))).isEmpty();
+    assertThat(rows.findUnpaused(watch.id(), due)).isPresent();
+    assertThat(rows.findUnpaused(watch.id(), due.plusSeconds(1))).isEmpty();
     put("b.rrd", "b");
     assertThat(look(watch, 1).getError()).isEmpty();
     assertThat(snapshot().segments()).containsOnlyKeys("b");
@@ -158,7 +211,7 @@ class PrefixSyncTest {
             .setRefusal("is retired")
             .build();
     rows.setRefusal(token);
-    assertThat(rows.findDue(watch.id(), due)).isEmpty();
+    assertThat(rows.findUnpaused(watch.id(), due)).isEmpty();
   }
 
   private Watch watch(boolean prune) throws IOException {
@@ -167,24 +220,14 @@ class PrefixSyncTest {
 
   private Watch watch(String prefix, boolean prune, Instant expires) {
     Watch watch = new Watch(RandomIds.next(), dataset, prefix, Layer.BASE, prune, Caller.current());
-    registry
-        .bean(TransactionTemplate.class)
-        .executeWithoutResult(
-            _ -> {
-              rows.put(watch, expires, "");
-              // The server's own runner is to leave it alone.
-              registry
-                  .bean(JdbcClient.class)
-                  .sql("UPDATE registry.watches SET due_at = now() + '1 day' WHERE dataset_id = ?")
-                  .param(dataset.storageId())
-                  .update();
-            });
+    // Without its task, the server leaves it alone.
+    rows.put(watch, expires, "", _ -> {});
     return watch;
   }
 
   private WatchStatus look(Watch watch, int secondsLater) {
     now = now.plusSeconds(secondsLater);
-    registry.bean(PrefixSync.class).run(watch, now);
+    registry.bean(PrefixSync.class).run(watch, now, () -> {});
     return rows.list(dataset.storageId()).getWatches(0);
   }
 
