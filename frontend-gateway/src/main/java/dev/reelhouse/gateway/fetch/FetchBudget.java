@@ -2,6 +2,7 @@ package dev.reelhouse.gateway.fetch;
 
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.memory.MemoryBudget;
 import io.micrometer.core.instrument.MeterRegistry;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
@@ -29,9 +30,12 @@ final class FetchBudget {
   private final AtomicInteger streams = new AtomicInteger();
   private final AtomicLong used = new AtomicLong();
 
-  FetchBudget(@Value("${reelhouse.fetch-budget:128MB}") DataSize limit, MeterRegistry meters) {
-    // The JVM allows as much direct memory as heap.
-    capacity = Math.min(limit.toBytes(), Runtime.getRuntime().maxMemory() / 8);
+  FetchBudget(
+      @Value("${reelhouse.fetch-budget:128MB}") DataSize limit,
+      MemoryBudget budget,
+      MeterRegistry meters) {
+    // Slices are in direct memory, of which the JVM allows as much as heap.
+    capacity = Math.min(limit.toBytes(), budget.heapBytes() / 8);
     meters.gauge("reelhouse.fetch.streams", streams);
     meters.gauge("reelhouse.fetch.buffered.bytes", used);
   }

@@ -1,8 +1,8 @@
 package dev.reelhouse.gateway.fetch;
 
 import com.github.benmanes.caffeine.cache.Cache;
-import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.gateway.entries.Entries;
 import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.proto.registry.LocateLayersCall;
@@ -11,8 +11,6 @@ import dev.reelhouse.proto.registry.ManifestRegistryServiceGrpc.ManifestRegistry
 import dev.reelhouse.rrd.ChunkAddress;
 import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.service.InternalChannels;
-import io.micrometer.core.instrument.MeterRegistry;
-import io.micrometer.core.instrument.binder.cache.CaffeineCacheMetrics;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.Map;
@@ -22,7 +20,8 @@ import org.springframework.stereotype.Component;
 /** Finds the files that chunk keys lead to. A layer never moves, so its file is cached for good. */
 @Component
 public final class LayerFiles {
-  private static final int MAX_CACHED_LAYERS = 200_000;
+  /** About what an entry takes on the heap, beside the two copies of its URL. */
+  private static final int ENTRY_BYTES = 500;
 
   /** The dataset is part of the id, because it is the dataset that a caller may or may not read. */
   public record Id(long storageId, long layerId) {
@@ -33,13 +32,15 @@ public final class LayerFiles {
 
   private final ManifestRegistryServiceBlockingStub registry;
   private final Entries entries;
-  private final Cache<Id, LayerFile> files =
-      Caffeine.newBuilder().maximumSize(MAX_CACHED_LAYERS).recordStats().build();
+  private final Cache<Id, LayerFile> files;
 
-  LayerFiles(InternalChannels channels, Entries entries, MeterRegistry meters) {
+  LayerFiles(InternalChannels channels, Entries entries, MemoryBudget budget) {
     this.registry = ManifestRegistryServiceGrpc.newBlockingStub(channels.registry());
     this.entries = entries;
-    CaffeineCacheMetrics.monitor(meters, files, "layer_files");
+    files =
+        budget.cache(
+            "layer_files",
+            (_, file) -> ENTRY_BYTES + 2L * file.object().location().toString().length());
   }
 
   /**

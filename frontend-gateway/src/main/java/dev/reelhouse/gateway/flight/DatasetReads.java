@@ -1,19 +1,21 @@
 package dev.reelhouse.gateway.flight;
 
-import dev.reelhouse.common.ErrorCode;
-import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.arrow.Batch;
+import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.gateway.entries.Entries;
 import dev.reelhouse.proto.common.DatasetHandle;
+import dev.reelhouse.proto.flight.FlightData;
 import dev.reelhouse.proto.rows.PlanRowsCall;
 import dev.reelhouse.proto.rows.RowPlan;
 import dev.reelhouse.proto.rows.RowsServiceGrpc;
 import dev.reelhouse.proto.rows.RowsServiceGrpc.RowsServiceBlockingStub;
 import dev.reelhouse.rrd.rows.ChunkCache;
+import dev.reelhouse.rrd.rows.QueryMemory;
 import dev.reelhouse.rrd.rows.Rows;
 import dev.reelhouse.service.InternalChannels;
+import dev.reelhouse.service.Replies;
+import java.time.Duration;
 import java.util.List;
-import java.util.concurrent.Semaphore;
-import java.util.function.Consumer;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.springframework.stereotype.Component;
 import tools.jackson.databind.node.ObjectNode;
@@ -21,29 +23,30 @@ import tools.jackson.databind.node.ObjectNode;
 /** Runs row queries, as many at a time as the heap has room for. */
 @Component
 final class DatasetReads {
-  /** What a query may hold while it works, and while it waits for its client. */
-  private static final long WORKING_BYTES = 128 << 20;
+  /** A client that takes no batch for this long loses the room for its large chunks. */
+  private static final Duration STALL = Duration.ofSeconds(1);
 
-  private static final long WAITING_BYTES = 16 << 20;
+  /** A parsed plan takes about this many times its encoded size. */
+  private static final int PLAN_EXPANSION = 5;
 
   private final Entries entries;
   private final RowsServiceBlockingStub registry;
   private final LayerIndexes indexes;
   private final ChunkCache cache;
-  private final Semaphore working = new Semaphore(share(WORKING_BYTES, 2), true);
-  private final int maxOpen = share(WAITING_BYTES, 16);
-  private final Semaphore open = new Semaphore(maxOpen);
+  private final QueryMemory.Accounts accounts;
+  private final StalledReads stalled = new StalledReads();
 
   DatasetReads(
-      Entries entries, InternalChannels channels, LayerIndexes indexes, RowSettings settings) {
+      Entries entries,
+      InternalChannels channels,
+      LayerIndexes indexes,
+      RowSettings settings,
+      MemoryBudget budget) {
     this.entries = entries;
     this.indexes = indexes;
     registry = RowsServiceGrpc.newBlockingStub(channels.registry());
-    cache = new ChunkCache(settings.cacheBytes());
-  }
-
-  private static int share(long bytes, int least) {
-    return Math.clamp(Runtime.getRuntime().maxMemory() / bytes, least, 4096);
+    cache = new ChunkCache(budget, settings.cacheBytes(budget));
+    accounts = QueryMemory.Accounts.in(budget);
   }
 
   RowSource open(Command command) {
@@ -83,29 +86,20 @@ final class DatasetReads {
     }
 
     @Override
-    public void read(Consumer<byte[]> messages) {
-      if (!open.tryAcquire()) {
-        throw new ReelhouseException(
-            ErrorCode.BUSY,
-            "This server's heap allows " + maxOpen + " open row queries. Try again");
-      }
-      working.acquireUninterruptibly();
-      try {
+    public void read(Replies<FlightData> replies) {
+      long planBytes = (long) PLAN_EXPANSION * plan.getSerializedSize();
+      try (QueryMemory memory = new QueryMemory(accounts, planBytes, stalled::endOne)) {
         rows.read(
-            indexes.segments(dataset, plan, query),
-            batch -> send(RowSource.encode(batch), messages));
-      } finally {
-        working.release();
-        open.release();
+            indexes.segments(dataset, plan, query), memory, batch -> send(batch, memory, replies));
       }
     }
 
-    private void send(byte[] batch, Consumer<byte[]> messages) {
-      working.release();
-      try {
-        messages.accept(batch);
-      } finally {
-        working.acquireUninterruptibly();
+    private void send(Batch batch, QueryMemory memory, Replies<FlightData> replies) {
+      memory.pause(memory.hasLargeChunks() && replies.isReadyWithin(STALL));
+      stalled.whileSending(replies, () -> RowSource.send(batch, replies));
+      if (memory.hasLargeBatch()) {
+        // The transport holds a copy until the client has it.
+        replies.awaitReady();
       }
     }
   }

@@ -17,16 +17,17 @@ import dev.reelhouse.proto.catalog.ResolvedEntry;
 import dev.reelhouse.proto.cloud.GetTableSchemaRequest;
 import dev.reelhouse.proto.cloud.ScanTableRequest;
 import dev.reelhouse.proto.common.EntryId;
+import dev.reelhouse.proto.flight.FlightData;
 import dev.reelhouse.proto.rows.ReadChangesCall;
 import dev.reelhouse.proto.rows.RowsServiceGrpc;
 import dev.reelhouse.proto.rows.RowsServiceGrpc.RowsServiceBlockingStub;
 import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.service.InternalChannels;
+import dev.reelhouse.service.Replies;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.Iterator;
 import java.util.List;
-import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
@@ -54,8 +55,8 @@ final class Feeds {
     }
 
     @Override
-    public void read(Consumer<byte[]> messages) {
-      batches.get().forEachRemaining(batch -> messages.accept(RowSource.encode(batch)));
+    public void read(Replies<FlightData> replies) {
+      batches.get().forEachRemaining(batch -> RowSource.send(batch, replies));
     }
   }
 

@@ -122,6 +122,6 @@ final class FlightProtocol implements PublicProtocol {
   private void get(Ticket ticket, Replies<FlightData> replies) {
     RowSource rows = open(Command.parse(ticket.getTicket()));
     FlightFrames.send(Ipc.header(rows.schema()), replies::send);
-    rows.read(messages -> FlightFrames.send(messages, replies::send));
+    rows.read(replies);
   }
 }

@@ -3,9 +3,9 @@ package dev.reelhouse.gateway.flight;
 import static java.util.Objects.requireNonNull;
 
 import com.github.benmanes.caffeine.cache.Cache;
-import com.github.benmanes.caffeine.cache.Caffeine;
 import com.google.common.collect.Iterators;
 import com.google.protobuf.ByteString;
+import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.gateway.fetch.LayerFiles;
 import dev.reelhouse.proto.common.DatasetHandle;
 import dev.reelhouse.proto.rows.PlannedSegment;
@@ -22,8 +22,6 @@ import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.service.Handles;
 import dev.reelhouse.service.InternalChannels;
 import dev.reelhouse.storage.ObjectStore;
-import io.micrometer.core.instrument.MeterRegistry;
-import io.micrometer.core.instrument.binder.cache.CaffeineCacheMetrics;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -46,24 +44,16 @@ final class LayerIndexes {
   private final RowsServiceBlockingStub registry;
   private final LayerFiles files;
   private final ObjectStore store;
-  private final Cache<Long, ChunkIndex> indexes =
-      Caffeine.newBuilder()
-          .maximumWeight(Runtime.getRuntime().maxMemory() / 12)
-          .<Long, ChunkIndex>weigher((_, index) -> 200 + index.block().capacity())
-          .recordStats()
-          .build();
-  private final Cache<ByteString, List<Field>> schemas =
-      Caffeine.newBuilder()
-          .maximumWeight(Runtime.getRuntime().maxMemory() / 12 / FIELD_BYTES)
-          .<ByteString, List<Field>>weigher((_, fields) -> 1 + fields.size())
-          .build();
+  private final Cache<Long, ChunkIndex> indexes;
+  private final Cache<ByteString, List<Field>> schemas;
 
   LayerIndexes(
-      InternalChannels channels, LayerFiles files, ObjectStore store, MeterRegistry meters) {
+      InternalChannels channels, LayerFiles files, ObjectStore store, MemoryBudget budget) {
     registry = RowsServiceGrpc.newBlockingStub(channels.registry());
     this.files = files;
     this.store = store;
-    CaffeineCacheMetrics.monitor(meters, indexes, "row_indexes");
+    indexes = budget.cache("row_indexes", (_, index) -> 200L + index.block().capacity());
+    schemas = budget.cache("row_schemas", (_, fields) -> FIELD_BYTES * (1L + fields.size()));
   }
 
   List<Field> fields(DatasetHandle dataset, RowPlan plan) {

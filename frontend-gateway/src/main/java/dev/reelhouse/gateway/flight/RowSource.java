@@ -2,8 +2,10 @@ package dev.reelhouse.gateway.flight;
 
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Ipc;
+import dev.reelhouse.proto.flight.FlightData;
+import dev.reelhouse.rrd.FlightFrames;
+import dev.reelhouse.service.Replies;
 import java.util.List;
-import java.util.function.Consumer;
 import org.apache.arrow.vector.types.pojo.Schema;
 import tools.jackson.databind.node.ObjectNode;
 
@@ -19,10 +21,10 @@ interface RowSource {
     return Command.JSON.createObjectNode();
   }
 
-  /** Gives the IPC messages of each batch. */
-  void read(Consumer<byte[]> messages);
+  /** Sends each batch. */
+  void read(Replies<FlightData> replies);
 
-  static byte[] encode(Batch batch) {
-    return Ipc.write(new byte[0], batch);
+  static void send(Batch batch, Replies<FlightData> replies) {
+    FlightFrames.send(Ipc.write(new byte[0], batch), replies::send);
   }
 }

@@ -8,6 +8,7 @@ import com.linecorp.armeria.server.ServerBuilder;
 import com.linecorp.armeria.server.ServiceRequestContext;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.gateway.access.AuditLog;
 import dev.reelhouse.gateway.access.Authenticator;
 import dev.reelhouse.service.CallSettings;
@@ -47,6 +48,7 @@ public final class PublicServer implements SmartLifecycle {
       AuditLog audit,
       CallSettings calls,
       DiskSpace disk,
+      MemoryBudget memory,
       MeterRegistry meters) {
     this.settings = settings;
     ServerBuilder builder =
@@ -91,12 +93,12 @@ public final class PublicServer implements SmartLifecycle {
       builder.decorator(browsers::refuseForeign);
     }
     builder.decorator(browsers.cors());
-    RequestBudget budget = new RequestBudget(settings, meters);
+    RequestBudget budget = new RequestBudget(settings, memory, meters);
     OpenCalls openCalls = new OpenCalls(calls.maxOpenCalls(), calls.stallTimeout());
     meters.gauge("reelhouse.calls.open", openCalls, OpenCalls::count);
     Admission.Checks checks = new Admission.Checks(authenticator, audit, budget, openCalls, disk);
     for (PublicProtocol protocol : protocols) {
-      Routes routes = new Routes(settings.maxMessageBytes());
+      Routes routes = new Routes(settings.maxMessageBytes(memory));
       protocol.addRoutes(routes);
       served.addAll(routes.all());
       for (Routes.Route route : routes.all()) {

@@ -7,12 +7,14 @@ import com.linecorp.armeria.common.MediaType;
 import com.linecorp.armeria.server.ServiceRequestContext;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.memory.MemoryAccount;
+import dev.reelhouse.common.memory.MemoryBudget;
+import dev.reelhouse.common.memory.Reservation;
 import dev.reelhouse.gateway.access.Rule;
 import dev.reelhouse.service.GrpcErrors;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.netty.buffer.ByteBuf;
 import java.nio.ByteBuffer;
-import java.util.concurrent.atomic.AtomicLong;
 import org.reactivestreams.Publisher;
 
 /**
@@ -28,14 +30,13 @@ final class RequestBudget {
 
   private static final int PREFIX_BYTES = 5;
 
-  private final long capacity;
   private final int maxMessageBytes;
-  private final AtomicLong used = new AtomicLong();
+  private final MemoryAccount account;
 
-  RequestBudget(ServerSettings settings, MeterRegistry meters) {
-    maxMessageBytes = settings.maxMessageBytes();
-    capacity = settings.requestBudgetBytes();
-    meters.gauge("reelhouse.request.buffered.bytes", used);
+  RequestBudget(ServerSettings settings, MemoryBudget budget, MeterRegistry meters) {
+    maxMessageBytes = settings.maxMessageBytes(budget);
+    account = budget.account("large requests", settings.requestBudgetBytes(budget));
+    meters.gauge("reelhouse.request.buffered.bytes", account, MemoryAccount::reservedBytes);
   }
 
   /** The same request, whose body fails when it needs more than is free. */
@@ -48,7 +49,7 @@ final class RequestBudget {
     MediaType type = request.contentType();
     Share share =
         new Share(type != null && type.subtype().startsWith("grpc"), route.maxBytes() == 0, length);
-    var _ = context.log().whenComplete().thenRun(share::close);
+    var _ = context.log().whenComplete().thenRun(share.held::close);
     // Armeria would collect a unary call's whole body before it peeked, unless it has to subscribe.
     HttpRequest peeked = request.peekData(share::arrive);
     Publisher<HttpObject> body = subscriber -> peeked.subscribe(subscriber, context.eventLoop());
@@ -62,8 +63,7 @@ final class RequestBudget {
     private final boolean framed;
     private final boolean stream;
     private final long contentLength;
-    private long held;
-    private boolean closed;
+    private final Reservation held = account.empty();
     private long arrived;
 
     /** Where the next gRPC prefix starts in the body, and what has been seen of it. */
@@ -103,23 +103,16 @@ final class RequestBudget {
 
     /** A message past the limit is refused for that, further on. */
     private void need(long bytes) {
-      if (closed || bytes <= Math.max(held, FREE_BYTES) || bytes > maxMessageBytes) {
+      if (bytes <= Math.max(held.bytes(), FREE_BYTES) || bytes > maxMessageBytes) {
         return;
       }
-      long more = bytes - held;
-      if (used.getAndUpdate(now -> now + more > capacity ? now : now + more) + more > capacity) {
+      if (!held.tryResize(bytes)) {
         throw GrpcErrors.toStatus(
             new ReelhouseException(
                 ErrorCode.BUSY,
-                "Other large requests are using the %d bytes that the server has for them; try again"
-                    .formatted(capacity)));
+                "Other large requests and work leave no room for this one's %d bytes; try again"
+                    .formatted(bytes)));
       }
-      held = bytes;
-    }
-
-    synchronized void close() {
-      closed = true;
-      used.addAndGet(-held);
     }
   }
 }

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import com.linecorp.armeria.common.TlsKeyPair;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.memory.MemoryBudget;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
@@ -40,15 +41,14 @@ public record ServerSettings(
     @DefaultValue("5s") Duration drainTimeout) {
 
   /** A message is held whole, more than once, so a small heap lowers the limit. */
-  int maxMessageBytes() {
-    return Math.toIntExact(
-        Math.min(maxMessageSize.toBytes(), Runtime.getRuntime().maxMemory() / 4));
+  int maxMessageBytes(MemoryBudget budget) {
+    return Math.toIntExact(Math.min(maxMessageSize.toBytes(), budget.heapBytes() / 4));
   }
 
   /** Always has room for one message. */
-  long requestBudgetBytes() {
+  long requestBudgetBytes(MemoryBudget budget) {
     return Math.max(
-        maxMessageBytes(), Math.min(requestBudget.toBytes(), Runtime.getRuntime().maxMemory() / 4));
+        maxMessageBytes(budget), Math.min(requestBudget.toBytes(), budget.heapBytes() / 4));
   }
 
   InetSocketAddress address() {

@@ -1,5 +1,6 @@
 package dev.reelhouse.service;
 
+import com.google.common.util.concurrent.Uninterruptibles;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Workers;
@@ -9,6 +10,7 @@ import io.grpc.MethodDescriptor;
 import io.grpc.ServerCall;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
+import java.time.Duration;
 import java.util.Iterator;
 import java.util.Objects;
 import java.util.concurrent.Semaphore;
@@ -126,6 +128,23 @@ final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterato
     call.sendMessage(reply);
   }
 
+  @Override
+  public void awaitReady() {
+    awaitClient(call::isReady);
+  }
+
+  @Override
+  public boolean isReadyWithin(Duration time) {
+    long deadline = System.nanoTime() + time.toNanos();
+    while (!holds(call::isReady)) {
+      long left = deadline - System.nanoTime();
+      if (!Uninterruptibles.tryAcquireUninterruptibly(wakeUps, left, TimeUnit.NANOSECONDS)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
   private void runOnWorker() {
     try {
       openCalls.enter();
@@ -192,10 +211,10 @@ final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterato
       return;
     }
     long deadline = System.nanoTime() + openCalls.stallTimeout().toNanos();
-    try (OpenCalls.ClientWait _ = openCalls.waitForClient(this::endAsStalled)) {
+    try (OpenCalls.ClientWait _ = openCalls.waitForClient(this::abort)) {
       do {
         if (!wakeUps.tryAcquire(deadline - System.nanoTime(), TimeUnit.NANOSECONDS)) {
-          endAsStalled(openCalls.stalled());
+          abort(openCalls.stalled());
         }
       } while (!holds(condition));
     } catch (InterruptedException e) {
@@ -204,7 +223,8 @@ final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterato
     }
   }
 
-  private void endAsStalled(ReelhouseException why) {
+  @Override
+  public void abort(ReelhouseException why) {
     stall = why;
     wakeUps.release();
   }

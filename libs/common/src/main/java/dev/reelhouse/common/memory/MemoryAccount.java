@@ -32,7 +32,16 @@ public final class MemoryAccount {
 
   /** A reservation of nothing, to be resized as the work learns what it needs. */
   public Reservation empty() {
-    return new Reservation(this, pool);
+    return new Reservation(this, pool, false);
+  }
+
+  /**
+   * An empty reservation for a little memory that a call keeps while it queues for more. Unlike
+   * others, it does not let its thread skip the queue. The account's limit must leave room for what
+   * those threads queue for.
+   */
+  public Reservation standing() {
+    return new Reservation(this, pool, true);
   }
 
   public String name() {

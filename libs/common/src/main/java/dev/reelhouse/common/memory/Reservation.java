@@ -5,6 +5,7 @@ import org.jspecify.annotations.Nullable;
 /** Heap that one piece of work may allocate until it closes this. Any thread may close it. */
 public final class Reservation implements AutoCloseable {
   final MemoryAccount account;
+  final boolean standing;
   private final WorkPool pool;
 
   // The pool's lock guards these.
@@ -17,7 +18,8 @@ public final class Reservation implements AutoCloseable {
   /** When it asked for its first bytes, in the pool's count of requests. */
   long arrival;
 
-  Reservation(MemoryAccount account, WorkPool pool) {
+  Reservation(MemoryAccount account, WorkPool pool, boolean standing) {
+    this.standing = standing;
     this.account = account;
     this.pool = pool;
   }
@@ -34,12 +36,19 @@ public final class Reservation implements AutoCloseable {
    *     {@code CANCELLED} if the call was cancelled or the thread interrupted
    */
   public void resize(long newBytes) {
-    pool.resize(this, newBytes);
+    resize(newBytes, () -> {});
+  }
+
+  /** The same, and runs {@code whileWaiting}, which must not block, a few times a second. */
+  public void resize(long newBytes, Runnable whileWaiting) {
+    if (newBytes != bytes) {
+      pool.resize(this, newBytes, whileWaiting);
+    }
   }
 
   /** Sets the size if there is room now. */
   public boolean tryResize(long newBytes) {
-    return pool.tryResize(this, newBytes);
+    return newBytes == bytes || pool.tryResize(this, newBytes);
   }
 
   /** Gives the bytes back for good. Closing twice is harmless. */

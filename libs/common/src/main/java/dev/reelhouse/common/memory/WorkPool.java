@@ -79,7 +79,7 @@ final class WorkPool {
     return true;
   }
 
-  void resize(Reservation reservation, long bytes) {
+  void resize(Reservation reservation, long bytes, Runnable whileWaiting) {
     MemoryAccount account = reservation.account;
     if (bytes > account.limitBytes()) {
       throw new ReelhouseException(
@@ -92,7 +92,7 @@ final class WorkPool {
     try {
       request = request(reservation, bytes);
       if (!mayGrant(request)) {
-        awaitRoom(request);
+        awaitRoom(request, whileWaiting);
       }
       grant(request);
     } finally {
@@ -119,7 +119,7 @@ final class WorkPool {
     return new Request(reservation, bytes - reservation.bytes, Thread.currentThread(), ++arrivals);
   }
 
-  private void awaitRoom(Request request) {
+  private void awaitRoom(Request request, Runnable whileWaiting) {
     queue.add(request);
     waiting = queue.size();
     try {
@@ -131,6 +131,7 @@ final class WorkPool {
         throw busy(request);
       }
       long deadline = System.nanoTime() + maxWait.toNanos();
+      long nextTick = System.nanoTime();
       while (!mayGrant(request)) {
         long left = deadline - System.nanoTime();
         if (cancelled.getAsBoolean()) {
@@ -138,6 +139,10 @@ final class WorkPool {
         }
         if (left <= 0) {
           throw busy(request);
+        }
+        if (System.nanoTime() - nextTick >= 0) {
+          nextTick = System.nanoTime() + CANCELLATION_CHECK_NANOS;
+          whileWaiting.run();
         }
         var _ = released.awaitNanos(Math.min(left, CANCELLATION_CHECK_NANOS));
       }
@@ -212,7 +217,7 @@ final class WorkPool {
     reservation.account.reservedBytes += request.moreBytes;
     reservedBytes += request.moreBytes;
     if (request.moreBytes > 0) {
-      reservation.owner = request.thread;
+      reservation.owner = reservation.standing ? null : request.thread;
       return;
     }
     if (reservation.bytes == 0) {

@@ -70,9 +70,9 @@ public final class CellQueries implements Rows {
   }
 
   @Override
-  public void read(Iterator<Segment> segments, Consumer<Batch> batches) {
-    WorkingSet memory = new WorkingSet(cache, limits);
-    BatchEmitter output = new BatchEmitter(schema, limits.batchBytes(), batches);
+  public void read(Iterator<Segment> segments, QueryMemory reserved, Consumer<Batch> batches) {
+    WorkingSet memory = new WorkingSet(cache, limits, reserved);
+    BatchEmitter output = new BatchEmitter(schema, limits.batchBytes(), reserved, batches);
     segments.forEachRemaining(segment -> read(segment, memory, output));
     output.flush();
   }
@@ -131,12 +131,17 @@ public final class CellQueries implements Rows {
   private void write(
       String segmentId, int place, Cell cell, WorkingSet memory, BatchEmitter output) {
     ComponentColumn column = columns.get(place);
+    int width = schema.getFields().size();
+    long bytes =
+        ROW_BYTES
+            + 4L * width
+            + column.cellsIn(memory.get(cell.chunk())).byteSize(cell.row(), cell.row() + 1);
+    output.expect(bytes);
     BatchBuilder batch = output.batch;
     batch.column(0).addString(segmentId);
     batch.column(1).addString(column.entityPath());
     batch.column(2).addString(column.component());
     batch.column(3).addString(cell.rowId().toString());
-    int width = schema.getFields().size();
     int own = width - columns.size() + place;
     Column cells = column.cellsIn(memory.get(cell.chunk()));
     for (int i = LEADING.size(); i < width; i++) {
@@ -148,6 +153,6 @@ public final class CellQueries implements Rows {
         batch.column(i).addNull();
       }
     }
-    output.added(ROW_BYTES + 4L * width + cells.byteSize(cell.row(), cell.row() + 1));
+    output.added(bytes);
   }
 }

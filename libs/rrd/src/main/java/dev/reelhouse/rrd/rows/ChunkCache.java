@@ -1,18 +1,20 @@
 package dev.reelhouse.rrd.rows;
 
 import com.github.benmanes.caffeine.cache.Cache;
-import com.github.benmanes.caffeine.cache.Caffeine;
+import dev.reelhouse.common.memory.MemoryBudget;
+import java.util.function.UnaryOperator;
 
 /** Decoded chunks that all queries share, up to a size. */
 public final class ChunkCache {
   final Cache<ChunkRef.Key, DecodedChunk> chunks;
 
-  public ChunkCache(long maxBytes) {
+  public ChunkCache(MemoryBudget budget, long maxBytes) {
     chunks =
-        Caffeine.newBuilder()
-            .maximumWeight(maxBytes)
-            .<ChunkRef.Key, DecodedChunk>weigher((_, chunk) -> chunk.weight())
-            .executor(Runnable::run)
-            .build();
+        budget.cache("chunks", maxBytes, (_, chunk) -> chunk.weight(), UnaryOperator.identity());
+  }
+
+  /** A cache outside the server's budget, such as one of no bytes. */
+  public ChunkCache(long maxBytes) {
+    this(MemoryBudget.of(1L << 50), maxBytes);
   }
 }

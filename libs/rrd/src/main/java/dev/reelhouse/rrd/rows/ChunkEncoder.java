@@ -196,6 +196,7 @@ public final class ChunkEncoder {
         new BatchEmitter(
             new Schema(fields, metadata),
             CHUNK_BYTES,
+            QueryMemory.unlimited(),
             chunk -> chunks.accept(Ipc.write(ChunkBatches.withNewId(chunk))));
     for (int row : rows) {
       if (!cells.stream().allMatch(column -> column.isNull(row))) {

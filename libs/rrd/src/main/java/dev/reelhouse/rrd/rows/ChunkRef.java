@@ -28,6 +28,11 @@ record ChunkRef(StoredLayer layer, int chunk) {
     return new Key(layer.id(), chunk);
   }
 
+  /** About how much heap it takes to read the chunk: as it is stored, and as it is decoded. */
+  long readBytes() {
+    return (long) layer.index().frame(chunk).length() + weight();
+  }
+
   /** About how much heap the chunk takes once it is decoded. */
   int weight() {
     ChunkIndex index = layer.index();

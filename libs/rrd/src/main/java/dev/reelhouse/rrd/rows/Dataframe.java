@@ -44,9 +44,9 @@ public final class Dataframe implements Rows {
   }
 
   @Override
-  public void read(Iterator<Segment> segments, Consumer<Batch> batches) {
-    WorkingSet memory = new WorkingSet(cache, limits);
-    BatchEmitter output = new BatchEmitter(schema(), limits.batchBytes(), batches);
+  public void read(Iterator<Segment> segments, QueryMemory reserved, Consumer<Batch> batches) {
+    WorkingSet memory = new WorkingSet(cache, limits, reserved);
+    BatchEmitter output = new BatchEmitter(schema(), limits.batchBytes(), reserved, batches);
     Iterator<Segment> parts =
         Iterators.concat(Iterators.transform(segments, segment -> parts(segment, memory)));
     while (parts.hasNext()) {

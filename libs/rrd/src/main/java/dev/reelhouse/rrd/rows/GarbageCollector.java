@@ -111,7 +111,7 @@ public final class GarbageCollector {
   }
 
   private void protect(List<StoredLayer> layers, int count) {
-    WorkingSet memory = new WorkingSet(new ChunkCache(0), Limits.DEFAULT);
+    WorkingSet memory = new WorkingSet(new ChunkCache(0), Limits.DEFAULT, QueryMemory.unlimited());
     Set<String> timelines = new HashSet<>();
     Set<String> entities = new TreeSet<>();
     for (StoredLayer layer : layers) {

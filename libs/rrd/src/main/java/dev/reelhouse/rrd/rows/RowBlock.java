@@ -84,6 +84,7 @@ final class RowBlock {
       for (to = from; to < times.length && bytes < output.room(); to++) {
         bytes += leastRowBytes + rowBytes[to];
       }
+      output.expect(bytes);
       for (int i = 0; i < view.selected.size(); i++) {
         write(view.selected.get(i), id, from, to, output.batch.column(i));
       }

@@ -10,5 +10,5 @@ public interface Rows {
   Schema schema();
 
   /** Reads segments in their order. A batch is valid only until {@code batches} returns. */
-  void read(Iterator<Segment> segments, Consumer<Batch> batches);
+  void read(Iterator<Segment> segments, QueryMemory reserved, Consumer<Batch> batches);
 }

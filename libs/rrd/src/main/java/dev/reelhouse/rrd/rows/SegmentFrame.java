@@ -15,6 +15,9 @@ import org.jspecify.annotations.Nullable;
 final class SegmentFrame {
   private static final int MAX_BLOCK_ROWS = 1 << 14;
 
+  /** What {@link WinningCells} keeps for a cell. */
+  private static final int CELL_BYTES = 16;
+
   private final View view;
   private final RowQuery query;
   private final String segmentId;
@@ -85,6 +88,8 @@ final class SegmentFrame {
   }
 
   private void write(long[] times, BatchEmitter output) {
+    memory.reserved.useCells(
+        (long) CELL_BYTES * times.length * (1 + columns.size() + view.otherTimelines.size()));
     RowBlock block = new RowBlock(view, withPrimary(times), memory);
     columns.forEach(column -> block.add(column, query.fillLatestAt()));
     block.write(segmentId, output);

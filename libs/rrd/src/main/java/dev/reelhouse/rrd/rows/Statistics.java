@@ -77,8 +77,8 @@ public final class Statistics implements Rows {
   }
 
   @Override
-  public void read(Iterator<Segment> segments, Consumer<Batch> batches) {
-    BatchEmitter output = new BatchEmitter(SCHEMA, Limits.DEFAULT.batchBytes(), batches);
+  public void read(Iterator<Segment> segments, QueryMemory reserved, Consumer<Batch> batches) {
+    BatchEmitter output = new BatchEmitter(SCHEMA, Limits.DEFAULT.batchBytes(), reserved, batches);
     segments.forEachRemaining(
         segment -> {
           SortedMap<Key, Sums> sums = new TreeMap<>(Key.ORDER);

@@ -9,6 +9,7 @@ import java.util.Collection;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.LongSummaryStatistics;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -21,12 +22,17 @@ final class WorkingSet {
 
   private record Held(SoftReference<DecodedChunk> chunk, int weight) {}
 
+  final QueryMemory reserved;
   private final ChunkCache cache;
+  private final long windowBytes;
   private final long maxBytes;
   private final LinkedHashMap<ChunkRef.Key, Held> held = new LinkedHashMap<>(64, 0.75f, true);
   private long bytes;
+  private long largeBytes;
 
-  WorkingSet(ChunkCache cache, Limits limits) {
+  WorkingSet(ChunkCache cache, Limits limits, QueryMemory reserved) {
+    this.reserved = reserved;
+    windowBytes = limits.windowBytes();
     this.cache = cache;
     maxBytes = 4 * limits.windowBytes();
   }
@@ -34,8 +40,10 @@ final class WorkingSet {
   DecodedChunk get(ChunkRef ref) {
     DecodedChunk chunk = find(ref);
     if (chunk == null) {
+      reserveToRead(List.of(ref));
       chunk = read(List.of(ref)).getFirst();
       hold(ref, chunk);
+      reserve(0, 0);
     }
     return chunk;
   }
@@ -48,6 +56,10 @@ final class WorkingSet {
         missing.add(ref);
       }
     }
+    if (missing.isEmpty()) {
+      return;
+    }
+    reserveToRead(missing);
     missing.sort(
         Comparator.comparingLong((ChunkRef ref) -> ref.layer().id())
             .thenComparingInt(ChunkRef::chunk));
@@ -74,6 +86,19 @@ final class WorkingSet {
             }
           }
         });
+    reserve(0, 0);
+  }
+
+  private void reserveToRead(List<ChunkRef> refs) {
+    LongSummaryStatistics sizes = refs.stream().mapToLong(ChunkRef::readBytes).summaryStatistics();
+    dropOldest(maxBytes - refs.stream().mapToLong(ChunkRef::weight).sum(), 0);
+    reserve(sizes.getSum(), sizes.getMax());
+  }
+
+  /** Of ordinary chunks, only one window counts: the garbage collector may take the older ones. */
+  private void reserve(long readingBytes, long largestReadBytes) {
+    reserved.useChunks(
+        Math.min(bytes - largeBytes, windowBytes), largeBytes, readingBytes, largestReadBytes);
   }
 
   private @Nullable DecodedChunk find(ChunkRef ref) {
@@ -83,6 +108,7 @@ final class WorkingSet {
       chunk = cache.chunks.getIfPresent(ref.key());
       if (chunk != null) {
         hold(ref, chunk);
+        reserve(0, 0);
       }
     }
     return chunk;
@@ -102,9 +128,20 @@ final class WorkingSet {
 
   private void hold(ChunkRef ref, DecodedChunk chunk) {
     Held earlier = held.put(ref.key(), new Held(new SoftReference<>(chunk), chunk.weight()));
-    bytes += earlier == null ? chunk.weight() : 0;
-    while (bytes > maxBytes && held.size() > 1) {
-      bytes -= held.pollFirstEntry().getValue().weight;
+    if (earlier == null) {
+      count(chunk.weight(), 1);
     }
+    dropOldest(maxBytes, 1);
+  }
+
+  private void dropOldest(long untilBytes, int keepChunks) {
+    while (bytes > untilBytes && held.size() > keepChunks) {
+      count(held.pollFirstEntry().getValue().weight, -1);
+    }
+  }
+
+  private void count(long weight, int sign) {
+    bytes += sign * weight;
+    largeBytes += weight > QueryMemory.LARGE_BYTES ? sign * weight : 0;
   }
 }

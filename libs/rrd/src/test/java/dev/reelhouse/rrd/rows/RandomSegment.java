@@ -204,6 +204,7 @@ final class RandomSegment {
     List<Map<String, Object>> rows = new ArrayList<>();
     query.read(
         List.of(new Segment("s", layers, values)).iterator(),
+        QueryMemory.unlimited(),
         batch -> {
           for (int row = 0; row < batch.rows(); row++) {
             rows.add(new HashMap<>());
