@@ -9,7 +9,8 @@ import java.util.Set;
 /**
  * A condition on rows. For a row it is true, false or, as in SQL, unknown.
  *
- * <p>A literal is a {@link Values value}: a Boolean, a number or a String.
+ * <p>A literal is a {@link Values value}: a Boolean, a number or a String. It may also be a {@link
+ * java.time.Duration}.
  */
 public sealed interface Filter {
   /** True of every row. */

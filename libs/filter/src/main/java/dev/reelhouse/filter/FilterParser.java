@@ -25,6 +25,7 @@ import dev.reelhouse.filter.syntax.ExpressionParser.TermContext;
 import dev.reelhouse.filter.syntax.ExpressionParser.TestContext;
 import java.math.BigDecimal;
 import java.math.BigInteger;
+import java.time.DateTimeException;
 import java.util.List;
 import java.util.regex.Pattern;
 import org.antlr.v4.runtime.BailErrorStrategy;
@@ -178,6 +179,13 @@ final class FilterParser {
   private static Object literal(LiteralContext node) {
     if (node.TEXT() != null) {
       return unquote(node.getText());
+    }
+    if (node.DURATION() != null) {
+      try {
+        return DurationText.parse(node.getText());
+      } catch (DateTimeException _) {
+        throw invalid(node.getStart(), "a duration must be whole nanoseconds, within 292 years");
+      }
     }
     if (node.NUMBER() == null) {
       return node.TRUE() != null;

@@ -34,12 +34,19 @@ final class Literals {
           .toFormatter(Locale.ROOT)
           .withResolverStyle(ResolverStyle.STRICT);
 
+  /** The component of a recording's start time, which is stored as a plain integer. */
+  private static final String RERUN_TIMESTAMP = "rerun.components.Timestamp";
+
   private final Field field;
   private final ArrowType type;
 
   Literals(Field field) {
     this.field = field;
-    this.type = itemType(field);
+    ArrowType stored = itemType(field);
+    boolean isTime =
+        stored.equals(Fields.INT64)
+            && RERUN_TIMESTAMP.equals(field.getMetadata().get("rerun:component_type"));
+    this.type = isTime ? Fields.TIMESTAMP : stored;
   }
 
   private static ArrowType itemType(Field field) {
@@ -67,7 +74,18 @@ final class Literals {
         || type instanceof ArrowType.Utf8View;
   }
 
+  /** Converts what a user wrote. A duration is shown in seconds, so a count would mislead. */
   Object convert(Object literal) {
+    if (type instanceof ArrowType.Duration
+        && literal instanceof Number number
+        && number.doubleValue() != 0) {
+      throw mismatch("%s, which has no unit. Write %ss or %sms".formatted(number, number, number));
+    }
+    return convertValue(literal);
+  }
+
+  /** The same, but a number is a count in the column's own unit. */
+  Object convertValue(Object literal) {
     return switch (type) {
       case ArrowType.Null _ -> literal;
       case ArrowType.Bool _ when literal instanceof Boolean -> literal;
@@ -92,6 +110,9 @@ final class Literals {
               date.getUnit() == DateUnit.DAY ? Duration.ofDays(1) : Duration.ofMillis(1));
       case ArrowType.Duration duration when literal instanceof String text ->
           ticks(span(text), tick(duration.getUnit()));
+      case ArrowType.Duration duration when literal instanceof Duration span ->
+          ticks(span, tick(duration.getUnit()));
+      case ArrowType _ when literal instanceof Duration -> throw mismatch("a duration");
       case ArrowType _ when literal instanceof String && isText() -> literal;
       default -> throw mismatch(literal instanceof String ? "'" + literal + "'" : "" + literal);
     };
@@ -107,9 +128,9 @@ final class Literals {
 
   private Duration span(String text) {
     try {
-      return Duration.parse(text);
+      return DurationText.parse(text);
     } catch (DateTimeException _) {
-      throw mismatch("'" + text + "', which is not a duration such as 'PT1.5S'");
+      throw mismatch("'" + text + "', which is not a duration such as 1.5s");
     }
   }
 

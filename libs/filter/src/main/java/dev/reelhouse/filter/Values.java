@@ -19,7 +19,7 @@ public final class Values {
 
   /** A literal in the form that a column's values have. Throws if it does not suit the column. */
   public static Object forColumn(Field column, Object literal) {
-    return new Literals(column).convert(literal);
+    return new Literals(column).convertValue(literal);
   }
 
   private static int compareNumbers(Number left, Number right) {

@@ -74,6 +74,10 @@ class FilterTest {
           at = '1970-01-01 01:00:01.000000001+01:00'  | {1}
           at < '9999-01-01T00:00Z'                    | {0, 1}
           took = 'PT1.5S'                             | {1}
+          took = 1.5s AND took IN (1s500ms, '1500MS') | {1}
+          took BETWEEN 1ns AND 0.025min               | {1}
+          1499999µs < took AND took < 1h              | {1}
+          took > -1d AND took <= 0                    | {0}
           id LIKE 'it''s_50\\%'                       | {1}
           id ILIKE 'éMILE'                            | {2}
           id REGEXP '^\\w+$'                          | {0, 2}
@@ -99,6 +103,11 @@ class FilterTest {
           n LIKE '1%'                | column 'n'
           id IN ('a', 1)             | column 'id'
           at > '2026-02-30'          | not a time
+          took > 6                   | 6, which has no unit. Write 6s
+          took IN (0, 0.5)           | no unit
+          took > '6'                 | not a duration
+          took > 0.5ns               | whole nanoseconds
+          n > 6s                     | of type Int64, with a duration
           id REGEXP '(a'             | missing closing )
           id REGEXP '((a{99}){99}){99}' | may expand to at most
           """)

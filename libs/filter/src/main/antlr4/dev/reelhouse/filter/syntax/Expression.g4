@@ -24,7 +24,7 @@ test
     ;
 
 name    : NAME | QUOTED_NAME ;
-literal : TEXT | NUMBER | TRUE | FALSE ;
+literal : TEXT | NUMBER | DURATION | TRUE | FALSE ;
 
 AND : 'and' ;
 OR : 'or' ;
@@ -44,6 +44,8 @@ CLOSE : ')' ;
 OPERATOR : '=' | '==' | '!=' | '<>' | '\u2260' | '<' | '<=' | '\u2264' | '>' | '>=' | '\u2265' ;
 
 NUMBER : [+\-\u2212]? ([0-9]+ ('.' [0-9]*)? | '.' [0-9]+) ('e' [+\-]? [0-9]+)? ;
+DURATION : [+\-\u2212]? (([0-9]+ ('.' [0-9]*)? | '.' [0-9]+) UNIT)+ ;
+fragment UNIT : 'ns' | 'us' | '\u00B5s' | '\u03BCs' | 'ms' | 's' | 'min' | 'm' | 'h' | 'd' ;
 NAME options { caseInsensitive = false; } : [\p{L}_/] [\p{L}\p{M}\p{N}_:./]* ;
 QUOTED_NAME : '"' (~'"' | '""')* '"' | [\u201C\u201D] ~[\u201C\u201D]* [\u201C\u201D] ;
 TEXT : '\'' (~'\'' | '\'\'')* '\'' | [\u2018\u2019] ~[\u2018\u2019]* [\u2018\u2019] ;
