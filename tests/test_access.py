@@ -364,6 +364,6 @@ def test_the_sdk_and_the_command_connect_over_tls(tmp_path, monkeypatch):
         dataset.register([url.strip()]).wait()
 
         assert speeds(dataset) == {"a": [1, 2, 3]}
-        cli = Command({"REELHOUSE_URL": server.url, "REDAP_TOKEN": token})
+        cli = Command({"REELHOUSE_URL": server.url, "RERUN_DB_TOKEN": token, "REDAP_TOKEN": "stale"})
         assert cli.json("info", "d", "--tls-ca", cert)[0]["segments"] == 1
         assert "certificat" in cli.mistake("ls", status=5)

@@ -12,6 +12,7 @@ from urllib.parse import quote_plus
 
 import pyarrow as pa
 import pytest
+import rerun as rr
 
 from checks import unique_name
 from harness import EXAMPLES, RawClient, free_port
@@ -109,6 +110,28 @@ def test_failed_and_truncated_files_show(cli, name, damaged):
         row["subject"].rsplit("/")[-1]: row["status"] for row in cli.json("tasks", name, "--problems")
     }
     assert problems == {"junk.rrd": "failed", "truncated.rrd": "success", "unfinished.rrd": "success"}
+
+
+def test_a_failed_register_leaves_no_new_dataset(cli, name, tmp_path):
+    (tmp_path / "junk.rrd").write_text("not a recording")
+    for source, status in [(tmp_path / "junk.rrd", 1), (tmp_path / "missing.rrd", 3)]:
+        cli("register", "--create", name, source, status=status)
+        assert name not in cli("ls")
+    cli("create", name)
+    cli("register", "--create", name, tmp_path / "junk.rrd", status=1)
+    assert name in cli("ls")
+
+
+def test_filters_take_durations_and_dates_as_they_are_shown(cli, reelhouse, name, tmp_path):
+    for segment, seconds in [("short", 5.95), ("long", 6.05)]:
+        with rr.RecordingStream("filters", recording_id=segment) as stream:
+            stream.save(tmp_path / f"{segment}.rrd")
+            stream.set_time("elapsed", duration=seconds)
+            stream.log("/x", rr.Scalars(1))
+    reelhouse.client().create_dataset(name).register_prefix(tmp_path.as_uri()).wait()
+    where = "elapsed:end > 6s AND property:RecordingInfo:start_time > '2020-01-01'"
+    assert [row["segment"] for row in cli.json("segments", name, "--where", where)] == ["long"]
+    assert "Write 6s" in cli.mistake("segments", name, "--where", "elapsed:end > 6", status=2)
 
 
 def test_register_draws_a_bar_only_in_a_terminal(cli, solo_dataset):

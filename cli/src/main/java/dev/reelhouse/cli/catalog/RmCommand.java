@@ -51,7 +51,8 @@ public final class RmCommand implements Runnable {
     }
   }
 
-  private static boolean isUnused(Client client, EntryDetails entry) {
+  /** Whether an entry is a dataset that has never had a segment. */
+  public static boolean isUnused(Client client, EntryDetails entry) {
     if (entry.getEntryKind() != EntryKind.ENTRY_KIND_DATASET) {
       return false;
     }

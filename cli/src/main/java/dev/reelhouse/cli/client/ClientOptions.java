@@ -2,6 +2,7 @@ package dev.reelhouse.cli.client;
 
 import dev.reelhouse.cli.output.Output;
 import java.nio.file.Path;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
@@ -23,8 +24,8 @@ public final class ClientOptions {
   @Option(
       names = "--token",
       paramLabel = "TOKEN",
-      defaultValue = "${env:REDAP_TOKEN:-}",
-      description = "The token to send (default: $REDAP_TOKEN).")
+      defaultValue = "",
+      description = "The token to send (default: $RERUN_DB_TOKEN, or $REDAP_TOKEN).")
   String token;
 
   @Option(
@@ -37,7 +38,16 @@ public final class ClientOptions {
   public boolean json;
 
   public Client connect() {
-    return new Client(ServerUrl.parse(url), token.strip(), trusted);
+    return new Client(ServerUrl.parse(url), token(), trusted);
+  }
+
+  /** The variables are those of the SDK, in its order. An empty one counts as unset. */
+  private String token() {
+    return Stream.of(token, System.getenv("RERUN_DB_TOKEN"), System.getenv("REDAP_TOKEN"))
+        .filter(given -> given != null && !given.isBlank())
+        .findFirst()
+        .map(String::strip)
+        .orElse("");
   }
 
   public Output output() {

@@ -1,6 +1,7 @@
 package dev.reelhouse.cli.sources;
 
 import dev.reelhouse.cli.catalog.CreateCommand;
+import dev.reelhouse.cli.catalog.RmCommand;
 import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.ClientOptions;
 import dev.reelhouse.cli.client.TaskProgress;
@@ -8,6 +9,8 @@ import dev.reelhouse.cli.output.ExitCodes;
 import dev.reelhouse.cli.output.Output;
 import dev.reelhouse.proto.cloud.DataSource;
 import dev.reelhouse.proto.cloud.DataSourceKind;
+import dev.reelhouse.proto.cloud.DeleteEntryRequest;
+import dev.reelhouse.proto.cloud.EntryDetails;
 import dev.reelhouse.proto.cloud.RegisterWithDatasetRequest;
 import dev.reelhouse.proto.common.IfDuplicateBehavior;
 import dev.reelhouse.proto.versions.RegisterFilesRequest;
@@ -21,6 +24,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.Callable;
 import me.tongfei.progressbar.ProgressBar;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -55,7 +59,9 @@ public final class RegisterCommand implements Callable<Integer> {
       description = "Files, folders or s3:// prefixes, as the server sees them.")
   List<String> sources;
 
-  @Option(names = "--create", description = "Create the dataset if there is none.")
+  @Option(
+      names = "--create",
+      description = "Create the dataset if there is none. It goes again if nothing registers.")
   boolean create;
 
   @Option(
@@ -82,12 +88,18 @@ public final class RegisterCommand implements Callable<Integer> {
     Registration registration;
     try (Client client = options.connect();
         ProgressBar bar = TaskProgress.bar(options, "Registering")) {
-      if (create) {
-        createIfAbsent(client);
+      EntryDetails created = create ? createIfAbsent(client) : null;
+      boolean succeeded = false;
+      try {
+        registration = send(client, request, bar);
+        bar.maxHint(registration.recordings()).stepTo(0);
+        registration.await(client.cloud()::queryTasksOnCompletion, bar::stepBy);
+        succeeded = registration.failed() == 0;
+      } finally {
+        if (created != null && !succeeded) {
+          deleteIfUnused(client, created);
+        }
       }
-      registration = send(client, request, bar);
-      bar.maxHint(registration.recordings()).stepTo(0);
-      registration.await(client.cloud()::queryTasksOnCompletion, bar::stepBy);
     }
     report(registration);
     return registration.failed() == 0 ? 0 : ExitCodes.FAILED;
@@ -121,13 +133,26 @@ public final class RegisterCommand implements Callable<Integer> {
         .build();
   }
 
-  private void createIfAbsent(Client client) {
+  /** The new dataset, or null if there was one. */
+  private @Nullable EntryDetails createIfAbsent(Client client) {
     try {
-      var _ = CreateCommand.create(client, dataset);
+      return CreateCommand.create(client, dataset);
     } catch (StatusRuntimeException e) {
       if (e.getStatus().getCode() != Status.Code.ALREADY_EXISTS) {
         throw e;
       }
+      return null;
+    }
+  }
+
+  private static void deleteIfUnused(Client client, EntryDetails created) {
+    try {
+      if (RmCommand.isUnused(client, created)) {
+        var request = DeleteEntryRequest.newBuilder().setId(created.getId()).build();
+        var _ = client.cloud().deleteEntry(request);
+      }
+    } catch (StatusRuntimeException _) {
+      // The server has probably gone, and the error to show is that of the registration.
     }
   }
 
