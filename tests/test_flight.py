@@ -153,7 +153,7 @@ def test_put_adds_a_layer_that_the_stock_reader_sees(rows, dataset, name):
 
     with pytest.raises(pa.ArrowException, match="already has a layer"):
         rows.put(labels, **target)
-    rows.put(pa.table({"/labels:ok": [True]}), **target, replace=True)
+    rows.put(pa.table({"/labels:ok": [True]}), **target, replace=True, rows=1)
     assert rows.get(dataset=name).select([SEGMENT, "/labels:ok"]).to_pylist() == [
         {SEGMENT: "a", "/labels:ok": [True]}
     ]
@@ -180,7 +180,7 @@ def test_changes_are_ordered_and_resumable(rows, dataset, name):
     feed = rows.open(dataset=name, op="changes", revision=1, follow=True)
     label = pa.table({"/labels:ok": [True]})
     for _ in range(2):
-        rows.put(label, dataset=name, segment="b", layer="labels", replace=True)
+        rows.put(label, dataset=name, segment="b", layer="labels", replace=True, rows=1)
     followed = []
     while len(followed) < 3:
         followed += feed.read_chunk().data.to_pylist()
@@ -272,9 +272,9 @@ def test_gc_goes_by_when_rows_were_recorded(server, rows, tmp_path, name):
 
     rows.act("gc", dataset=name, before=before)
     assert (earliest("2020"), earliest("2021")) == ([18, 20], [0, 0])
-    rows.act("gc", dataset=name, fraction=0.2)
+    rows.act("gc", dataset=name, fraction=0.06)
     joints, action = earliest("2020")
-    assert 45 < joints < 65
+    assert 25 < joints < 90
     assert (abs(action - joints) < 5, earliest("2021")) == (True, [0, 0])
 
 

@@ -28,7 +28,7 @@ class Flight:
         info = self.client.get_flight_info(_command(query), self.options)
         return [json.loads(endpoint.ticket.ticket) for endpoint in info.endpoints]
 
-    def put(self, rows: pa.Table, **command: Any) -> Any:
+    def put(self, rows: pa.Table, /, **command: Any) -> Any:
         writer, replies = self.client.do_put(_command(command), rows.schema, self.options)
         with writer:
             writer.write_table(rows)

@@ -20,7 +20,6 @@ import dev.reelhouse.proto.rows.PutRowsReport;
 import dev.reelhouse.proto.rows.RewriteReport;
 import dev.reelhouse.proto.rows.RowsServiceGrpc;
 import dev.reelhouse.proto.rows.RowsServiceGrpc.RowsServiceBlockingStub;
-import dev.reelhouse.rrd.FlightFrames;
 import dev.reelhouse.service.ClientStreams;
 import dev.reelhouse.service.InternalChannels;
 import dev.reelhouse.service.Replies;
@@ -49,7 +48,7 @@ final class FlightWrites {
             messages.hasNext()
                 ? messages.peek().getFlightDescriptor()
                 : FlightDescriptor.getDefaultInstance());
-    command.allow("An upload", "dataset dataset_id segment layer index replace create");
+    command.allow("An upload", "dataset dataset_id segment layer index replace create rows");
     PutRowsCall.Builder first =
         PutRowsCall.newBuilder()
             .setSegmentId(command.text("segment"))
@@ -64,7 +63,7 @@ final class FlightWrites {
             registry.getChannel(),
             RowsServiceGrpc.getPutRowsMethod(),
             Iterators.transform(
-                FlightFrames.receive(messages),
+                new UploadStream(messages, command),
                 bytes -> {
                   PutRowsCall call =
                       first.setMessages(UnsafeByteOperations.unsafeWrap(bytes)).build();

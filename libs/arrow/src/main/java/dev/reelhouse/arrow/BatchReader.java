@@ -8,6 +8,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Function;
+import org.apache.arrow.flatbuf.BodyCompression;
 import org.apache.arrow.flatbuf.Buffer;
 import org.apache.arrow.flatbuf.FieldNode;
 import org.apache.arrow.flatbuf.RecordBatch;
@@ -23,6 +24,7 @@ final class BatchReader {
 
   private final RecordBatch batch;
   private final ByteBuffer body;
+  private final long plainBytes;
   private final Function<Field, Column> dictionaries;
   private final FieldNode node = new FieldNode();
   private final Buffer buffer = new Buffer();
@@ -30,10 +32,19 @@ final class BatchReader {
   private int buffers;
   private int views;
 
-  BatchReader(RecordBatch batch, ByteBuffer body, Function<Field, Column> dictionaries) {
+  /** A reader of a batch in one of Rerun's messages. */
+  static BatchReader uncompressed(
+      RecordBatch batch, ByteBuffer body, Function<Field, Column> dictionaries) {
     if (batch.compression() != null) {
       throw ReelhouseException.damaged("the Arrow buffers are compressed, which Rerun never does");
     }
+    return new BatchReader(batch, body, body.limit(), dictionaries);
+  }
+
+  /** The caller has made room for the {@link BufferCodec#plainBytes} of the body. */
+  BatchReader(
+      RecordBatch batch, ByteBuffer body, long plainBytes, Function<Field, Column> dictionaries) {
+    this.plainBytes = plainBytes;
     this.batch = batch;
     this.body = body;
     this.dictionaries = dictionaries;
@@ -62,7 +73,8 @@ final class BatchReader {
 
     long count =
         kind.buffers + (kind == BufferLayout.Kind.VIEW ? batch.variadicBufferCounts(views++) : 0);
-    check(count >= kind.buffers && count <= body.limit() + 2L, field);
+    check(
+        count >= kind.buffers && count <= batch.buffersLength() && count <= plainBytes + 2L, field);
     ByteBuffer[] data = count == 0 ? NO_BUFFERS : new ByteBuffer[(int) count];
     for (int i = 0; i < count; i++) {
       data[i] = nextBuffer();
@@ -99,12 +111,15 @@ final class BatchReader {
 
   private ByteBuffer nextBuffer() {
     batch.buffers(buffer, Objects.checkIndex(buffers++, batch.buffersLength()));
-    return body.slice(Math.toIntExact(buffer.offset()), Math.toIntExact(buffer.length()))
-        .order(LITTLE_ENDIAN);
+    ByteBuffer stored =
+        body.slice(Math.toIntExact(buffer.offset()), Math.toIntExact(buffer.length()))
+            .order(LITTLE_ENDIAN);
+    BodyCompression compression = batch.compression();
+    return compression == null ? stored : BufferCodec.decompress(compression.codec(), stored);
   }
 
   private int length(long rows) {
-    if (rows < 0 || rows > Math.max(MAX_WEIGHTLESS_ROWS, 8L * body.limit())) {
+    if (rows < 0 || rows > Math.max(MAX_WEIGHTLESS_ROWS, 8 * plainBytes)) {
       throw ReelhouseException.damaged("an Arrow array claims " + rows + " rows");
     }
     return Math.toIntExact(rows);

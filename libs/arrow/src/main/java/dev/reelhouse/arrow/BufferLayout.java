@@ -56,7 +56,8 @@ record BufferLayout(Kind kind, int width) {
       case ArrowType.Union type ->
           new BufferLayout(
               type.getMode() == UnionMode.Dense ? Kind.DENSE_UNION : Kind.SPARSE_UNION, 1);
-      case ArrowType.ListView _, ArrowType.LargeListView _ -> new BufferLayout(Kind.LIST_VIEW, 4);
+      case ArrowType.ListView _ -> new BufferLayout(Kind.LIST_VIEW, 4);
+      case ArrowType.LargeListView _ -> new BufferLayout(Kind.LIST_VIEW, 8);
       case ArrowType.RunEndEncoded _ -> new BufferLayout(Kind.RUN_ENDS, 0);
       case ArrowType type ->
           new BufferLayout(

@@ -190,16 +190,42 @@ public final class Column {
         : Math.toIntExact(buffers[0].getLong(row * 8));
   }
 
+  /** Where a list's items end in {@link #items}. The lists of a view need not be neighbours. */
+  int itemsEnd(int row) {
+    if (layout.kind() != BufferLayout.Kind.LIST_VIEW) {
+      return offset(row + 1);
+    }
+    long size = layout.width() == 4 ? buffers[1].getInt(row * 4) : buffers[1].getLong(row * 8);
+    return Math.toIntExact(offset(row) + size);
+  }
+
+  /** Views may all show the same items, so the count stops at a size that nothing could hold. */
+  private long listViewBytes(int from, int to) {
+    long bytes = 0;
+    for (int row = from; row < to && bytes <= Integer.MAX_VALUE; row++) {
+      if (!isNull(row)) {
+        int start = Objects.checkFromToIndex(offset(row), itemsEnd(row), items().length);
+        bytes += Math.max(itemsEnd(row) - start, items().byteSize(start, itemsEnd(row)));
+      }
+    }
+    return bytes;
+  }
+
   /** The bytes of rows {@code from} up to {@code to}, without bitmaps, padding or dictionaries. */
   public long byteSize(int from, int to) {
     long own = (long) (to - from) * layout.width();
     return switch (from == to ? BufferLayout.Kind.NULL : layout.kind()) {
       case VARIABLE -> own + offset(to) - offset(from);
       case LIST -> own + items().byteSize(offset(from), offset(to));
+      case LIST_VIEW -> own + listViewBytes(from, to);
       case FIXED_LIST -> items().byteSize(offset(from), offset(to));
       case STRUCT, SPARSE_UNION ->
           own + children.stream().mapToLong(child -> child.byteSize(from, to)).sum();
-      case VIEW -> own + IntStream.range(from, to).mapToLong(row -> getBytes(row).limit()).sum();
+      case VIEW ->
+          own
+              + IntStream.range(from, to)
+                  .mapToLong(row -> isNull(row) ? 0 : getBytes(row).limit())
+                  .sum();
       case DENSE_UNION ->
           IntStream.range(from, to)
               .mapToLong(
@@ -238,9 +264,14 @@ public final class Column {
           getLong(row);
       case ArrowType.FloatingPoint _ -> getDouble(row);
       case ArrowType.Utf8 _, ArrowType.LargeUtf8 _, ArrowType.Utf8View _ -> getString(row);
-      case ArrowType.List _, ArrowType.LargeList _, ArrowType.FixedSizeList _, ArrowType.Map _ -> {
+      case ArrowType.List _,
+          ArrowType.LargeList _,
+          ArrowType.FixedSizeList _,
+          ArrowType.Map _,
+          ArrowType.ListView _,
+          ArrowType.LargeListView _ -> {
         List<@Nullable Object> items = new ArrayList<>();
-        for (int item = offset(row); item < offset(row + 1); item++) {
+        for (int item = offset(row); item < itemsEnd(row); item++) {
           items.add(items().value(Objects.checkIndex(item, items().length)));
         }
         yield items;

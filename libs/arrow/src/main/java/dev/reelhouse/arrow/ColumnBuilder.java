@@ -209,7 +209,8 @@ public final class ColumnBuilder {
     if (source.dictionary != null
         || dictionary != null
         || layout.kind() == BufferLayout.Kind.VIEW
-        || source.layout.kind() == BufferLayout.Kind.VIEW) {
+        || source.layout.kind() == BufferLayout.Kind.VIEW
+        || source.layout.kind() == BufferLayout.Kind.LIST_VIEW) {
       for (int row = from; row < to; row++) {
         appendIndirect(source, row);
       }
@@ -241,6 +242,9 @@ public final class ColumnBuilder {
       addNull();
     } else if (values == null && dictionary != null) {
       addToDictionary(source.value(row), target -> target.append(source, row, row + 1));
+    } else if (source.layout.kind() == BufferLayout.Kind.LIST_VIEW) {
+      items().append(source.items(), source.offset(row), source.itemsEnd(row));
+      endList();
     } else if (values == null) {
       ByteBuffer bytes = source.getBytes(row);
       addBytes(bytes, 0, bytes.limit());

@@ -31,7 +31,7 @@ public final class Ipc {
   /** A parsed schema message, which can be kept for streams that start with the same bytes. */
   public static final class Header {
     private final Schema schema;
-    private final IdentityHashMap<Field, Long> dictionaryIds;
+    final IdentityHashMap<Field, Long> dictionaryIds;
 
     private Header(Schema schema, IdentityHashMap<Field, Long> dictionaryIds) {
       this.schema = schema;
@@ -57,7 +57,8 @@ public final class Ipc {
             throw ReelhouseException.damaged("an Arrow stream holds more than one record batch");
           }
           var batch = (RecordBatch) next.header().header(new RecordBatch());
-          return new BatchReader(batch, next.body(), f -> values(f, dictionaries)).read(schema);
+          return BatchReader.uncompressed(batch, next.body(), f -> values(f, dictionaries))
+              .read(schema);
         }
         dictionaries.put(
             ((DictionaryBatch) next.header().header(new DictionaryBatch())).id(), next);
@@ -71,7 +72,8 @@ public final class Ipc {
         return new ColumnBuilder(Fields.valuesOf(field)).build();
       }
       var dictionary = (DictionaryBatch) message.header().header(new DictionaryBatch());
-      return new BatchReader(dictionary.data(), message.body(), f -> values(f, dictionaries))
+      return BatchReader.uncompressed(
+              dictionary.data(), message.body(), f -> values(f, dictionaries))
           .column(Fields.valuesOf(field));
     }
   }

@@ -11,6 +11,7 @@ import java.util.OptionalLong;
 import org.apache.arrow.flatbuf.DictionaryBatch;
 import org.apache.arrow.flatbuf.Message;
 import org.apache.arrow.flatbuf.MessageHeader;
+import org.apache.arrow.flatbuf.RecordBatch;
 
 /** An IPC message in the two parts that Arrow Flight carries: its flatbuffer and its body. */
 public record IpcFrame(ByteBuffer header, ByteBuffer body) {
@@ -37,6 +38,17 @@ public record IpcFrame(ByteBuffer header, ByteBuffer body) {
       stream.put(frame.header.duplicate()).position(body).put(frame.body.duplicate());
     }
     return stream.array();
+  }
+
+  /** The number of rows if this message is a record batch, and otherwise 0. */
+  public long rows() {
+    return Ipc.checked(
+        () -> {
+          Message message = Message.getRootAsMessage(header.duplicate());
+          return message.headerType() == MessageHeader.RecordBatch
+              ? ((RecordBatch) message.header(new RecordBatch())).length()
+              : 0;
+        });
   }
 
   /** The id of the dictionary whose values this message replaces, if it is such a message. */

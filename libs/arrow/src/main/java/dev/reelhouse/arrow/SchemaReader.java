@@ -77,7 +77,9 @@ final class SchemaReader {
         new Field(name, new FieldType(field.nullable(), type, dictionary, metadata), children);
     BufferLayout layout = BufferLayout.of(encoding == null ? result : Fields.valuesOf(result));
     boolean list =
-        layout.kind() == BufferLayout.Kind.LIST || layout.kind() == BufferLayout.Kind.FIXED_LIST;
+        layout.kind() == BufferLayout.Kind.LIST
+            || layout.kind() == BufferLayout.Kind.FIXED_LIST
+            || layout.kind() == BufferLayout.Kind.LIST_VIEW;
     if (layout.width() < 0 || (list && children.size() != 1)) {
       throw ReelhouseException.damaged("the Arrow type of '" + name + "' is malformed");
     }

@@ -27,7 +27,7 @@ public final class FlightFrames {
     }
   }
 
-  /** Gives the schema message, and then each batch with the dictionaries that it needs. */
+  /** Gives a reply's schema message, and then each batch with the dictionaries that it needs. */
   public static Iterator<byte[]> receive(Iterator<FlightData> messages) {
     Map<Long, IpcFrame> dictionaries = new HashMap<>();
     return new AbstractIterator<>() {

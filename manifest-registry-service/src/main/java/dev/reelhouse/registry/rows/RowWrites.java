@@ -2,9 +2,13 @@ package dev.reelhouse.registry.rows;
 
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Ipc;
+import dev.reelhouse.arrow.IpcStreamReader;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.RandomIds;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.memory.MemoryAccount;
+import dev.reelhouse.common.memory.MemoryBudget;
+import dev.reelhouse.common.memory.Reservation;
 import dev.reelhouse.proto.common.IfDuplicateBehavior;
 import dev.reelhouse.proto.rows.PutRowsCall;
 import dev.reelhouse.proto.rows.PutRowsReport;
@@ -23,17 +27,28 @@ import java.nio.ByteBuffer;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicLong;
 import org.springframework.stereotype.Component;
 
 /** Makes a stream of rows one new layer of a segment. */
 @Component
 final class RowWrites {
+  /** Beside a decoded batch there are its cells as plain lists, and the chunks made of those. */
+  private static final int COPIES_OF_A_BATCH = 2;
+
   private final ManagedLayers managed;
+  private final MemoryAccount memory;
   private final Snapshots snapshots;
   private final Commits commits;
   private final Packs packs;
 
-  RowWrites(ManagedLayers managed, Snapshots snapshots, Commits commits, Packs packs) {
+  RowWrites(
+      ManagedLayers managed,
+      Snapshots snapshots,
+      Commits commits,
+      Packs packs,
+      MemoryBudget budget) {
+    memory = budget.account("row writes");
     this.managed = managed;
     this.snapshots = snapshots;
     this.commits = commits;
@@ -55,11 +70,25 @@ final class RowWrites {
 
     long rows = 0;
     Layer layer;
-    try (NewLayers pending = new NewLayers(packs);
+    try (Reservation heap = memory.empty();
+        NewLayers pending = new NewLayers(packs);
         ManagedLayers.Writer writer = managed.newWriter(dataset, segmentId, name)) {
+      AtomicLong decoded = new AtomicLong();
+      var stream =
+          new IpcStreamReader(
+              header,
+              bytes -> {
+                decoded.set(bytes);
+                heap.resize(bytes);
+              });
       while (calls.hasNext()) {
-        Batch batch = header.readBatch(messages(calls.next()));
-        rows += Ipc.checked(() -> encoder.encode(batch, segmentId, writer::add));
+        Batch batch = stream.read(messages(calls.next()));
+        if (batch != null) {
+          // Views may share their bytes, and then a batch is far larger than its message.
+          long copied = Ipc.checked(() -> byteSize(batch));
+          heap.resize(decoded.get() + COPIES_OF_A_BATCH * copied);
+          rows += Ipc.checked(() -> encoder.encode(batch, segmentId, writer::add));
+        }
       }
       if (rows == 0) {
         throw ReelhouseException.invalid("The stream has no row with a value");
@@ -81,6 +110,10 @@ final class RowWrites {
         .setLayer(name)
         .setRows(rows)
         .build();
+  }
+
+  private static long byteSize(Batch batch) {
+    return batch.columns().stream().mapToLong(column -> column.byteSize(0, batch.rows())).sum();
   }
 
   private static ByteBuffer messages(PutRowsCall call) {

@@ -4,8 +4,8 @@ import static java.util.Objects.requireNonNull;
 
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Column;
-import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.arrow.Ipc;
+import dev.reelhouse.arrow.PlainTypes;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Tuid;
@@ -24,7 +24,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
-import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
 
@@ -38,6 +37,9 @@ public final class ChunkEncoder {
 
   private record Target(int column, Field field) {}
 
+  private record ColumnKey(String entityPath, String component) {}
+
+  private final Map<ColumnKey, Field> datasetColumns = new HashMap<>();
   private final Map<Timeline, Integer> timelines = new LinkedHashMap<>();
   private final Map<String, List<Target>> entities = new LinkedHashMap<>();
   private final Tuid firstRowId = Tuid.next();
@@ -51,7 +53,12 @@ public final class ChunkEncoder {
    */
   public ChunkEncoder(Schema rows, Set<String> indexes, List<Field> dataset) {
     Map<String, Field> known = new HashMap<>();
-    dataset.forEach(field -> known.put(field.getName(), field));
+    for (Field field : dataset) {
+      known.put(field.getName(), field);
+      if (field.getMetadata().get(Sorbet.ENTITY_PATH) instanceof String path) {
+        datasetColumns.put(new ColumnKey(path, Descriptor.of(field).component()), field);
+      }
+    }
     Set<String> names = new HashSet<>();
     for (Field field : rows.getFields()) {
       int column = names.size();
@@ -97,11 +104,16 @@ public final class ChunkEncoder {
     }
   }
 
-  /** Polars writes every list as a large one. A builder copies from either kind. */
-  private static Field asList(Field field) {
-    return field.getType() instanceof ArrowType.LargeList
-        ? Fields.list(field.getName(), field.getChildren().getFirst())
-        : field;
+  /**
+   * The type that a column's instances are stored in. pandas and polars write large and view types
+   * where the SDK writes plain ones, so those count as the same, and the dataset's own is kept.
+   */
+  private Field storedItem(Field column, String path, Descriptor descriptor) {
+    Field plain = StoreSchemaBuilder.item(PlainTypes.of(column));
+    Field present = datasetColumns.get(new ColumnKey(path, descriptor.component()));
+    return present != null && StoreSchemaBuilder.item(PlainTypes.of(present)).equals(plain)
+        ? StoreSchemaBuilder.item(present)
+        : plain;
   }
 
   private void addComponent(int column, Field field, Field described) {
@@ -120,7 +132,7 @@ public final class ChunkEncoder {
     path = EntityPaths.canonical(path);
     Field list =
         descriptor.field(
-            descriptor.component(), path, StoreSchemaBuilder.item(asList(field)), List.of());
+            descriptor.component(), path, storedItem(field, path, descriptor), List.of());
     List<Target> targets = entities.computeIfAbsent(path, _ -> new ArrayList<>());
     if (targets.stream().anyMatch(target -> target.field.getName().equals(list.getName()))) {
       throw ReelhouseException.invalid("Column '" + field.getName() + "' occurs twice");
@@ -134,6 +146,13 @@ public final class ChunkEncoder {
    * @return how many rows have a value
    */
   public int encode(Batch batch, String segmentId, Consumer<byte[]> chunks) {
+    Map<Integer, Column> cells = new HashMap<>();
+    for (List<Target> targets : entities.values()) {
+      for (Target target : targets) {
+        Column column = PlainTypes.convert(batch.columns().get(target.column));
+        cells.put(target.column, Chunk.toLists(column));
+      }
+    }
     Column segments = batch.find(View.SEGMENT_ID.getName());
     // A chunk's times cannot be null, so rows with other timelines go to other chunks.
     Map<List<Timeline>, List<Integer>> groups = new LinkedHashMap<>();
@@ -147,7 +166,7 @@ public final class ChunkEncoder {
     }
     entities.forEach(
         (path, targets) ->
-            groups.forEach((own, rows) -> encode(batch, path, targets, own, rows, chunks)));
+            groups.forEach((own, rows) -> encode(batch, cells, path, targets, own, rows, chunks)));
     rowsSoFar += batch.rows();
     BitSet written = new BitSet();
     entities.values().stream()
@@ -175,6 +194,7 @@ public final class ChunkEncoder {
 
   private void encode(
       Batch batch,
+      Map<Integer, Column> cellsByColumn,
       String path,
       List<Target> targets,
       List<Timeline> own,
@@ -187,8 +207,7 @@ public final class ChunkEncoder {
         timeline -> sources.add(batch.columns().get(requireNonNull(timelines.get(timeline)))));
     for (Target target : targets) {
       fields.add(target.field);
-      Column column = batch.columns().get(target.column);
-      sources.add(Chunk.toLists(column.as(asList(column.field()))));
+      sources.add(requireNonNull(cellsByColumn.get(target.column)));
     }
     List<Column> cells = sources.subList(own.size(), sources.size());
     var metadata = Map.of(Sorbet.VERSION, SORBET_VERSION, Sorbet.ENTITY_PATH, path);
