@@ -130,7 +130,7 @@ def test_filters_take_durations_and_dates_as_they_are_shown(cli, reelhouse, name
             stream.log("/x", rr.Scalars(1))
     reelhouse.client().create_dataset(name).register_prefix(tmp_path.as_uri()).wait()
     where = "elapsed:end > 6s AND property:RecordingInfo:start_time > '2020-01-01'"
-    assert [row["segment"] for row in cli.json("segments", name, "--where", where)] == ["long"]
+    assert [row["id"] for row in cli.json("segments", name, "--where", where)] == ["long"]
     assert "Write 6s" in cli.mistake("segments", name, "--where", "elapsed:end > 6", status=2)
 
 

@@ -45,14 +45,23 @@ def labels(*frames):
 
 
 def test_replace_needs_proof_that_the_stream_is_whole(uploads):
-    uploads.put(labels(1, 2, 3))
-    for keys, message in [({}, "needs proof"), ({"rows": 3}, "has 1 rows, but 'rows' says 3")]:
-        with pytest.raises(pa.ArrowInvalid, match=message), uploads.open(labels(7).schema, **keys) as writer:
+    def crash(**keys):
+        with uploads.open(labels(7).schema, **keys) as writer:
             writer.write_table(labels(7))
             raise RuntimeError("the labeller crashed")
-    with pytest.raises(pa.ArrowInvalid, match="after its commit"), uploads.open(labels(7).schema) as writer:
-        writer.write_metadata(b'{"commit": true}')
-        writer.write_table(labels(7))
+
+    def commit_too_soon():
+        with uploads.open(labels(7).schema) as writer:
+            writer.write_metadata(b'{"commit": true}')
+            writer.write_table(labels(7))
+
+    uploads.put(labels(1, 2, 3))
+    with pytest.raises(pa.ArrowInvalid, match="needs proof"):
+        crash()
+    with pytest.raises(pa.ArrowInvalid, match="has 1 rows, but 'rows' says 3"):
+        crash(rows=3)
+    with pytest.raises(pa.ArrowInvalid, match="after its commit"):
+        commit_too_soon()
     assert uploads.read()["frame"].to_pylist() == [1, 2, 3]
 
     with uploads.open(labels(7).schema) as writer:
@@ -73,7 +82,7 @@ def test_large_and_view_types_are_stored_as_plain_ones(uploads, codec):
     texts = [text() for _ in range(count)]
     blobs = [each and each.encode() for each in texts]
     lists = [None if dice.random() < 0.1 else [text() for _ in range(dice.randrange(3))] for _ in texts]
-    structs = [{"words": words, "blob": each or None} for words, each in zip(lists, blobs, strict=True)]
+    structs = [{"words": words, "blob": each} for words, each in zip(lists, blobs, strict=True)]
     blobs = [None if each is None else each.encode() for each in texts]
 
     def table(string, binary, listed):
@@ -123,7 +132,7 @@ def test_a_small_message_cannot_expand_without_limit(uploads):
     megabyte = pa.array(["x" * (1 << 20)], pa.string_view())
     views = pa.py_buffer(megabyte.buffers()[1].to_pybytes()[:16] * 4000)
     shared = pa.Array.from_buffers(pa.string_view(), 4000, [None, views, megabyte.buffers()[2]])
-    with pytest.raises(pa.ArrowException, match="heap|memory"):
+    with pytest.raises(pa.ArrowException, match=r"heap|memory"):
         uploads.put(pa.table({"frame": range(4000), "/labels:text": shared}))
 
     zeros = pa.repeat(pa.scalar(0, pa.int64()), 1 << 20)

@@ -38,6 +38,7 @@ class IpcTest {
   private static final Field NUMBER = Fields.optional("item", Fields.INT64);
   private static final Field TEXT = Fields.optional("item", Fields.UTF8);
 
+  @SuppressWarnings("EnumOrdinal")
   static Stream<Field> layouts() {
     // How Rerun stores a tensor's buffer.
     Field dense =

@@ -222,7 +222,7 @@ public final class Packs {
     files.evict(span.pack());
     events.publishEvent(new PackDamaged(span.packId()));
     return ReelhouseException.damaged(
-        ("A pack of chunk indexes is damaged: %s. It is being rebuilt from its recordings, so try"
+        ("A pack of chunk indexes is damaged: %s. If its recordings are unchanged, it is being rebuilt, so try"
                 + " again shortly: %s")
             .formatted(problem, objects.locate(span.pack())));
   }

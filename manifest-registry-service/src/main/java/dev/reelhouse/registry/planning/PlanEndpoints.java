@@ -163,7 +163,9 @@ final class PlanEndpoints implements RegistryEndpoints {
               }
               return sink.test(rows.rows().build(), pieces);
             });
-    query.run(packs, batcher::add);
+    StaticChunksFirst ordered = new StaticChunksFirst(batcher::add);
+    query.run(packs, ordered::add);
+    ordered.finishSegment();
     batcher.finish();
   }
 

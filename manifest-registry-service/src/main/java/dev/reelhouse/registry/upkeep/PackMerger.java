@@ -8,16 +8,13 @@ import dev.reelhouse.registry.packs.Packs;
 import dev.reelhouse.service.Rpcs;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.function.Consumer;
 import org.springframework.core.annotation.Order;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
-import org.springframework.transaction.support.TransactionTemplate;
 
 /** Rewrites a dataset's small packs, and those that are mostly unused, into full ones. */
 @Component
@@ -39,16 +36,13 @@ final class PackMerger implements Upkeep {
   private record Merged(int from, long into) {}
 
   private final JdbcClient jdbc;
-  private final TransactionTemplate transactions;
   private final Packs packs;
-  private final ObjectCollector collector;
+  private final SpanMoves moves;
 
-  PackMerger(
-      JdbcClient jdbc, TransactionTemplate transactions, Packs packs, ObjectCollector collector) {
+  PackMerger(JdbcClient jdbc, Packs packs, SpanMoves moves) {
     this.jdbc = jdbc;
-    this.transactions = transactions;
     this.packs = packs;
-    this.collector = collector;
+    this.moves = moves;
   }
 
   @Override
@@ -90,12 +84,13 @@ final class PackMerger implements Upkeep {
             .sql(
                 """
                 SELECT id, size, (
-                  SELECT sum(index_bytes + packed_property_bytes + 16) FROM registry.layers WHERE pack_id = o.id)
+                  SELECT sum(index_bytes + packed_property_bytes + 16) FROM registry.layers WHERE pack_id = o.id) AS used
                 FROM registry.objects o WHERE id IN (
                   SELECT pack_id FROM registry.members JOIN registry.layers l ON l.id = layer_id WHERE dataset_id = ?)
                 """)
             .param(dataset)
-            .query((row, _) -> new Pack(row.getLong(1), row.getLong(2), row.getLong(3)))
+            .query(
+                (row, _) -> new Pack(row.getLong("id"), row.getLong("size"), row.getLong("used")))
             .list()
             .stream()
             .filter(pack -> pack.size() < SMALL_BYTES || pack.isSparse())
@@ -118,11 +113,15 @@ final class PackMerger implements Upkeep {
             .query(
                 (row, _) ->
                     new Indexed(
-                        row.getLong(1),
-                        new PackSpan(row.getLong(2), row.getLong(3), row.getInt(4), row.getInt(5))))
+                        row.getLong("id"),
+                        new PackSpan(
+                            row.getLong("pack_id"),
+                            row.getLong("pack_offset"),
+                            row.getInt("index_bytes"),
+                            row.getInt("packed_property_bytes"))))
             .list();
     Map<PackSpan, PackSpan> copies = new HashMap<>();
-    List<Indexed> moved = new ArrayList<>();
+    Map<Long, PackSpan> moved = new HashMap<>();
     try (PackWriter writer = packs.newWriter()) {
       packs.forEach(
           layers,
@@ -131,48 +130,13 @@ final class PackMerger implements Upkeep {
             PackSpan copy =
                 copies.computeIfAbsent(
                     layer.span(), span -> writer.add(index, packs.properties(span)));
-            return moved.add(new Indexed(layer.layerId(), copy));
+            moved.put(layer.layerId(), copy);
+            return true;
           });
       writer.finish();
     }
-    transactions.executeWithoutResult(
-        _ -> {
-          repoint(moved);
-          collector.release(dataset, packIds);
-        });
+    moves.commit(dataset, packIds, moved);
     return new Merged(
         packIds.size(), copies.values().stream().mapToLong(PackSpan::packId).distinct().count());
-  }
-
-  private void repoint(List<Indexed> moved) {
-    long[] layerIds = moved.stream().mapToLong(Indexed::layerId).toArray();
-    jdbc.sql(
-            """
-            UPDATE registry.layers l SET pack_id = moved.pack_id, pack_offset = moved.pack_offset
-            FROM unnest(?::bigint[], ?::bigint[], ?::bigint[]) AS moved (id, pack_id, pack_offset)
-            WHERE l.id = moved.id
-            """)
-        .param(layerIds)
-        .param(moved.stream().mapToLong(layer -> layer.span().packId()).toArray())
-        .param(moved.stream().mapToLong(layer -> layer.span().offset()).toArray())
-        .update();
-    // Locking a dataset waits for the forks that are being made of it, which the next pass finds.
-    Set<Long> holders = new HashSet<>();
-    boolean more = true;
-    while (more) {
-      more =
-          holders.addAll(
-              jdbc.sql(
-                      """
-                      SELECT id FROM registry.datasets WHERE id IN (
-                        SELECT dataset_id FROM registry.members WHERE layer_id = ANY (?)) FOR UPDATE
-                      """)
-                  .param(layerIds)
-                  .query((row, _) -> row.getLong(1))
-                  .list());
-    }
-    jdbc.sql("UPDATE registry.datasets SET epoch = epoch + 1 WHERE id = ANY (?)")
-        .param(Longs.toArray(holders))
-        .update();
   }
 }
