@@ -55,8 +55,9 @@ def test_a_fork_that_a_crash_cuts_off_leaves_nothing(tmp_path):
         assert versions.call("GetHistory", dataset="source").forks == []
         with connect(server) as database:
             # As if the hour had passed for which a fork may be under way.
-            database.execute("UPDATE catalog.pending_drops SET held_until = NULL")
-            wait_until(lambda: count(database, "catalog.pending_drops") == 0, "the forks to be given up")
+            database.execute("UPDATE catalog.tasks SET not_before = now() WHERE kind = 'drop'")
+            drops = "catalog.tasks WHERE kind = 'drop' AND status = 'pending'"
+            wait_until(lambda: count(database, drops) == 0, "the forks to be given up")
             versions.call("MaintainAll", cleanup_expired=True)
             assert [count(database, f"registry.{table}") for table in ["members", "forks"]] == [1, 0]
 

@@ -33,7 +33,6 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 import org.springframework.context.support.GenericApplicationContext;
-import org.springframework.jdbc.core.simple.JdbcClient;
 
 /** A catalog on a real PostgreSQL, beside a registry that only describes and drops datasets. */
 public final class TestCatalog extends TestService {
@@ -62,8 +61,6 @@ public final class TestCatalog extends TestService {
                 (GenericApplicationContext beans) ->
                     beans.registerBean("registry", BindableService.class, () -> this::registry)),
         () -> Instant.now().plus(clockOffset));
-    // The routine would compact tables whose fragments a test is counting.
-    bean(JdbcClient.class).sql("UPDATE catalog.upkeep_schedule SET due_at = 'infinity'").update();
     stub = CatalogServiceGrpc.newBlockingStub(bean(InternalChannels.class).catalog());
   }
 

@@ -31,7 +31,7 @@ public final class Catalog {
   private final EntityManager manager;
   private final TransactionTemplate transactions;
   private final EventLog events;
-  private final PendingDrops drops;
+  private final DropTask drops;
   private final Clock clock;
 
   Catalog(
@@ -40,7 +40,7 @@ public final class Catalog {
       EntityManager manager,
       TransactionTemplate transactions,
       EventLog events,
-      PendingDrops drops,
+      DropTask drops,
       Clock clock) {
     this.repository = repository;
     this.entries = entries;

@@ -21,16 +21,12 @@ import org.springframework.stereotype.Component;
 final class ForkRpcs implements CatalogEndpoints {
   private final Entries entries;
   private final Catalog catalog;
-  private final PendingDrops drops;
+  private final DropTask drops;
   private final HistoryServiceGrpc.HistoryServiceBlockingStub registry;
   private final Clock clock;
 
   ForkRpcs(
-      Entries entries,
-      Catalog catalog,
-      PendingDrops drops,
-      InternalChannels channels,
-      Clock clock) {
+      Entries entries, Catalog catalog, DropTask drops, InternalChannels channels, Clock clock) {
     this.entries = entries;
     this.catalog = catalog;
     this.drops = drops;

@@ -20,7 +20,6 @@ import org.lance.compaction.CompactionOptions;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
-import org.springframework.scheduling.annotation.Scheduled;
 import org.springframework.stereotype.Component;
 import org.springframework.util.FileSystemUtils;
 
@@ -113,7 +112,6 @@ final class TableMaintenance {
   }
 
   /** Forgets the tables that were deleted, or whose creation failed, long enough ago. */
-  @Scheduled(initialDelayString = "1m", fixedDelayString = "10m")
   void removeUnlisted() {
     Instant now = clock.instant();
     for (long storageId : store.unlisted(now, now.minus(settings.keepDeleted()))) {

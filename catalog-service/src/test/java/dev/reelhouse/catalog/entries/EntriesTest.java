@@ -40,6 +40,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.jdbc.core.simple.JdbcClient;
@@ -217,11 +218,14 @@ class EntriesTest {
   }
 
   @Test
-  void aDropIsRetriedUntilTheRegistryTakesIt() {
+  @Timeout(60)
+  void aDropIsRetriedUntilTheRegistryTakesIt() throws InterruptedException {
     DatasetEntry dataset = catalog.createDataset(newName());
     long storageId = storageId(id(dataset));
     JdbcClient.StatementSpec pending =
-        catalog.bean(JdbcClient.class).sql("SELECT storage_id FROM catalog.pending_drops");
+        catalog
+            .bean(JdbcClient.class)
+            .sql("SELECT dataset_id FROM catalog.tasks WHERE kind = 'drop' AND status = 'pending'");
     List<TestCatalog> replicas = List.of(catalog, TestCatalog.onS3());
     replicas.forEach(replica -> replica.registryIsDown = true);
     try {
@@ -230,9 +234,14 @@ class EntriesTest {
     } finally {
       replicas.forEach(replica -> replica.registryIsDown = false);
     }
-    replicas.getLast().bean(PendingDrops.class).retry();
+    catalog
+        .bean(JdbcClient.class)
+        .sql("UPDATE catalog.tasks SET not_before = now() WHERE kind = 'drop'")
+        .update();
+    while (!pending.query(Long.class).list().isEmpty()) {
+      Thread.sleep(50);
+    }
     assertThat(replicas).anyMatch(replica -> replica.dropped.contains(storageId));
-    assertThat(pending.query(Long.class).list()).isEmpty();
   }
 
   @Test

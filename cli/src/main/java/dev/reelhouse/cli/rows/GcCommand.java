@@ -121,9 +121,7 @@ public final class GcCommand implements Runnable {
                   report.before("rows"),
                   new Output.Bytes(report.before("bytes")),
                   new Output.Bytes(report.after("bytes")));
-      options
-          .output()
-          .result(report.layers() == 0 ? "There is nothing to drop." : sentence, report.facts());
+      report.print(options.output(), report.layers() == 0 ? "There is nothing to drop." : sentence);
     }
   }
 }

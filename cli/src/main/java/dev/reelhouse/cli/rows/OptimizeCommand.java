@@ -33,7 +33,7 @@ public final class OptimizeCommand implements Runnable {
               ? "There is nothing to merge."
               : "Revision %d has %d chunks in place of %d."
                   .formatted(report.revision(), report.after("chunks"), report.before("chunks"));
-      options.output().result(sentence, report.facts());
+      report.print(options.output(), sentence);
     }
   }
 }

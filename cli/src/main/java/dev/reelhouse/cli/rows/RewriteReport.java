@@ -1,5 +1,6 @@
 package dev.reelhouse.cli.rows;
 
+import dev.reelhouse.cli.output.Output;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -23,7 +24,15 @@ record RewriteReport(JsonNode json) {
     return json.get("after").get(total).asLong();
   }
 
-  Map<String, @Nullable Object> facts() {
+  void print(Output output, String sentence) {
+    output.result(sentence, facts());
+    long skipped = json.path("segments_skipped").asLong(0);
+    if (skipped > 0) {
+      output.note("Left alone: " + Output.count(skipped, "segment") + " that changed meanwhile.");
+    }
+  }
+
+  private Map<String, @Nullable Object> facts() {
     Map<String, @Nullable Object> facts = new LinkedHashMap<>();
     json.forEachEntry(facts::put);
     return facts;

@@ -100,7 +100,9 @@ final class FlightWrites {
         Command.JSON
             .createObjectNode()
             .put("revision", report.getRevision())
-            .put("layers_rewritten", report.getLayersRewritten());
+            .put("base_revision", report.getBaseRevision())
+            .put("layers_rewritten", report.getLayersRewritten())
+            .put("segments_skipped", report.getSegmentsSkipped());
     describe(report.getBefore(), json.putObject("before"));
     describe(report.getAfter(), json.putObject("after"));
     return Result.newBuilder().setBody(Command.encode(json)).build();

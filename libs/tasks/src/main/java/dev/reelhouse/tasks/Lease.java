@@ -116,6 +116,10 @@ public final class Lease {
     return checkpoint;
   }
 
+  public <M> M checkpoint(Parser<M> parser) {
+    return Protos.parseStored(parser, checkpoint.toByteArray());
+  }
+
   /** Saves where a later attempt, or {@link TaskHandler#finish}, is to go on from. */
   public void saveCheckpoint(ByteString state) {
     update("checkpoint = ?, tries = 1", state.toByteArray());
@@ -141,6 +145,15 @@ public final class Lease {
         });
   }
 
+  /** {@link #fork(List)} and {@link #saveCheckpoint} as one change. */
+  public void fork(List<Task> children, ByteString state) {
+    queue.inTransaction(
+        () -> {
+          saveCheckpoint(state);
+          fork(children);
+        });
+  }
+
   /** The children of the last {@link #fork}, in their order. */
   public List<TaskState> children() {
     return queue.select("t.parent_id = ? ORDER BY t.position", taskId);
@@ -150,6 +163,10 @@ public final class Lease {
   public void postpone(Duration pause) {
     tries = 0;
     retryAfter(pause);
+  }
+
+  public boolean isRecurring() {
+    return interval != null;
   }
 
   /** For a recurring task: the pause before its next run. Null makes this run the last. */

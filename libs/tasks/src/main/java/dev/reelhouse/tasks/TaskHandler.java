@@ -1,5 +1,7 @@
 package dev.reelhouse.tasks;
 
+import java.util.function.Consumer;
+
 /**
  * Runs the tasks of one kind. Every bean of this type is found by the {@link TaskRunner}.
  *
@@ -9,6 +11,26 @@ package dev.reelhouse.tasks;
  * {@link Lease} in the transaction that commits its work.
  */
 public interface TaskHandler {
+  /** A handler that does not fork, and reserves what its class usually takes. */
+  static TaskHandler of(String kind, ConcurrencyClass concurrency, Consumer<Lease> work) {
+    return new TaskHandler() {
+      @Override
+      public String kind() {
+        return kind;
+      }
+
+      @Override
+      public ConcurrencyClass concurrency() {
+        return concurrency;
+      }
+
+      @Override
+      public void run(Lease lease) {
+        work.accept(lease);
+      }
+    };
+  }
+
   String kind();
 
   ConcurrencyClass concurrency();

@@ -7,9 +7,11 @@ import com.google.common.collect.Lists;
 import com.google.common.util.concurrent.Uninterruptibles;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import com.google.protobuf.ByteString;
+import com.google.protobuf.Parser;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.service.Caller;
+import dev.reelhouse.service.Protos;
 import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.service.Scope;
 import java.sql.Timestamp;
@@ -17,7 +19,6 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -43,12 +44,17 @@ public abstract class TaskQueue {
 
   private static final long MAX_POLL_MILLIS = 200;
   private static final int ROWS_PER_STATEMENT = 2000;
-  private static final Duration FIRST_RUN_WITHIN = Duration.ofMinutes(1);
 
   /** A limited caller reaches only the tasks that were started within the same scope. */
   static final String IN_SCOPE = "? IN ('', t.scope)";
 
   private static final String ANY_SCOPE = "";
+
+  private static final String UNSTARTED =
+      """
+      kind = ? AND md5(dedup_key) = md5(?)
+      AND status = 'pending' AND attempts = 0 AND dedup_key IS NOT NULL
+      """;
 
   private static final String INSERT =
       """
@@ -118,6 +124,11 @@ public abstract class TaskQueue {
     }
   }
 
+  /** {@link #run(long, Task)}, for a handler whose result is a message. */
+  public final <M> M run(long storageId, Task task, Parser<M> result) {
+    return Protos.parseStored(result, run(storageId, task).toByteArray());
+  }
+
   /** Submits a task and does {@link #await}. Call it outside any transaction. */
   @CanIgnoreReturnValue
   public final ByteString run(long storageId, Task task) {
@@ -179,7 +190,7 @@ public abstract class TaskQueue {
 
   /**
    * Declares a task that recurs for as long as the service exists, on one replica each time. Call
-   * it while the beans are made. Its first run ever is within a minute.
+   * it while the beans are made. Its first run ever is one interval away.
    */
   public final void declareRoutine(Task task, Duration interval) {
     String key = requireNonNull(task.key, "A recurring task needs a key");
@@ -194,7 +205,7 @@ public abstract class TaskQueue {
                   .params(interval.toMillis(), interval.toMillis(), task.kind(), key)
                   .update();
           if (scheduled == 0) {
-            schedule(0, task.after(Collections.min(List.of(interval, FIRST_RUN_WITHIN))), interval);
+            schedule(0, task.after(interval), interval);
           }
         });
   }
@@ -249,6 +260,22 @@ public abstract class TaskQueue {
   /** Cancels the tasks of this kind and key, and ends their recurrence. */
   public final void cancelByKey(String kind, String key) {
     cancelWhere("kind = ? AND dedup_key = ?", kind, requireNonNull(storable(key)));
+  }
+
+  /**
+   * Deletes the task of this kind and key that has yet to start, and says whether there was one.
+   */
+  public final boolean withdraw(String kind, String key) {
+    return sql("DELETE FROM %s WHERE " + UNSTARTED).param(kind).param(storable(key)).update() > 0;
+  }
+
+  /** Ends the delay of the task of this kind and key that has yet to start, if there is one. */
+  public final void startNow(String kind, String key) {
+    sql("UPDATE %s SET not_before = now() WHERE " + UNSTARTED)
+        .param(kind)
+        .param(storable(key))
+        .update();
+    wakeAfter(Duration.ZERO);
   }
 
   private void cancelWhere(String condition, Object... values) {

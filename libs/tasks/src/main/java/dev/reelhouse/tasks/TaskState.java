@@ -1,8 +1,10 @@
 package dev.reelhouse.tasks;
 
 import com.google.protobuf.ByteString;
+import com.google.protobuf.Parser;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.service.Protos;
 import io.grpc.Status;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -98,6 +100,12 @@ public record TaskState(
         null,
         null,
         null);
+  }
+
+  /** The result of a task that succeeded. Any other throws, as {@link #checkSucceeded} does. */
+  public <M> M result(Parser<M> parser) {
+    checkSucceeded();
+    return Protos.parseStored(parser, result.toByteArray());
   }
 
   boolean exists() {

@@ -20,7 +20,7 @@ final class HistoryEndpoints implements BindableService {
   private final RevisionLog log;
   private final Diffs diffs;
   private final DatasetForks forks;
-  private final Refresher refresher;
+  private final RefreshTask refresher;
   private final Commits commits;
   private final LayerRows layers;
   private final PendingUnregistrations unregistrations;
@@ -29,7 +29,7 @@ final class HistoryEndpoints implements BindableService {
       RevisionLog log,
       Diffs diffs,
       DatasetForks forks,
-      Refresher refresher,
+      RefreshTask refresher,
       Commits commits,
       LayerRows layers,
       PendingUnregistrations unregistrations) {
@@ -51,9 +51,7 @@ final class HistoryEndpoints implements BindableService {
             .stream(HistoryServiceGrpc.getDiffMethod(), diffs::send)
             .unary(HistoryServiceGrpc.getRestoreMethod(), this::restore)
             .unary(HistoryServiceGrpc.getForkMethod(), forks::fork)
-            .unary(
-                HistoryServiceGrpc.getRefreshMethod(),
-                call -> refresher.refresh(DatasetRef.of(call.getEntry()), call.getRequest()))
+            .unary(HistoryServiceGrpc.getRefreshMethod(), refresher::refresh)
             .build();
   }
 

@@ -19,6 +19,7 @@ import dev.reelhouse.storage.AllowedRoots;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.ObjectStore;
 import dev.reelhouse.storage.StoredObject;
+import dev.reelhouse.tasks.Lease;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -64,7 +65,8 @@ final class Refresher {
     this.roots = roots;
   }
 
-  RefreshReport refresh(DatasetRef dataset, RefreshDatasetRequest request) {
+  /** Ends the task with a {@link RefreshReport}, in the commit. */
+  void refresh(DatasetRef dataset, RefreshDatasetRequest request, Lease lease) {
     Move move = Move.of(request);
     Snapshot snapshot = snapshots.current(dataset);
     Heads.checkWritable(snapshot.head());
@@ -82,15 +84,18 @@ final class Refresher {
     AllowedRoots allowed = roots.current();
     Map<Long, LayerLocation> found = new ConcurrentHashMap<>();
     AtomicLong ids = new AtomicLong(RandomIds.next());
+    AtomicLong checked = new AtomicLong();
     List<String> problems =
         Problems.collect(
             layers,
             Layer::describe,
-            layer ->
-                find(layer.file(), allowed.check(move.apply(layer.file().getUrl())))
-                    .ifPresent(
-                        file ->
-                            found.put(layer.id(), file.setLayerId(ids.incrementAndGet()).build())));
+            layer -> {
+              lease.progress(checked.getAndIncrement(), layers.size());
+              find(layer.file(), allowed.check(move.apply(layer.file().getUrl())))
+                  .ifPresent(
+                      file ->
+                          found.put(layer.id(), file.setLayerId(ids.incrementAndGet()).build()));
+            });
     RefreshReport.Builder report =
         RefreshReport.newBuilder()
             .setRefused(problems.size())
@@ -108,8 +113,9 @@ final class Refresher {
           report
               .setRevision(draft.summary().getRevision())
               .setRefreshed(draft.summary().getLayersAdded());
+          report.setUnchanged(layers.size() - report.getRefreshed() - report.getRefused());
+          lease.succeed(report.build().toByteString());
         });
-    return report.setUnchanged(layers.size() - report.getRefreshed() - report.getRefused()).build();
   }
 
   /** Where a layer's bytes are now, or empty if it reads them as it is. */

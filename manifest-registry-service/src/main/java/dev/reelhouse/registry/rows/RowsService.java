@@ -12,9 +12,9 @@ final class RowsService implements BindableService {
   private final RowPlans plans;
   private final ChangeFeed changes;
   private final RowWrites writes;
-  private final Rewrites rewrites;
+  private final RewriteTasks rewrites;
 
-  RowsService(RowPlans plans, ChangeFeed changes, RowWrites writes, Rewrites rewrites) {
+  RowsService(RowPlans plans, ChangeFeed changes, RowWrites writes, RewriteTasks rewrites) {
     this.plans = plans;
     this.changes = changes;
     this.writes = writes;

@@ -3,6 +3,7 @@ package dev.reelhouse.registry.upkeep;
 import static java.util.Objects.requireNonNull;
 
 import dev.reelhouse.registry.tasks.PendingUnregistrations;
+import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.service.UpkeepSettings;
 import java.sql.Timestamp;
 import java.time.Clock;
@@ -28,6 +29,7 @@ final class RowPurge implements Upkeep {
   private final TransactionTemplate transactions;
   private final UpkeepSettings settings;
   private final Clock clock;
+  private final Tasks tasks;
   private final PendingUnregistrations unregistrations;
 
   RowPurge(
@@ -35,11 +37,13 @@ final class RowPurge implements Upkeep {
       TransactionTemplate transactions,
       UpkeepSettings settings,
       Clock clock,
+      Tasks tasks,
       PendingUnregistrations unregistrations) {
     this.jdbc = jdbc;
     this.transactions = transactions;
     this.settings = settings;
     this.clock = clock;
+    this.tasks = tasks;
     this.unregistrations = unregistrations;
   }
 
@@ -65,15 +69,11 @@ final class RowPurge implements Upkeep {
     // A client may still ask how a task ended, so a request's own cutoff does not count here.
     Instant cutoff =
         requireNonNull(settings.revisionCutoff(UpkeepSettings.ROUTINE, clock.instant()));
-    int tasks =
-        jdbc.sql(
-                "DELETE FROM registry.tasks WHERE created_at < ? AND updated_at < ? AND status <> 'pending'")
-            .params(Timestamp.from(cutoff), Timestamp.from(cutoff))
-            .update();
+    int forgotten = tasks.purge(cutoff);
     unregistrations.purge();
     report.accept(
         "Forgot %d old tasks, %d deleted datasets and %d unused schemas"
-            .formatted(tasks, deleteTombstones(cutoff), deleteSchemas()));
+            .formatted(forgotten, deleteTombstones(cutoff), deleteSchemas()));
   }
 
   /** No call that began before the cutoff is still running. The lineage of forks keeps its own. */

@@ -2,29 +2,28 @@ package dev.reelhouse.registry.upkeep;
 
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
-import dev.reelhouse.proto.registry.VerifiedPart;
+import dev.reelhouse.proto.tasks.VerifySlice;
 import dev.reelhouse.proto.versions.VerificationReport;
 import dev.reelhouse.registry.api.Problems;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.LayerRows;
 import dev.reelhouse.rrd.LayerFile;
-import dev.reelhouse.service.Replies;
 import dev.reelhouse.service.StorageSettings;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.ObjectStore;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
-import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 
 /** Checks that the files which the database names are there, unchanged. It changes nothing. */
 @Component
 final class StorageVerifier {
-  private static final int MAX_LISTED = 1000;
+  static final int MAX_LISTED = 1000;
+  private static final long SLICE_BYTES = 1 << 30;
+  private static final int MAX_SLICES = 64;
 
   private record Managed(long id, String path, long size) {}
 
@@ -47,51 +46,88 @@ final class StorageVerifier {
     this.root = settings.root();
   }
 
-  /** Sends a part for each dataset and, if all were asked for, one for the rest of storage. */
-  void verify(@Nullable Long dataset, Replies<VerifiedPart> replies) {
-    Set<Long> checked = new HashSet<>();
+  /** The slices of one dataset, or with 0 those of every dataset and of the rest of storage. */
+  List<VerifySlice> slices(long storageId) {
+    List<VerifySlice> slices = new ArrayList<>();
     jdbc.sql(
-            "SELECT id, revision FROM registry.datasets WHERE id = coalesce(?, id) AND dropped_at IS NULL")
-        .param(dataset)
-        .query((row, _) -> Map.entry(row.getLong(1), row.getLong(2)))
-        .list()
-        .forEach(head -> replies.send(verifyDataset(head.getKey(), head.getValue(), checked)));
-    if (dataset == null) {
-      List<Managed> rest =
-          managed(collector.isReferenced()).stream()
-              .filter(object -> checked.add(object.id()))
-              .toList();
-      VerificationReport.Builder report =
-          toReport(problems(rest)).setManagedFiles(rest.size()).addAllNotes(strays());
-      replies.send(VerifiedPart.newBuilder().setReport(report).build());
+            """
+            SELECT d.id, (SELECT coalesce(sum(size), 0) FROM registry.objects WHERE id IN (%s)) AS bytes
+            FROM registry.datasets d WHERE ? IN (0, d.id) AND dropped_at IS NULL ORDER BY d.id
+            """
+                .formatted(objectsOf("d.id")))
+        .param(storageId)
+        .query(
+            row -> {
+              int count = Math.clamp(row.getLong("bytes") / SLICE_BYTES, 1, MAX_SLICES);
+              var slice = VerifySlice.newBuilder().setStorageId(row.getLong("id")).setSlices(count);
+              for (int number = 0; number < count; number++) {
+                slices.add(slice.setNumber(number).setCountFiles(storageId != 0).build());
+              }
+            });
+    if (storageId == 0) {
+      slices.add(VerifySlice.getDefaultInstance());
     }
+    return slices;
   }
 
-  /** An older revision may name files that have been replaced since, so only the head's count. */
-  private VerifiedPart verifyDataset(long storageId, long revision, Set<Long> checked) {
-    List<Layer> held = layers.added(storageId, 0, revision);
-    List<Managed> objects =
+  VerificationReport verify(VerifySlice slice) {
+    return slice.getStorageId() == 0 ? verifyRest() : verifyDataset(slice);
+  }
+
+  private VerificationReport verifyRest() {
+    String referenced = collector.isReferenced();
+    List<Managed> rest =
         managed(
             """
-            id IN (SELECT unnest(ARRAY[pack_id, object_id])
-              FROM registry.members JOIN registry.layers l ON l.id = layer_id WHERE dataset_id = ?)
-            """,
+            id IN (SELECT id FROM registry.objects o WHERE %s EXCEPT %s)
+            """
+                .formatted(
+                    referenced,
+                    objectsOf("ANY (SELECT id FROM registry.datasets WHERE dropped_at IS NULL)")));
+    long all =
+        jdbc.sql("SELECT count(*) FROM registry.objects o WHERE " + referenced)
+            .query(Long.class)
+            .single();
+    return toReport(problems(rest)).setManagedFiles(all).addAllNotes(strays()).build();
+  }
+
+  private VerificationReport verifyDataset(VerifySlice slice) {
+    long storageId = slice.getStorageId();
+    List<Managed> objects =
+        managed(
+            "abs(id % ?) = ? AND id IN (" + objectsOf("?") + ")",
+            slice.getSlices(),
+            slice.getNumber(),
             storageId);
     List<String> problems = new ArrayList<>(problems(objects));
+    List<Layer> held = slice.getNumber() == 0 ? headLayers(storageId) : List.of();
     problems.addAll(
         Problems.collect(
             held.stream().filter(layer -> layer.objectId() == 0).toList(),
             Layer::describe,
             layer -> new LayerFile(layer.file()).checkUnchanged(store)));
-    return VerifiedPart.newBuilder()
-        .setStorageId(storageId)
-        .setReport(
-            toReport(problems)
-                .setDatasets(1)
-                .setLayers(held.size())
-                .setManagedFiles(
-                    objects.stream().filter(object -> checked.add(object.id())).count()))
+    return toReport(problems)
+        .setDatasets(slice.getNumber() == 0 ? 1 : 0)
+        .setLayers(held.size())
+        .setManagedFiles(slice.getCountFiles() ? objects.size() : 0)
         .build();
+  }
+
+  /** An older revision may name files that have been replaced since, so only the head's count. */
+  private List<Layer> headLayers(long storageId) {
+    return jdbc.sql("SELECT revision FROM registry.datasets WHERE id = ? AND dropped_at IS NULL")
+        .param(storageId)
+        .query(Long.class)
+        .optional()
+        .map(revision -> layers.added(storageId, 0, revision))
+        .orElse(List.of());
+  }
+
+  /** SQL for the ids of the managed files of a dataset's kept revisions. */
+  private static String objectsOf(String dataset) {
+    return "SELECT unnest(ARRAY[pack_id, object_id]) FROM registry.members"
+        + " JOIN registry.layers l ON l.id = layer_id WHERE dataset_id = "
+        + dataset;
   }
 
   private List<String> problems(List<Managed> objects) {

@@ -10,11 +10,11 @@ import org.springframework.stereotype.Component;
 /** The calls that maintain and verify one dataset, or everything. */
 @Component
 final class UpkeepEndpoints implements BindableService {
-  private final UpkeepRounds rounds;
-  private final StorageVerifier verifier;
+  private final MaintenanceTask maintenance;
+  private final VerifyTask verifier;
 
-  UpkeepEndpoints(UpkeepRounds rounds, StorageVerifier verifier) {
-    this.rounds = rounds;
+  UpkeepEndpoints(MaintenanceTask maintenance, VerifyTask verifier) {
+    this.maintenance = maintenance;
     this.verifier = verifier;
   }
 
@@ -24,14 +24,15 @@ final class UpkeepEndpoints implements BindableService {
             .unary(
                 UpkeepServiceGrpc.getMaintainMethod(),
                 call ->
-                    rounds.maintain(
+                    maintenance.maintain(
                         call.hasEntry() ? Handles.storageId(call.getEntry()) : null,
                         call.getRequest()))
             .stream(
                 UpkeepServiceGrpc.getVerifyMethod(),
                 (call, replies) ->
-                    verifier.verify(
-                        call.hasEntry() ? Handles.storageId(call.getEntry()) : null, replies))
+                    verifier
+                        .verify(call.hasEntry() ? Handles.storageId(call.getEntry()) : 0)
+                        .forEach(replies::send))
             .build();
   }
 }

@@ -2,6 +2,7 @@ package dev.reelhouse.registry.upkeep;
 
 import static dev.reelhouse.proto.common.IfDuplicateBehavior.IF_DUPLICATE_BEHAVIOR_OVERWRITE;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
 import com.google.common.collect.Sets;
 import dev.reelhouse.proto.cloud.UnregisterFromDatasetRequest;
@@ -25,6 +26,7 @@ import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.packs.Packs;
 import dev.reelhouse.registry.registration.LayerRules;
 import dev.reelhouse.registry.registration.NewLayers;
+import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.registry.writes.ManagedLayers;
 import dev.reelhouse.service.Handles;
 import dev.reelhouse.service.Protos;
@@ -39,6 +41,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
@@ -50,7 +53,6 @@ import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -77,11 +79,6 @@ class RandomHistoryTest {
   private final List<Path> sources = new ArrayList<>();
   private Random random = new Random(0);
   private long numbers;
-
-  @BeforeAll
-  void turnTheRoutineOff() {
-    jdbc.sql("UPDATE registry.upkeep_schedule SET due_at = 'infinity'").update();
-  }
 
   @AfterAll
   void stop() {
@@ -144,28 +141,22 @@ class RandomHistoryTest {
     jdbc.sql(
             "INSERT INTO registry.other_feature SELECT object_id FROM registry.layers ORDER BY registered_at_nanos LIMIT 1")
         .update();
-    jdbc.sql("UPDATE registry.upkeep_schedule SET due_at = '-infinity'").update();
-    UpkeepRounds one = replicas.getFirst().bean(UpkeepRounds.class);
-    UpkeepRounds other = replicas.getLast().bean(UpkeepRounds.class);
 
     clock.advance(Duration.ofDays(30).minusMinutes(10));
-    one.runIfDue();
-    clock.advance(Duration.ofMinutes(20));
-    other.runIfDue();
+    runRoutine();
     assertThat(oldest(dataset)).isZero();
 
     clock.advance(Duration.ofHours(1));
-    other.runIfDue();
+    runRoutine();
     assertThat(oldest(dataset)).isEqualTo(2);
     assertThat(storedFiles()).hasSize(5);
 
     clock.advance(Duration.ofDays(7));
-    one.runIfDue();
+    runRoutine();
     assertThat(storedFiles()).as("only the old pack is gone").hasSize(4);
     dataset.check(replicas.getFirst(), 2);
 
     Files.delete(foreign);
-    turnTheRoutineOff();
     jdbc.sql("DROP TABLE registry.other_feature").update();
     delete(dataset);
     collectAllThatIsUnused(EVERYTHING);
@@ -206,9 +197,18 @@ class RandomHistoryTest {
     }
   }
 
+  /** Makes the recurring task due, and waits until its next run has taken its place. */
+  private void runRoutine() {
+    String routine = "FROM registry.tasks WHERE kind = 'maintain' AND dedup_key = 'routine'";
+    var ids = jdbc.sql("SELECT id " + routine).query(String.class);
+    List<String> due = await().until(ids::list, found -> !found.isEmpty());
+    pick(replicas).bean(Tasks.class).startNow(MaintenanceTask.KIND, "routine");
+    await().atMost(Duration.ofMinutes(1)).until(() -> Collections.disjoint(ids.list(), due));
+  }
+
   private void race() {
     MaintainRequest request = EVERYTHING.toBuilder().setUnsafeAllowRecentCleanup(true).build();
-    UpkeepRounds rounds = pick(replicas).bean(UpkeepRounds.class);
+    MaintenanceTask rounds = pick(replicas).bean(MaintenanceTask.class);
     var collector =
         CompletableFuture.supplyAsync(
             () -> rounds.maintain(null, request),
@@ -249,7 +249,7 @@ class RandomHistoryTest {
     Instant cutoff =
         replicas.getFirst().bean(UpkeepSettings.class).revisionCutoff(request, clock.instant());
     datasets.forEach(dataset -> dataset.expire(cutoff));
-    return pick(replicas).bean(UpkeepRounds.class).maintain(null, request);
+    return pick(replicas).bean(MaintenanceTask.class).maintain(null, request);
   }
 
   /** One round notes what is unused, and one after the grace time deletes it. */

@@ -19,7 +19,6 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 import org.springframework.jdbc.core.simple.JdbcClient;
@@ -32,11 +31,6 @@ class TombstonesTest {
   private final TestRegistry registry =
       new TestRegistry(TestPostgres.create(), storage.toString(), clock);
   private final JdbcClient jdbc = registry.bean(JdbcClient.class);
-
-  @BeforeAll
-  void turnTheRoutineOff() {
-    jdbc.sql("UPDATE registry.upkeep_schedule SET due_at = 'infinity'").update();
-  }
 
   @AfterAll
   void stop() {
@@ -67,7 +61,7 @@ class TombstonesTest {
       clock.advance(Duration.ofDays(days));
       assertThat(
               registry
-                  .bean(UpkeepRounds.class)
+                  .bean(MaintenanceTask.class)
                   .maintain(null, UpkeepSettings.ROUTINE)
                   .getFailuresList())
           .isEmpty();

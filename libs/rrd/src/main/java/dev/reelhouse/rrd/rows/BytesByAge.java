@@ -1,5 +1,6 @@
 package dev.reelhouse.rrd.rows;
 
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.Iterator;
@@ -24,10 +25,30 @@ final class BytesByAge {
   void add(RowAge age, long bytes) {
     points.add(new Point(age, bytes));
     total += bytes;
-    if (points.size() >= maxPoints) {
+    mergeIfAtLeast(maxPoints);
+  }
+
+  /** The points, merged if there are {@code limit} or more. */
+  byte[] toBytes(int limit) {
+    mergeIfAtLeast(limit);
+    ByteBuffer stored = ByteBuffer.allocate(points.size() * (RowAge.BYTES + Long.BYTES));
+    points.forEach(point -> stored.put(point.age.toBytes()).putLong(point.bytes));
+    return stored.array();
+  }
+
+  void addAll(ByteBuffer stored) {
+    byte[] age = new byte[RowAge.BYTES];
+    while (stored.hasRemaining()) {
+      stored.get(age);
+      add(RowAge.fromBytes(age), stored.getLong());
+    }
+  }
+
+  private void mergeIfAtLeast(int limit) {
+    if (points.size() >= limit) {
       points.sort(Comparator.comparing(Point::age));
       List<Point> merged = new ArrayList<>();
-      long share = total / (maxPoints / 2);
+      long share = total / (limit / 2);
       long sum = 0;
       for (int i = 0; i < points.size(); i++) {
         sum += points.get(i).bytes;

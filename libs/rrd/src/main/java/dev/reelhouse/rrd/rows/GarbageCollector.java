@@ -7,6 +7,7 @@ import dev.reelhouse.common.Tuid;
 import dev.reelhouse.rrd.Chunk;
 import dev.reelhouse.rrd.index.ChunkIndex;
 import dev.reelhouse.rrd.schema.Timeline;
+import java.nio.ByteBuffer;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -36,6 +37,7 @@ public final class GarbageCollector {
   private final Map<Long, Timeline> clocks = new HashMap<>();
 
   private long bytes;
+  private boolean anyClock;
 
   /** Reads every temporal chunk of each segment's layers once. */
   public GarbageCollector(Iterator<List<StoredLayer>> segments, int protectLatest, RowOrder order) {
@@ -44,6 +46,7 @@ public final class GarbageCollector {
         layers -> {
           Timeline clock = order.choose(layers);
           if (clock != null) {
+            anyClock = true;
             layers.forEach(layer -> clocks.put(layer.id(), clock));
           }
           protect(layers, protectLatest);
@@ -54,6 +57,26 @@ public final class GarbageCollector {
   /** The size of all the chunks, static ones included. */
   public long bytes() {
     return bytes;
+  }
+
+  /**
+   * What another collector needs of this one to find a cutoff, if it gets {@code parts} of them.
+   */
+  public byte[] summary(int parts) {
+    byte[] points = ages.toBytes(Math.max(2, MAX_POINTS / parts));
+    return ByteBuffer.allocate(Long.BYTES + 1 + points.length)
+        .putLong(bytes)
+        .put((byte) (anyClock ? 1 : 0))
+        .put(points)
+        .array();
+  }
+
+  /** Counts the segments of another collector towards this one's cutoffs. */
+  public void addSummary(byte[] summary) {
+    ByteBuffer stored = ByteBuffer.wrap(summary);
+    bytes += stored.getLong();
+    anyClock |= stored.get() != 0;
+    ages.addAll(stored);
   }
 
   /** The age of the youngest row that must go to free this much, or null if none must. */
@@ -69,7 +92,7 @@ public final class GarbageCollector {
   }
 
   private void checkNamedTimelineExists() {
-    if (order.timeline() != null && clocks.isEmpty() && bytes > 0) {
+    if (order.timeline() != null && !anyClock && bytes > 0) {
       throw ReelhouseException.invalid(
           "No chosen segment has a timeline of timestamps named '" + order.timeline() + "'");
     }

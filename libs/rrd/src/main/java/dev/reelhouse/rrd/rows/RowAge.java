@@ -5,7 +5,7 @@ import java.nio.ByteBuffer;
 
 /** A row's place in the order in which {@code gc} drops rows: by a time, and then by its id. */
 public record RowAge(long nanos, Tuid rowId) implements Comparable<RowAge> {
-  private static final int BYTES = 24;
+  static final int BYTES = 24;
 
   public static RowAge fromBytes(byte[] bytes) {
     ByteBuffer stored = ByteBuffer.wrap(bytes);

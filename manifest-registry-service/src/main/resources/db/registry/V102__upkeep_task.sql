@@ -1,0 +1,2 @@
+-- The routine upkeep is a recurring task.
+DROP TABLE upkeep_schedule;
