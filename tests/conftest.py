@@ -9,9 +9,11 @@ pytest.register_assert_rewrite("checks")
 from checks import unique_name  # noqa: E402
 from harness import EXAMPLES, FIXTURES, Peer, Postgres, Proxy, Reelhouse, S3Server, Services  # noqa: E402
 from harness.servers import QUICK_JVM  # noqa: E402
+from harness.tools import rerun_cli  # noqa: E402
 
 # Otherwise the launcher trains its start-up cache in the background, and that may outlive the tests.
 os.environ["REELHOUSE_AOT"] = "off"
+os.environ["REELHOUSE_RERUN_PATH"] = str(rerun_cli())
 
 
 @pytest.fixture(scope="session")

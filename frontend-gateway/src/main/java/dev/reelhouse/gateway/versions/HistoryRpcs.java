@@ -60,7 +60,7 @@ final class HistoryRpcs implements VersionEndpoints {
   private void register(RegisterFilesRequest request, Replies<RegisterProgress> replies) {
     var call = RegisterCalls.of(request.getRequest()).setEntry(handle(request.getDataset()));
     ManifestRegistryServiceGrpc.newBlockingStub(registry.getChannel())
-        .registerFiles(call.build())
+        .registerFiles(call.setTopics(request.getTopics()).build())
         .forEachRemaining(replies::send);
   }
 

@@ -142,7 +142,7 @@ final class SegmentPages {
       String unlessTruncated = layer.file().getUnfinished() ? "unfinished" : "complete";
       row.addLayersBuilder()
           .setName(layer.name())
-          .setUrl(layer.file().getUrl())
+          .setUrl((layer.source().hasConversion() ? layer.source() : layer.file()).getUrl())
           .setChunks(layer.chunks())
           .setSizeBytes(layer.chunkBytes())
           .setState(layer.isTruncated() ? "truncated" : unlessTruncated);

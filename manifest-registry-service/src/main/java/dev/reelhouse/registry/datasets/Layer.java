@@ -16,7 +16,8 @@ import org.jspecify.annotations.Nullable;
  * @param properties has no messages if they are in the pack
  * @param ranges the least and the greatest time on each of the schema's timelines
  * @param chunkBytes as stored, with their frame headers
- * @param copyOf the file that was registered, if {@code file} is a rewritten copy of it
+ * @param copyOf the file that was registered, if {@code file} is a rewritten or converted copy of
+ *     it
  */
 public record Layer(
     String segmentId,
@@ -45,7 +46,8 @@ public record Layer(
 
   /** The file ended partway through a message when it was registered. */
   public boolean isTruncated() {
-    return file.getIndexedBytes() < file.getSize();
+    return file.getIndexedBytes() < file.getSize()
+        || (source().hasConversion() && source().getUnfinished());
   }
 
   /** Its place, for a message. */
@@ -55,6 +57,11 @@ public record Layer(
 
   public Layer registeredAt(long nanos) {
     return with(nanos, file);
+  }
+
+  /** This managed layer, as the conversion of a source that is not RRD. */
+  public Layer convertedFrom(LayerLocation source) {
+    return with(registeredAtNanos, file, source);
   }
 
   /** The file that was registered. */

@@ -1,6 +1,7 @@
 package dev.reelhouse.registry.registration;
 
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.proto.registry.ConvertCall;
 import dev.reelhouse.registry.datasets.Draft;
 import dev.reelhouse.registry.datasets.Layer;
 import java.util.List;
@@ -20,8 +21,14 @@ final class Candidate {
 
   @Nullable ReelhouseException failure;
 
-  /** The file needs a scan, which a task will do. */
+  /** The source needs a scan or a conversion, which a task will do. */
   boolean deferred;
+
+  /** The conversion that it waits for, which other segments of its source may share. */
+  ConvertCall.@Nullable Builder run;
+
+  /** What its conversion left out or left undecoded. */
+  List<String> warnings = List.of();
 
   Candidate(Source source, String segmentId) {
     this.source = source;
@@ -65,6 +72,9 @@ final class Candidate {
   @Nullable String message() {
     if (failure != null) {
       return failure.getMessage();
+    }
+    if (layer != null && !warnings.isEmpty()) {
+      return String.join(". ", warnings) + ": " + source.url();
     }
     if (layer == null || !layer.file().getUnfinished()) {
       return null;

@@ -5,6 +5,7 @@ import com.google.common.collect.Multimaps;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.common.IfDuplicateBehavior;
+import dev.reelhouse.proto.registry.ConvertedFrom;
 import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.proto.registry.RegisterCall;
 import dev.reelhouse.registry.datasets.DatasetRef;
@@ -12,6 +13,7 @@ import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.RemovedSources;
 import dev.reelhouse.registry.datasets.RemovedSources.Removal;
 import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.registry.sources.UploadedPath;
 import dev.reelhouse.storage.AllowedRoots;
 import dev.reelhouse.storage.StoredObject;
 import java.util.ArrayList;
@@ -85,6 +87,11 @@ final class DuplicatePolicy {
         Multimaps.index(removals.values(), removal -> removal.file().getUrl());
     List<Source> changed = new ArrayList<>();
     for (Source source : files) {
+      if (source.convertible() != null) {
+        // Its segments are judged one by one.
+        changed.add(source);
+        continue;
+      }
       // A layer knows its file by the URL without links, and a listing may have followed one.
       String url =
           source.location().isLocal() && !source.isBrokenLink() && !held.containsKey(source.url())
@@ -135,11 +142,35 @@ final class DuplicatePolicy {
       return Verdict.ADD;
     }
     boolean overtaken = acceptedAtNanos != 0 && present.registeredAtNanos() > acceptedAtNanos;
+    if (isSameConvertedSource(present.source(), file)) {
+      boolean keep =
+          overtaken
+              || onDuplicate == IfDuplicateBehavior.IF_DUPLICATE_BEHAVIOR_SKIP
+              || isUpToDate(present.source(), file);
+      return keep ? Verdict.SKIP : Verdict.ADD;
+    }
     return switch (onDuplicate) {
       case IF_DUPLICATE_BEHAVIOR_ERROR -> Verdict.REFUSE;
       case IF_DUPLICATE_BEHAVIOR_OVERWRITE -> overtaken ? Verdict.SKIP : Verdict.ADD;
       default -> Verdict.SKIP;
     };
+  }
+
+  /** A source is no duplicate of its own conversion, which follows it. */
+  private static boolean isSameConvertedSource(LayerLocation held, LayerLocation offered) {
+    return held.hasConversion()
+        && offered.hasConversion()
+        && UploadedPath.originOf(held.getUrl()).equals(UploadedPath.originOf(offered.getUrl()));
+  }
+
+  /** Another converter may give columns other names, so only an overwrite asks for it. */
+  private boolean isUpToDate(LayerLocation held, LayerLocation offered) {
+    ConvertedFrom was = held.getConversion();
+    ConvertedFrom now = offered.getConversion();
+    return hasSameContent(held, offered)
+        && was.getTopics().equals(now.getTopics())
+        && (onDuplicate != IfDuplicateBehavior.IF_DUPLICATE_BEHAVIOR_OVERWRITE
+            || was.getConverterVersion().equals(now.getConverterVersion()));
   }
 
   /**

@@ -83,7 +83,7 @@ public final class LayerRules {
                   layer.segmentId(),
                   layer.name(),
                   problem,
-                  layer.file().getUrl()));
+                  layer.source().getUrl()));
           continue;
         }
         trial = vacated.with(layer);
@@ -185,7 +185,7 @@ public final class LayerRules {
       for (Layer layer : segment.layers()) {
         for (HashedSchema schema : List.of(layer.schema(), layer.properties().schema())) {
           if (checked.add(schema) && schema.fields().contains(field)) {
-            return layer.file().getUrl();
+            return layer.source().getUrl();
           }
         }
       }

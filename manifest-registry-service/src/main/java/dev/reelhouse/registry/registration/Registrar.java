@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Workers;
+import dev.reelhouse.proto.registry.ConvertCall;
 import dev.reelhouse.proto.registry.RegisterCall;
 import dev.reelhouse.registry.datasets.Commits;
 import dev.reelhouse.registry.datasets.DatasetRef;
@@ -15,6 +16,8 @@ import dev.reelhouse.registry.datasets.RemovedSources;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.packs.Packs;
+import dev.reelhouse.registry.sources.FoundSource;
+import dev.reelhouse.registry.sources.TopicSelection;
 import dev.reelhouse.registry.tasks.PendingUnregistrations;
 import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.service.Rpcs;
@@ -24,15 +27,20 @@ import io.grpc.Context;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.stereotype.Component;
 
-/** Registers files: reads their footers in parallel, then commits them as one revision. */
+/**
+ * Registers files: reads their footers in parallel, then commits them as one revision. What needs a
+ * scan or a conversion is left to tasks.
+ */
 @Component
 public final class Registrar {
   static final String TASK_KIND = "register";
@@ -51,6 +59,9 @@ public final class Registrar {
   /** Hears of each file that has been read, one at a time and in order. */
   interface Progress {
     void report(int filesRead, int files);
+
+    /** Hears of robot data below a prefix that cannot be converted. */
+    default void note(String sentence) {}
   }
 
   private final ObjectStore store;
@@ -95,7 +106,9 @@ public final class Registrar {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
     Snapshot snapshot = snapshots.current(dataset);
     Heads.checkWritable(snapshot.head());
-    List<Source> files = sources.expand(dataset, call.getDataSourcesList(), wanted);
+    var _ =
+        new TopicSelection(call.getTopics().getIncludeList(), call.getTopics().getExcludeList());
+    List<Source> files = sources.expand(dataset, call.getDataSourcesList(), wanted, progress::note);
     DuplicatePolicy duplicates = DuplicatePolicy.of(call, snapshot, removed);
     files =
         duplicates.withoutUnchanged(files, snapshot).stream()
@@ -106,10 +119,15 @@ public final class Registrar {
     }
     List<Candidate> candidates;
     try (NewLayers layers = new NewLayers(packs)) {
+      var reader = new SourceReader(store, sources, dataset, snapshot, duplicates, layers);
+      var planner = new ConversionPlanner(call, sources.sourceStore(), snapshot, duplicates);
       candidates =
           read(
               files,
-              new SourceReader(store, sources, dataset, snapshot, duplicates, layers),
+              source ->
+                  source.convertible() instanceof FoundSource found
+                      ? planner.plan(source, found)
+                      : reader.read(source),
               progress);
       if (candidates.isEmpty()) {
         return List.of();
@@ -164,7 +182,8 @@ public final class Registrar {
         (name, segments) -> unregistrations.add(dataset.storageId(), segments, List.of(name)));
   }
 
-  private static List<Candidate> read(List<Source> files, SourceReader reader, Progress progress) {
+  private static List<Candidate> read(
+      List<Source> files, Function<Source, List<Candidate>> reader, Progress progress) {
     boolean local = files.stream().allMatch(source -> source.location().isLocal());
     List<List<Candidate>> read = new ArrayList<>(Collections.nCopies(files.size(), List.of()));
     Context call = Context.current();
@@ -177,7 +196,7 @@ public final class Registrar {
             call.run(
                 () -> {
                   Rpcs.checkNotCancelled();
-                  read.set(i, reader.read(files.get(i)));
+                  read.set(i, reader.apply(files.get(i)));
                   synchronized (done) {
                     progress.report(done.incrementAndGet(), files.size());
                   }
@@ -203,6 +222,7 @@ public final class Registrar {
             Task.Status.SUCCESS,
             null);
     List<Result> results = new ArrayList<>();
+    IdentityHashMap<ConvertCall.Builder, Task> conversions = new IdentityHashMap<>();
     for (Candidate candidate : candidates) {
       Source source = candidate.source;
       String message = candidate.message();
@@ -210,17 +230,15 @@ public final class Registrar {
       if (message != null) {
         var status = candidate.failure == null ? Task.Status.SUCCESS : Task.Status.FAILED;
         task = Task.ended(TASK_KIND, source.url(), status, message);
+      } else if (candidate.run != null) {
+        task =
+            conversions.computeIfAbsent(
+                candidate.run,
+                run ->
+                    ConvertTask.newTask(
+                        source, run.setRegister(alone(call, source, draft)).build()));
       } else if (candidate.deferred) {
-        RegisterCall alone =
-            RegisterCall.newBuilder()
-                .setEntry(call.getEntry())
-                .setOnDuplicate(call.getOnDuplicate())
-                .setSkipUnchanged(call.getSkipUnchanged())
-                .addDataSources(sources.toStored(source))
-                .setAcceptedAtNanos(draft.nextNanos())
-                .setAcceptedAtRevision(draft.snapshot().revision())
-                .build();
-        task = Task.pending(TASK_KIND, source.url(), alone.toByteString());
+        task = Task.pending(TASK_KIND, source.url(), alone(call, source, draft).toByteString());
       }
       results.add(
           new Result(
@@ -232,5 +250,17 @@ public final class Registrar {
               candidate.failure));
     }
     return results;
+  }
+
+  /** The call for one source, as a task keeps it. */
+  private RegisterCall alone(RegisterCall call, Source source, Draft draft) {
+    return RegisterCall.newBuilder()
+        .setEntry(call.getEntry())
+        .setOnDuplicate(call.getOnDuplicate())
+        .setSkipUnchanged(call.getSkipUnchanged())
+        .addDataSources(sources.toStored(source))
+        .setAcceptedAtNanos(draft.nextNanos())
+        .setAcceptedAtRevision(draft.snapshot().revision())
+        .build();
   }
 }

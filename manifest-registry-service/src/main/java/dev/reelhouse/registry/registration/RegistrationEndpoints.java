@@ -91,16 +91,27 @@ final class RegistrationEndpoints implements RegistryEndpoints {
   }
 
   private void registerFiles(RegisterCall call, Replies<RegisterProgress> replies) {
+    List<String> notes = new ArrayList<>();
     Registrar.Progress eachPercent =
-        (read, files) -> {
-          if (read % Math.ceilDiv(files, 100) == 0 || read == files) {
-            replies.send(RegisterProgress.newBuilder().setFiles(files).setFilesRead(read).build());
+        new Registrar.Progress() {
+          @Override
+          public void report(int read, int files) {
+            if (read % Math.ceilDiv(files, 100) == 0 || read == files) {
+              replies.send(
+                  RegisterProgress.newBuilder().setFiles(files).setFilesRead(read).build());
+            }
+          }
+
+          @Override
+          public void note(String sentence) {
+            notes.add(sentence);
           }
         };
     List<Registrar.Result> results = registrar.register(call, _ -> true, eachPercent);
     replies.send(
         RegisterProgress.newBuilder()
             .setAnswer(encode(results))
+            .addAllNotes(notes)
             .setSkipped((int) results.stream().filter(Registrar.Result::skipped).count())
             .build());
   }

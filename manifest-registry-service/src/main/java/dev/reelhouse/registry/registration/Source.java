@@ -6,17 +6,23 @@ import dev.reelhouse.proto.common.DatasetKind;
 import dev.reelhouse.proto.common.StoreId;
 import dev.reelhouse.proto.common.StoreKind;
 import dev.reelhouse.registry.datasets.DatasetRef;
+import dev.reelhouse.registry.sources.FoundSource;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.StoredObject;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One file to register.
+ * One file to register, or a folder that is one source.
  *
  * @param request names this file alone, and its layer
  * @param listed how a listing showed it, if it was found under a prefix
+ * @param convertible set if it is not RRD
  */
-record Source(DataSource request, Location location, @Nullable StoredObject listed) {
+record Source(
+    DataSource request,
+    Location location,
+    @Nullable StoredObject listed,
+    @Nullable FoundSource convertible) {
   String url() {
     return request.getStorageUrl();
   }

@@ -1,11 +1,15 @@
 package dev.reelhouse.registry.registration;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.common.DatasetKind;
 import dev.reelhouse.proto.common.StoreId;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Names;
 import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.registry.sources.UnusableFiles;
 import dev.reelhouse.rrd.IndexedFile;
 import dev.reelhouse.rrd.IndexedStore;
 import dev.reelhouse.rrd.RrdFile;
@@ -46,8 +50,9 @@ final class SourceReader {
   /** A file's own failure becomes a candidate. A failure to store its index is thrown. */
   List<Candidate> read(Source source) {
     IndexedFile indexed;
+    RrdFile file = null;
     try {
-      RrdFile file = RrdFile.open(store, sources.resolve(source));
+      file = RrdFile.open(store, sources.resolve(source));
       indexed = file.readFooter().orElse(null);
       if (indexed == null && file.object().size() > MAX_IMMEDIATE_SCAN_BYTES) {
         StoreId first =
@@ -59,9 +64,18 @@ final class SourceReader {
       }
       indexed = indexed == null ? file.scan(Rpcs::checkNotCancelled) : indexed;
     } catch (ReelhouseException e) {
-      return List.of(Candidate.failed(source, e));
+      boolean misread = file != null && e.code() == ErrorCode.DAMAGED_DATA;
+      return List.of(Candidate.failed(source, misread ? explain(e, requireNonNull(file)) : e));
     }
     return toCandidates(source, indexed);
+  }
+
+  /** Says what a file is, if it is of a kind that people mistake for a source. */
+  private ReelhouseException explain(ReelhouseException failure, RrdFile file) {
+    return UnusableFiles.explain(store, file.object().unpinned())
+        .map(why -> "The file cannot be read, because " + why + ": " + file.object().location())
+        .map(ReelhouseException::damaged)
+        .orElse(failure);
   }
 
   List<Candidate> toCandidates(Source source, IndexedFile file) {

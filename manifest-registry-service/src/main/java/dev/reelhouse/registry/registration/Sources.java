@@ -1,5 +1,7 @@
 package dev.reelhouse.registry.registration;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.cloud.DataSource;
@@ -8,6 +10,10 @@ import dev.reelhouse.proto.common.DatasetKind;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Names;
+import dev.reelhouse.registry.sources.FoundSource;
+import dev.reelhouse.registry.sources.SourceFormats;
+import dev.reelhouse.registry.sources.UnusableFiles;
+import dev.reelhouse.rrd.RrdFile;
 import dev.reelhouse.service.CallerRoots;
 import dev.reelhouse.service.Scope;
 import dev.reelhouse.service.StorageSettings;
@@ -16,14 +22,19 @@ import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.ObjectStore;
 import dev.reelhouse.storage.StoredObject;
 import dev.reelhouse.storage.StoredUrls;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 import org.springframework.stereotype.Component;
 
-/** Checks the sources of a request, and replaces each prefix by the files below it. */
+/** Checks the sources of a request, and replaces each prefix by the sources below it. */
 @Component
 public final class Sources {
   private static final int MAX_FILES = 250_000;
@@ -31,15 +42,26 @@ public final class Sources {
   private final ObjectStore store;
   private final StoredUrls urls;
   private final CallerRoots callerRoots;
+  private final SourceFormats formats;
 
-  Sources(ObjectStore store, StorageSettings settings, CallerRoots callerRoots) {
+  Sources(
+      ObjectStore store, StorageSettings settings, CallerRoots callerRoots, SourceFormats formats) {
+    this.formats = formats;
     this.store = store;
     this.urls = new StoredUrls(settings.root());
     this.callerRoots = callerRoots;
   }
 
-  /** A file whose URL is not {@code wanted} will not be read, so it may lie anywhere. */
-  List<Source> expand(DatasetRef dataset, List<DataSource> requested, Predicate<String> wanted) {
+  /**
+   * A file whose URL is not {@code wanted} will not be read, so it may lie anywhere.
+   *
+   * @param notes hears of robot data that cannot be converted
+   */
+  List<Source> expand(
+      DatasetRef dataset,
+      List<DataSource> requested,
+      Predicate<String> wanted,
+      Consumer<String> notes) {
     if (requested.isEmpty()) {
       throw ReelhouseException.invalid("no data sources to register");
     }
@@ -49,9 +71,9 @@ public final class Sources {
       DataSource source = check(dataset, given);
       Location location = locate(source, mayName);
       if (source.getPrefix()) {
-        sources.addAll(list(dataset, source, location, MAX_FILES - sources.size()));
+        sources.addAll(list(dataset, source, location, MAX_FILES - sources.size(), notes));
       } else {
-        sources.add(new Source(source, location, null));
+        sources.add(named(dataset, source, location));
       }
     }
     if (Scope.current().isLimited()) {
@@ -76,27 +98,109 @@ public final class Sources {
     }
   }
 
-  /** The recordings below a prefix, which may be none. */
-  public List<StoredObject> listRecordings(DatasetRef dataset, Location prefix) {
-    return listRecordings(dataset, prefix, MAX_FILES);
+  /** A source that the request names by itself. */
+  private Source named(DatasetRef dataset, DataSource request, Location resolved) {
+    if (takesConversions(dataset) && !isRrd(resolved)) {
+      // A link's own name tells the format, as in a git-annex or Hugging Face folder.
+      Location given = Location.parse(request.getStorageUrl());
+      Location location =
+          given instanceof Location.File(Path path)
+                  && Files.isRegularFile(path)
+                  && path.getParent() instanceof Path folder
+              ? AllowedRoots.resolve(new Location.File(folder)).resolve(FoundSource.nameOf(given))
+              : resolved;
+      Optional<FoundSource> found =
+          isRrd(given) ? Optional.empty() : formats.findAt(sourceStore(), location);
+      if (found.isPresent()) {
+        return convertible(request, found.get(), null);
+      }
+    }
+    return new Source(request, resolved, null, null);
   }
 
-  private List<StoredObject> listRecordings(DatasetRef dataset, Location prefix, int room) {
-    List<StoredObject> found = new ArrayList<>();
-    store.list(
+  private static Source convertible(
+      DataSource request, FoundSource found, @Nullable StoredObject listed) {
+    DataSource alone =
+        request.toBuilder().setPrefix(false).setStorageUrl(found.location().toString()).build();
+    return new Source(alone, found.location(), listed, found);
+  }
+
+  /** The source that a conversion's task names, as it is now. */
+  Source findConvertible(ObjectStore within, DataSource request) {
+    return formats
+        .findAt(within, Location.parse(request.getStorageUrl()))
+        .map(found -> convertible(request, found, null))
+        .orElseThrow(
+            () -> ReelhouseException.notFound("The source is gone: " + request.getStorageUrl()));
+  }
+
+  /** What the current caller may read of sources that are not RRD. */
+  ObjectStore sourceStore() {
+    return formats.storeWithin(callerRoots.current());
+  }
+
+  /**
+   * The sources below a prefix, which may be none. One that is not RRD shows as one object, whose
+   * tag changes with any of its files.
+   */
+  public List<StoredObject> listRecordings(DatasetRef dataset, Location prefix) {
+    return listSources(
+            dataset, DataSource.getDefaultInstance(), prefix, MAX_FILES, new UnusableFiles())
+        .stream()
+        .map(source -> requireNonNull(source.listed()))
+        .toList();
+  }
+
+  /** Whether the writer of a listed source has closed it. */
+  public boolean isFinished(Location location, AllowedRoots allowed) {
+    ObjectStore within = formats.storeWithin(allowed);
+    Optional<FoundSource> found =
+        isRrd(location) ? Optional.empty() : formats.findAt(within, location);
+    return found.isPresent()
+        ? found.get().format().isFinished(within, found.get())
+        : RrdFile.open(store, allowed.check(location)).endsInTrailer();
+  }
+
+  private List<Source> listSources(
+      DatasetRef dataset, DataSource request, Location prefix, int room, UnusableFiles others) {
+    ObjectStore within = sourceStore();
+    DataSource.Builder file = request.toBuilder().setPrefix(false);
+    List<Source> found = new ArrayList<>();
+    List<StoredObject> marks = new ArrayList<>();
+    within.list(
         prefix,
         object -> {
           if (isRecording(dataset, object)) {
-            found.add(object);
+            DataSource alone = file.setStorageUrl(object.location().toString()).build();
+            found.add(new Source(alone, object.location(), object, null));
+          } else {
+            others.add(object.location().toString());
+            if (takesConversions(dataset) && formats.marks(object)) {
+              marks.add(object);
+            }
           }
-          if (found.size() > room) {
+          if (found.size() + marks.size() > room) {
             throw new ReelhouseException(
                 ErrorCode.LIMIT_EXCEEDED,
                 "One request registers at most %d files. Register the folders of this one by one: %s"
                     .formatted(MAX_FILES, prefix));
           }
         });
+    for (FoundSource source : formats.find(within, marks)) {
+      var whole = new StoredObject(source.location(), source.bytes(), source.identity(), null);
+      found.add(convertible(request, source, whole));
+    }
     return found;
+  }
+
+  private static boolean takesConversions(DatasetRef dataset) {
+    return dataset.kind() != DatasetKind.DATASET_KIND_BLUEPRINT
+        && dataset.kind() != DatasetKind.DATASET_KIND_ASSET;
+  }
+
+  private static boolean isRrd(Location location) {
+    String url = location.toString().toLowerCase(Locale.ROOT);
+    return url.endsWith(".rrd") || url.endsWith(".rbl");
   }
 
   /** Where a source's bytes are, with links resolved. A listing may have followed one. */
@@ -121,7 +225,7 @@ public final class Sources {
     }
     if (source.getTyp() == DataSourceKind.UNRECOGNIZED) {
       throw ReelhouseException.invalid(
-          "Only RRD files can be registered: " + source.getStorageUrl());
+          "The kind of this data source is unknown: " + source.getStorageUrl());
     }
     if (source.getPrefix() && (source.hasStoreId() || source.hasSegmentId())) {
       throw ReelhouseException.invalid(
@@ -139,31 +243,29 @@ public final class Sources {
     return source.toBuilder().setLayer(Names.check("layer name", layer)).build();
   }
 
-  private List<Source> list(DatasetRef dataset, DataSource prefix, Location location, int room) {
-    List<Source> found = new ArrayList<>();
-    DataSource.Builder file = prefix.toBuilder().setPrefix(false);
-    String problem = "no rrd files found in ";
+  private List<Source> list(
+      DatasetRef dataset, DataSource prefix, Location location, int room, Consumer<String> notes) {
+    UnusableFiles others = new UnusableFiles();
+    String url = prefix.getStorageUrl();
+    List<Source> found = List.of();
+    String problem;
     try {
-      for (StoredObject object : listRecordings(dataset, location, room)) {
-        found.add(
-            new Source(
-                file.setStorageUrl(object.location().toString()).build(),
-                object.location(),
-                object));
-      }
+      found = listSources(dataset, prefix, location, room, others);
+      problem =
+          "no rrd files found in %s and no MCAP files or LeRobot datasets. %s"
+              .formatted(url, others.describe());
     } catch (ReelhouseException e) {
       if (e.code() != ErrorCode.NOT_FOUND) {
         throw e;
       }
-      problem = "no rrd files found in a folder or bucket that does not exist: ";
+      problem = "no rrd files found in a folder or bucket that does not exist: " + url;
     }
     if (found.isEmpty()) {
       throw ReelhouseException.invalid(
-          (isObject(location) ? "expected prefix / directory but got an object: " : problem)
-              + prefix.getStorageUrl());
+          isObject(location) ? "expected prefix / directory but got an object: " + url : problem);
     }
-    found.sort(Comparator.comparing(Source::url));
-    return found;
+    others.advice().forEach(notes);
+    return found.stream().sorted(Comparator.comparing(Source::url)).toList();
   }
 
   private boolean isObject(Location location) {

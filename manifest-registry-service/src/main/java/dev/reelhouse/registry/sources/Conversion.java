@@ -13,7 +13,7 @@ public interface Conversion {
   /** An empty local folder, which is deleted afterwards whatever happens. */
   Path scratch();
 
-  /** Counts source bytes as read. Throws if the task was cancelled, so call it often. */
+  /** Counts source bytes as read. Throws if the task was cancelled. Any thread may call it. */
   void advance(long bytes);
 
   /** Tells the user, in the task's message, of something that was left out or left undecoded. */

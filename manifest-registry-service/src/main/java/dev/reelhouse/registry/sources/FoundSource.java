@@ -2,6 +2,7 @@ package dev.reelhouse.registry.sources;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.base.CharMatcher;
 import com.google.common.hash.Hasher;
 import com.google.common.hash.Hashing;
 import dev.reelhouse.storage.Location;
@@ -15,9 +16,21 @@ import org.springframework.util.StringUtils;
 /**
  * A file or a folder that a format has recognised.
  *
- * @param files the files that belong to it, which are then no sources of their own
+ * @param files the files that belong to it
  */
 public record FoundSource(SourceFormat format, Location location, List<StoredObject> files) {
+  public FoundSource {
+    if (location instanceof Location.S3(String bucket, String key) && key.endsWith("/")) {
+      location = new Location.S3(bucket, key.substring(0, key.length() - 1));
+    }
+  }
+
+  /** The last name in the path of a file or a folder. */
+  public static String nameOf(Location location) {
+    String url = CharMatcher.is('/').trimTrailingFrom(location.toString());
+    return StringUtils.uriDecode(url.substring(url.lastIndexOf('/') + 1), UTF_8);
+  }
+
   public long bytes() {
     return files.stream().mapToLong(StoredObject::size).sum();
   }

@@ -15,8 +15,11 @@ public interface SourceFormat {
    */
   String version();
 
-  /** Picks this format's sources out of a listing, by the files' names alone. */
-  List<FoundSource> find(List<StoredObject> listing);
+  /** Whether a file with this URL may show a source: is one, or lies in or just below one. */
+  boolean marks(String url);
+
+  /** The sources that the marking files of a listing show. */
+  List<FoundSource> find(ObjectStore store, List<StoredObject> marks);
 
   /** Whether its writer has closed a source. A watch lets any other settle first. */
   default boolean isFinished(ObjectStore store, FoundSource source) {

@@ -63,6 +63,7 @@ public final class ChildProcess implements AutoCloseable {
     private ErrorCode failureCode = ErrorCode.FAILED_PRECONDITION;
     private InputWriter input = _ -> {};
     private Runnable whileWaiting = () -> {};
+    private OutputStream stderrCopy = OutputStream.nullOutputStream();
 
     private Builder(Program program) {
       this.program = program;
@@ -121,6 +122,12 @@ public final class ChildProcess implements AutoCloseable {
      */
     public Builder whileWaiting(Runnable check) {
       whileWaiting = check;
+      return this;
+    }
+
+    /** For a program that reports trouble and still succeeds. It is whole after {@link #run}. */
+    public Builder copyStderrTo(OutputStream copy) {
+      stderrCopy = copy;
       return this;
     }
 
@@ -200,9 +207,9 @@ public final class ChildProcess implements AutoCloseable {
       throw reason;
     }
     int status = process.exitValue();
+    // A process that the child left behind may hold standard error open.
+    waitFor(stderrEnded.copy().completeOnTimeout(false, 1000, MILLISECONDS));
     if (status != 0) {
-      // A process that the child left behind may hold standard error open.
-      waitFor(stderrEnded.copy().completeOnTimeout(false, 1000, MILLISECONDS));
       throw failure(
           settings.failureCode,
           status > 128 && status < 160
@@ -329,6 +336,7 @@ public final class ChildProcess implements AutoCloseable {
     int size = 0;
     try (InputStream stderr = process.getErrorStream()) {
       for (int count; (count = stderr.read(buffer, size, TAIL_BYTES)) >= 0; ) {
+        settings.stderrCopy.write(buffer, size, count);
         int kept = Math.min(size + count, TAIL_BYTES);
         System.arraycopy(buffer, size + count - kept, buffer, 0, kept);
         size = kept;

@@ -1,0 +1,121 @@
+package dev.reelhouse.registry.registration;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.common.base.Suppliers;
+import com.google.common.hash.Hashing;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.proto.registry.ConvertCall;
+import dev.reelhouse.proto.registry.ConvertedFrom;
+import dev.reelhouse.proto.registry.LayerLocation;
+import dev.reelhouse.proto.registry.RegisterCall;
+import dev.reelhouse.registry.datasets.Names;
+import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.registry.sources.FoundSource;
+import dev.reelhouse.registry.sources.OpenSource;
+import dev.reelhouse.registry.sources.SourceSegment;
+import dev.reelhouse.service.Scope;
+import dev.reelhouse.storage.ObjectStore;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Supplier;
+
+/**
+ * Finds, for one request, which segments of a source need converting, and cuts them into runs. A
+ * run is one task and one commit. Any number of threads may use it.
+ */
+final class ConversionPlanner {
+  private static final int RUNS_FOR_SMALL_SOURCE = 4;
+  private static final int RUNS_FOR_LARGE_SOURCE = 256;
+  private static final int SEGMENTS_PER_RUN = 100;
+  private static final long BYTES_PER_RUN = 1L << 30;
+
+  private final RegisterCall call;
+  private final ObjectStore store;
+  private final Snapshot snapshot;
+  private final DuplicatePolicy duplicates;
+  private final Supplier<ConvertedIds> ids;
+
+  ConversionPlanner(
+      RegisterCall call, ObjectStore store, Snapshot snapshot, DuplicatePolicy duplicates) {
+    this.call = call;
+    this.store = store;
+    this.snapshot = snapshot;
+    this.duplicates = duplicates;
+    ids = Suppliers.memoize(() -> new ConvertedIds(snapshot));
+  }
+
+  /** What a converted layer remembers of its source. Equal fingerprints mean equal content. */
+  static LayerLocation.Builder origin(String url, ConvertedFrom from, ConvertCall.Part part) {
+    return LayerLocation.newBuilder()
+        .setUrl(url)
+        .setSize(part.getBytes())
+        .setEtag(part.getIdentity())
+        .setFingerprint(Hashing.sha256().hashString(part.getIdentity(), UTF_8).asLong())
+        .setConversion(from);
+  }
+
+  List<Candidate> plan(Source source, FoundSource found) {
+    try {
+      ConvertedFrom from =
+          ConvertedFrom.newBuilder()
+              .setFormat(found.format().name())
+              .setConverterVersion(found.format().version())
+              .setTopics(call.getTopics())
+              .setIdStem(
+                  source.request().hasSegmentId()
+                      ? source.request().getSegmentId().getId()
+                      : ids.get().stem(found.location()))
+              .build();
+      try (OpenSource open = found.format().open(store, found)) {
+        return plan(source, from, open.segments());
+      }
+    } catch (ReelhouseException e) {
+      return List.of(Candidate.failed(source, ConvertTask.named(e, source)));
+    }
+  }
+
+  private List<Candidate> plan(Source source, ConvertedFrom from, List<SourceSegment> segments) {
+    if (segments.isEmpty()) {
+      throw ReelhouseException.invalid("it holds no data yet");
+    }
+    List<Candidate> candidates = new ArrayList<>();
+    int perRun =
+        Math.max(
+            Math.min(Math.ceilDiv(segments.size(), RUNS_FOR_SMALL_SOURCE), SEGMENTS_PER_RUN),
+            segments.size() / RUNS_FOR_LARGE_SOURCE);
+    ConvertCall.Builder run = null;
+    long runBytes = 0;
+    for (SourceSegment segment : segments) {
+      String id =
+          Names.check("segment id", ConvertedIds.segmentId(from.getIdStem(), segment.part()));
+      var part =
+          ConvertCall.Part.newBuilder()
+              .setName(segment.part())
+              .setIdentity(segment.identity())
+              .setBytes(segment.bytes())
+              .build();
+      Candidate candidate = new Candidate(source, id);
+      switch (duplicates.judge(
+          snapshot, id, source.layer(), origin(source.url(), from, part).build())) {
+        case ADD -> {
+          if (run == null || run.getPartsCount() >= perRun || runBytes >= BYTES_PER_RUN) {
+            run = ConvertCall.newBuilder().setFrom(from).setScope(Scope.current().encode());
+            runBytes = 0;
+          }
+          runBytes += segment.bytes();
+          candidate.deferred = true;
+          candidate.run = run.addParts(part);
+        }
+        case REFUSE ->
+            candidate.failure = DuplicatePolicy.refusal(id, source.layer(), source.url());
+        case SKIP -> {}
+        case IGNORE -> {
+          continue;
+        }
+      }
+      candidates.add(candidate);
+    }
+    return candidates;
+  }
+}
