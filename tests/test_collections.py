@@ -2,6 +2,7 @@
 
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import chromadb
 import grpc
@@ -61,7 +62,7 @@ def test_tenants_databases_and_collections(server, name):
     [found] = chroma.list_collections(limit=1)
     assert (found.name, repr(found.metadata)) == ("third", "{'k': 2.0}")
     hnsw = {"space": "ip", "max_neighbors": 16, "ef_construction": 100, "ef_search": 7}
-    assert found.configuration["hnsw"] == hnsw
+    assert found.configuration["hnsw"] == {**hnsw, "sync_threshold": 1000, "resize_factor": 1.2}
     with pytest.raises(NotFoundError):
         chroma_client(server.port).get_collection_by_id(first.id)
     chroma.delete_collection("third")
@@ -70,6 +71,34 @@ def test_tenants_databases_and_collections(server, name):
         first.count()
     admin.delete_database("lab", name)
     assert admin.list_databases(tenant=name) == []
+
+
+def test_health_and_reset(server, chroma, cups):
+    health = httpx.get(f"{server.http_url}/api/v2/healthcheck")
+    assert health.json() == {"is_executor_ready": True, "is_log_client_ready": True}
+    with pytest.raises(ChromaError, match="Reset is off"):
+        chroma.reset()
+    assert cups.count() == 3
+
+
+def test_creating_never_fails_for_a_deletion_beside_it(reelhouse, name):
+    chroma = chroma_client(reelhouse.port)
+
+    def turn(number):
+        if number % 3 == 0:
+            with suppress(NotFoundError):
+                chroma.delete_collection(name)
+        elif number % 3 == 1:
+            assert chroma.get_or_create_collection(name, embedding_function=None).name == name
+        else:
+            try:
+                chroma.create_collection(name, embedding_function=None)
+            except ChromaError as error:
+                if "already exists" not in str(error):
+                    raise
+
+    with ThreadPoolExecutor(12) as pool:
+        list(pool.map(turn, range(240)))
 
 
 def test_uris_limited_deletes_and_exact_numbers(cups):
@@ -239,3 +268,31 @@ def test_compacts_by_itself_and_recalls_the_nearest(reelhouse, name):
         truth = [np.argsort(((vectors[:bound] - query) ** 2).sum(1))[:10] for query in queries]
         recalled = [len(set(map(int, ids)) & set(best)) for ids, best in zip(found, truth, strict=True)]
         assert np.mean(recalled) >= 9.5
+
+
+def test_a_graph_that_is_built_beside_writes_loses_no_record(reelhouse, name):
+    rng = np.random.default_rng(0)
+    collection = chroma_client(reelhouse.port).create_collection(name, embedding_function=None)
+    model = {}
+
+    def upsert(numbers):
+        vectors = rng.normal(size=(len(numbers), 16)).astype(np.float32)
+        model.update(zip(map(str, numbers), vectors, strict=True))
+        collection.upsert(list(map(str, numbers)), vectors)
+
+    upsert(range(3000))
+    with ThreadPoolExecutor(1) as pool:
+        rebuild = pool.submit(call, reelhouse, "Compactor.Rebuild", ids={"ids": [str(collection.id)]})
+        for _ in range(8):
+            gone = rng.choice(list(model), 150, replace=False).tolist()
+            collection.delete(gone)
+            for record in gone:
+                del model[record]
+            upsert(rng.choice(4000, 200, replace=False))
+            compact(reelhouse, collection)
+        rebuild.result()
+    wait_until(lambda: collection.get_indexing_status().num_unindexed_ops == 0, "the graph", 200)
+
+    assert collection.count() == len(model)
+    found = collection.query(list(model.values()), n_results=1, include=[])["ids"]
+    assert found == [[record] for record in model]

@@ -216,6 +216,12 @@ def test_search_links_each_hit_to_its_moment(page, reelhouse, solo_dataset, tmp_
         best = page.locator("tbody").get_by_role("link", name="Open in Rerun").first
         expect(best).to_have_attribute("href", f"{solo_dataset.segment_url('a')}#when=frame@{frame}")
         expect(page.locator("main img")).to_have_count(0)
+    with recording(tmp_path / "c.rrd", "c") as stream:
+        stream.set_time("frame", sequence=0)
+        stream.log("/probe", rr.AnyValues(vector=[1.0, 2.0, 3.0]))
+    solo_dataset.register([(tmp_path / "c.rrd").as_uri()]).wait()
+    page.get_by_role("button", name="Search").click()
+    expect(page.get_by_text("left out values of 1 layer")).to_be_visible()
     page.get_by_label("Segments").fill("rerun_segment_id = 'b'")
     page.keyboard.press("Enter")
     expect(page.get_by_text("No hits")).to_be_visible()

@@ -1,11 +1,9 @@
 """Search indexes on the columns of datasets."""
 
-import json
 import random
 
 import grpc
 import numpy as np
-import pyarrow as pa
 import pytest
 import rerun as rr
 from chromadb.errors import ChromaError, InvalidArgumentError, NotFoundError
@@ -15,59 +13,10 @@ from checks import raises_status
 from harness import RawClient, wait_until
 from harness.chroma import chroma_client
 from harness.flight import Flight
-from harness.raw import encode
 from harness.recordings import recording
+from indexes import L2, POINTS, SPEED, TEXT, VECTOR, WORDS, Search, episode
 
-TEXT = {"entity_path": {"path": "/log"}, "component": {"component": "TextLog:text"}}
-VECTOR = {"entity_path": {"path": "/camera"}, "component": {"component": "embedding"}}
-SPEED = {"entity_path": {"path": "/speed"}, "component": {"component": "Scalars:scalars"}}
-POINTS = {"entity_path": {"path": "/points"}, "component": {"component": "Points2D:positions"}}
 REPLACE = OnDuplicateSegmentLayer.REPLACE
-WORDS = {"inverted": {"store_position": True}}
-L2 = {"vector": {"distance_metrics": "VECTOR_DISTANCE_METRIC_L2"}}
-
-
-def episode(folder, segment, texts, score=0, vectors=None):
-    """At frame i: the i-th text, the speed i / 10, two points, and by default the vector (score, i)."""
-    path = folder / f"{segment}-{random.getrandbits(32)}.rrd"
-    with recording(path, segment) as stream:
-        stream.send_property("run", rr.AnyValues(score=score))
-        stream.log("/log", rr.TextLog("static gripper"), static=True)
-        for frame, text in enumerate(texts):
-            stream.set_time("frame", sequence=frame)
-            stream.log("/log", rr.TextLog(text))
-            stream.log("/speed", rr.Scalars(frame / 10))
-            stream.log("/points", rr.Points2D([[frame, 0], [frame, 10]]))
-            vector = vectors[frame] if vectors else [score, frame]
-            stream.log("/camera", rr.AnyValues(embedding=np.array(vector, np.float32)))
-    return path.as_uri()
-
-
-class Search:
-    def __init__(self, server, dataset):
-        self.raw, self.entry = server.raw(), dataset.id
-
-    def create(self, column, properties, timeline="frame", **fields):
-        config = {"column": column, "properties": properties, "time_index": {"timeline": {"name": timeline}}}
-        return json.loads(self.raw.call("CreateIndex", self.entry, config=config, **fields).statistics_json)
-
-    def statistics(self):
-        return [json.loads(text) for text in self.raw.call("ListIndexes", self.entry).statistics_json]
-
-    def table(self, column, *items, top_k=None, where="", **scan):
-        return self.raw.table(
-            "SearchDataset",
-            self.entry,
-            column=column,
-            query=encode(pa.table({"items": items})),
-            properties={"vector": {"top_k": top_k}} if top_k else {},
-            segment_filter=where,
-            scan_parameters=scan,
-        )
-
-    def moments(self, *arguments, **options):
-        hits = self.table(*arguments, **options).to_pylist()
-        return [(hit["rerun_segment_id"], hit["timepoint"]) for hit in hits]
 
 
 @pytest.fixture

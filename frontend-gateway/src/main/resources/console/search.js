@@ -44,9 +44,11 @@ function searchForm(entry, here, signal, indexes) {
     event?.preventDefault();
     remember({ index: column.value, query: query.value, where: where.value });
     const request = { index: indexes.get(column.value), query: query.value, segmentFilter: where.value };
-    results.load(async (signal) =>
-      hits(entry, request.index, await call(BROWSE, "FindMoments", request, { entry, signal })),
-    );
+    results.load(async (signal) => {
+      const reply = await call(BROWSE, "FindMoments", request, { entry, signal });
+      const found = hits(entry, request.index, reply);
+      return reply.warning ? [el("p.problem", { role: "status" }, reply.warning), found] : found;
+    });
   }
 
   hint();

@@ -5,6 +5,7 @@ import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.ClientOptions;
 import dev.reelhouse.cli.client.DatasetColumns;
 import dev.reelhouse.cli.client.FlightCalls;
+import dev.reelhouse.cli.client.TaskProgress;
 import dev.reelhouse.cli.output.Output;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.cloud.BTreeIndex;
@@ -123,12 +124,10 @@ public final class IndexCommand {
           Objects.requireNonNullElseGet(
               settings.timeline, () -> fullestTimeline(client, dataset, config.getColumn()));
       config.getTimeIndexBuilder().getTimelineBuilder().setName(timeline);
+      CreateIndexRequest request =
+          CreateIndexRequest.newBuilder().setConfig(config).setReplace(settings.replace).build();
       CreateIndexResponse reply =
-          server.createIndex(
-              CreateIndexRequest.newBuilder()
-                  .setConfig(config)
-                  .setReplace(settings.replace)
-                  .build());
+          TaskProgress.during(client, options, "Indexing", () -> server.createIndex(request));
       print(options.output(), List.of(reply.getIndex()), List.of(reply.getStatisticsJson()));
     }
   }
@@ -181,7 +180,11 @@ public final class IndexCommand {
       @Parameters(paramLabel = "DATASET", description = DATASET) String dataset,
       @Mixin ClientOptions options) {
     try (Client client = options.connect()) {
-      client.cloud(dataset).reIndex(ReIndexRequest.getDefaultInstance());
+      TaskProgress.during(
+          client,
+          options,
+          "Rebuilding",
+          () -> client.cloud(dataset).reIndex(ReIndexRequest.getDefaultInstance()));
     }
     list(dataset, options);
   }

@@ -21,6 +21,7 @@ import dev.reelhouse.proto.cloud.IndexConfig;
 import dev.reelhouse.proto.cloud.RerunCloudServiceGrpc;
 import dev.reelhouse.proto.cloud.RerunCloudServiceGrpc.RerunCloudServiceBlockingStub;
 import dev.reelhouse.proto.cloud.SearchDatasetRequest;
+import dev.reelhouse.proto.cloud.SearchDatasetResponse;
 import dev.reelhouse.proto.cloud.TableInsertMode;
 import dev.reelhouse.proto.cloud.WriteTableRequest;
 import dev.reelhouse.proto.common.EntryId;
@@ -99,11 +100,16 @@ public final class SearchCommand implements Runnable {
               .build();
       Tuid id = Protos.tuid(client.entry(dataset).getId().getId());
       List<Batch> hits = new ArrayList<>();
-      server
-          .searchDataset(request)
-          .forEachRemaining(
-              reply ->
-                  hits.add(withLinks(Dataframes.decode(reply.getData()), client.url(), id, index)));
+      String warning = "";
+      for (var replies = server.searchDataset(request); replies.hasNext(); ) {
+        SearchDatasetResponse reply = replies.next();
+        hits.add(withLinks(Dataframes.decode(reply.getData()), client.url(), id, index));
+        warning = reply.getWarning();
+      }
+      if (!warning.isEmpty()) {
+        // On standard error, so that it also shows with --json and behind a pipe.
+        System.err.println("reelhouse: " + Output.harmless(warning));
+      }
       if (table == null) {
         print(hits);
       } else {

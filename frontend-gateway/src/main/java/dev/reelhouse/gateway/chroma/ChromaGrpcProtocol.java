@@ -32,7 +32,6 @@ import io.grpc.ServiceDescriptor;
 import io.grpc.stub.ClientCalls;
 import java.util.List;
 import java.util.Set;
-import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.stereotype.Component;
 
 /** Chroma's gRPC services, and who may call what. The registry answers most of them as they are. */
@@ -46,19 +45,16 @@ final class ChromaGrpcProtocol implements PublicProtocol {
           "InspectDirtyLog",
           "ListCollectionVersions");
 
-  /**
-   * @param triggerPanic whether {@code Debug.TriggerPanic} works. For tests of a deployment
-   */
-  @ConfigurationProperties("reelhouse.chroma")
-  record Settings(boolean triggerPanic) {}
-
   private final Channel registry;
   private final CollectionAccess access;
-  private final Readers readers;
-  private final Settings settings;
+  private final ReaderServices readers;
+  private final ChromaSettings settings;
 
   ChromaGrpcProtocol(
-      InternalChannels channels, CollectionAccess access, Readers readers, Settings settings) {
+      InternalChannels channels,
+      CollectionAccess access,
+      ReaderServices readers,
+      ChromaSettings settings) {
     this.registry = channels.registry();
     this.access = access;
     this.readers = readers;

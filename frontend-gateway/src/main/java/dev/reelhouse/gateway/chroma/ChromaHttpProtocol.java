@@ -56,6 +56,7 @@ final class ChromaHttpProtocol implements PublicProtocol {
                 "/heartbeat",
                 ANYONE,
                 _ -> Map.of("nanosecond heartbeat", Nanos.of(clock.instant()))),
+            new Route(GET, "/healthcheck", ANYONE, _ -> collections.health()),
             new Route(GET, "/version", ANYONE, _ -> PublicServer.VERSION),
             new Route(GET, "/pre-flight-checks", ANYONE, _ -> limits()),
             new Route(GET, "/auth/identity", READ, _ -> identity()),
@@ -88,7 +89,7 @@ final class ChromaHttpProtocol implements PublicProtocol {
             new Route(POST, COLLECTION + "/search", READ, ChromaHttpProtocol::unsupported),
             new Route(
                 POST, COLLECTION + "/functions/attach", READ, ChromaHttpProtocol::unsupported),
-            new Route(POST, "/reset", READ, ChromaHttpProtocol::unsupported));
+            new Route(POST, "/reset", WRITE_ALL, _ -> collections.reset()));
   }
 
   @Override

@@ -1,6 +1,9 @@
 package dev.reelhouse.gateway.chroma;
 
 import com.google.common.collect.Lists;
+import com.google.protobuf.Empty;
+import dev.reelhouse.common.ErrorCode;
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.gateway.access.AuditLog;
 import dev.reelhouse.proto.chroma.CollectionVersionDependency;
 import dev.reelhouse.proto.chroma.ListCollectionVersionsRequest;
@@ -16,6 +19,9 @@ import dev.reelhouse.proto.collections.ForkCollectionCall;
 import dev.reelhouse.proto.collections.UpdateCollectionCall;
 import dev.reelhouse.service.InternalChannels;
 import dev.reelhouse.service.Scope;
+import io.grpc.Status;
+import io.grpc.StatusRuntimeException;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -25,14 +31,43 @@ import org.springframework.stereotype.Component;
 /** The HTTP calls on tenants, databases and collections as wholes. */
 @Component
 final class CollectionHandlers {
+  private static final Duration HEALTH_TIMEOUT = Duration.ofSeconds(5);
+  private static final DatabaseName BUILT_IN_DATABASE =
+      DatabaseName.newBuilder().setTenant("default_tenant").setDatabase("recordings").build();
+
   private final CollectionServiceBlockingStub registry;
   private final SysDBBlockingStub versions;
   private final CollectionAccess access;
 
-  CollectionHandlers(InternalChannels channels, CollectionAccess access) {
+  private final ChromaSettings settings;
+
+  CollectionHandlers(InternalChannels channels, CollectionAccess access, ChromaSettings settings) {
+    this.settings = settings;
     this.registry = CollectionServiceGrpc.newBlockingStub(channels.registry());
     this.versions = SysDBGrpc.newBlockingStub(channels.registry());
     this.access = access;
+  }
+
+  /** Fails, with status 503, unless the registry answers from its database. */
+  Object health() {
+    try {
+      registry.withDeadlineAfter(HEALTH_TIMEOUT).findDatabases(BUILT_IN_DATABASE);
+    } catch (StatusRuntimeException e) {
+      throw Status.UNAVAILABLE
+          .withDescription("Collections cannot be reached")
+          .withCause(e)
+          .asRuntimeException();
+    }
+    return Map.of("is_executor_ready", true, "is_log_client_ready", true);
+  }
+
+  Object reset() {
+    if (!settings.allowReset()) {
+      throw new ReelhouseException(
+          ErrorCode.UNSUPPORTED, "Reset is off; reelhouse.chroma.allow-reset turns it on");
+    }
+    registry.reset(Empty.getDefaultInstance());
+    return true;
   }
 
   Object createTenant(HttpCall call) {

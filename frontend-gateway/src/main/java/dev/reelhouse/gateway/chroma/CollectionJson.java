@@ -1,5 +1,7 @@
 package dev.reelhouse.gateway.chroma;
 
+import com.google.common.collect.Lists;
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.collections.CollectionDetails;
 import dev.reelhouse.proto.collections.CollectionOptions;
 import dev.reelhouse.proto.collections.UpdateCollectionCall;
@@ -8,6 +10,7 @@ import java.util.Locale;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.BiFunction;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.JsonNode.OverwriteMode;
@@ -15,42 +18,118 @@ import tools.jackson.databind.node.ObjectNode;
 
 /** A collection's settings, to and from JSON. */
 final class CollectionJson {
+  /** Chroma's defaults. */
+  private static final ObjectNode DEFAULTS =
+      Json.object()
+          .put("space", "l2")
+          .put("max_neighbors", 16)
+          .put("ef_construction", 100)
+          .put("ef_search", 100)
+          .put("sync_threshold", 1_000)
+          .put("resize_factor", 1.2);
+
   private CollectionJson() {}
 
   /** An option may be in the configuration, in the schema or, as it once was, in the metadata. */
   static CollectionOptions options(Json request) {
     Json configuration = request.get("configuration");
     Json metadata = request.get("metadata");
+    Json schema = request.get("schema");
     Json hnsw = configuration.get("hnsw");
-    Json inSchema =
-        request.get("schema").get("defaults").get("float_list").get("vector_index").get("config");
+    List<Json> inSchema = SchemaJson.vectorConfigs(schema);
     CollectionOptions.Builder options = CollectionOptions.newBuilder();
-    first(
-            hnsw.get("space"),
-            configuration.get("spann").get("space"),
-            inSchema.get("space"),
-            metadata.get("hnsw:space"))
-        .ifPresent(space -> options.setSpace(space(space)));
-    BiFunction<String, String, Optional<Integer>> number =
-        (name, oldName) ->
-            first(hnsw.get(name), inSchema.get("hnsw").get(name), metadata.get("hnsw:" + oldName))
-                .map(Json::count);
-    number.apply("max_neighbors", "M").ifPresent(options::setMaxNeighbors);
-    number.apply("ef_construction", "construction_ef").ifPresent(options::setEfConstruction);
-    number.apply("ef_search", "search_ef").ifPresent(options::setEfSearch);
-    first(configuration.get("embedding_function"), inSchema.get("embedding_function"))
+    BiFunction<String, String, Optional<Json>> option =
+        (name, oldName) -> {
+          boolean space = name.equals("space");
+          Predicate<Json> isDefault = json -> json.node().equals(DEFAULTS.get(name));
+          return chosen(
+                  space && !hnsw.isPresent()
+                      ? configuration.get("spann").get(name)
+                      : hnsw.get(name),
+                  Lists.transform(
+                      inSchema, config -> (space ? config : config.get("hnsw")).get(name)),
+                  isDefault)
+              .filter(isDefault.negate())
+              .or(() -> metadata.get("hnsw:" + oldName).optional());
+        };
+    option.apply("space", "space").map(CollectionJson::space).ifPresent(options::setSpace);
+    option.apply("max_neighbors", "M").map(Json::count).ifPresent(options::setMaxNeighbors);
+    option
+        .apply("ef_construction", "construction_ef")
+        .map(Json::count)
+        .ifPresent(options::setEfConstruction);
+    option.apply("ef_search", "search_ef").map(Json::count).ifPresent(options::setEfSearch);
+    option
+        .apply("sync_threshold", "sync_threshold")
+        .map(Json::count)
+        .ifPresent(options::setSyncThreshold);
+    option
+        .apply("resize_factor", "resize_factor")
+        .map(Json::number)
+        .ifPresent(options::setResizeFactor);
+    chosen(
+            configuration.get("embedding_function"),
+            Lists.transform(inSchema, config -> config.get("embedding_function")),
+            CollectionJson::isDefaultFunction)
         .ifPresent(json -> options.setEmbeddingFunctionJson(json.node().toString()));
-    first(request.get("schema")).ifPresent(json -> options.setSchemaJson(json.node().toString()));
+    if (schema.isPresent()) {
+      options
+          .setSchemaJson(schema.node().toString())
+          .addAllIndexSwitches(SchemaJson.switches(schema));
+    }
     return options.setMetadata(ValueJson.metadata(metadata)).build();
+  }
+
+  /**
+   * Clients fill the configuration and the schema with defaults, so a value that is not the default
+   * is the user's choice, wherever it is. Two such choices must agree.
+   */
+  private static Optional<Json> chosen(
+      Json configured, List<Json> inSchema, Predicate<Json> isDefault) {
+    List<Json> given =
+        Stream.concat(Stream.of(configured), inSchema.stream()).filter(Json::isPresent).toList();
+    List<Json> choices = given.stream().filter(isDefault.negate()).toList();
+    for (Json choice : choices) {
+      if (!choice.node().equals(choices.getFirst().node())) {
+        throw ReelhouseException.invalid(
+            "'%s' conflicts with '%s'. Set it in the configuration or in the schema"
+                .formatted(choice.path(), choices.getFirst().path()));
+      }
+    }
+    return (choices.isEmpty() ? given : choices).stream().findFirst();
+  }
+
+  private static boolean isDefaultFunction(Json function) {
+    return function.node().path("type").asString("").equals("unknown")
+        || function.node().path("name").asString("").equals("default");
   }
 
   static UpdateCollectionCall.Builder update(Json request) {
     UpdateCollectionCall.Builder call = UpdateCollectionCall.newBuilder();
     Json configuration = request.get("new_configuration");
-    first(request.get("new_name")).map(Json::text).ifPresent(call::setName);
-    first(request.get("new_metadata")).map(ValueJson::metadata).ifPresent(call::setMetadata);
-    first(configuration.get("hnsw").get("ef_search")).map(Json::count).ifPresent(call::setEfSearch);
-    first(configuration.get("embedding_function"))
+    request.get("new_name").optional().map(Json::text).ifPresent(call::setName);
+    request.get("new_metadata").optional().map(ValueJson::metadata).ifPresent(call::setMetadata);
+    configuration
+        .get("hnsw")
+        .get("ef_search")
+        .optional()
+        .map(Json::count)
+        .ifPresent(call::setEfSearch);
+    configuration
+        .get("hnsw")
+        .get("sync_threshold")
+        .optional()
+        .map(Json::count)
+        .ifPresent(call::setSyncThreshold);
+    configuration
+        .get("hnsw")
+        .get("resize_factor")
+        .optional()
+        .map(Json::number)
+        .ifPresent(call::setResizeFactor);
+    configuration
+        .get("embedding_function")
+        .optional()
         .ifPresent(json -> call.setEmbeddingFunctionJson(json.node().toString()));
     return call;
   }
@@ -69,10 +148,18 @@ final class CollectionJson {
     json.set("metadata", ValueJson.toJson(options.getMetadata()));
     String space = options.getSpace().name().toLowerCase(Locale.ROOT);
     ObjectNode hnsw =
-        Json.object()
+        DEFAULTS
+            .deepCopy()
             .put("max_neighbors", options.getMaxNeighbors())
             .put("ef_construction", options.getEfConstruction())
             .put("ef_search", options.getEfSearch());
+    hnsw.remove("space");
+    if (options.hasSyncThreshold()) {
+      hnsw.put("sync_threshold", options.getSyncThreshold());
+    }
+    if (options.hasResizeFactor()) {
+      hnsw.put("resize_factor", options.getResizeFactor());
+    }
     ObjectNode configuration = json.putObject("configuration_json");
     configuration.set("hnsw", hnsw.deepCopy().put("space", space));
     // In a schema, no function would mean the client's default model.
@@ -81,8 +168,7 @@ final class CollectionJson {
       function = Json.MAPPER.readTree(options.getEmbeddingFunctionJson());
       configuration.set("embedding_function", function);
     }
-    JsonNode schema =
-        options.hasSchemaJson() ? Json.MAPPER.readTree(options.getSchemaJson()) : Json.object();
+    JsonNode schema = SchemaJson.toJson(options);
     for (String place : List.of("/defaults", "/keys/#embedding")) {
       schema
           .withObject(place + "/float_list/vector_index/config", OverwriteMode.ALL, false)
@@ -98,9 +184,5 @@ final class CollectionJson {
   private static CollectionOptions.Space space(Json json) {
     json.require(Set.of("l2", "cosine", "ip").contains(json.text()), "l2, cosine or ip");
     return CollectionOptions.Space.valueOf(json.text().toUpperCase(Locale.ROOT));
-  }
-
-  private static Optional<Json> first(Json... places) {
-    return Stream.of(places).filter(Json::isPresent).findFirst();
   }
 }

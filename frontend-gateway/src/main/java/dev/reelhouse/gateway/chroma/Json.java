@@ -77,6 +77,11 @@ record Json(JsonNode node, String path) {
     return node.intValue();
   }
 
+  double number() {
+    require(node.isNumber() && Double.isFinite(node.numberValue().doubleValue()), "a number");
+    return node.numberValue().doubleValue();
+  }
+
   void require(boolean holds, String expected) {
     if (!holds) {
       throw ReelhouseException.invalid("'" + path + "' must be " + expected);

@@ -4,6 +4,8 @@ import com.google.common.collect.Lists;
 import dev.reelhouse.proto.chroma.CountPlan;
 import dev.reelhouse.proto.chroma.FilterOperator;
 import dev.reelhouse.proto.chroma.GetPlan;
+import dev.reelhouse.proto.chroma.GetResult;
+import dev.reelhouse.proto.chroma.KNNBatchResult;
 import dev.reelhouse.proto.chroma.KNNPlan;
 import dev.reelhouse.proto.chroma.KNNProjectionRecord;
 import dev.reelhouse.proto.chroma.KNNResult;
@@ -115,8 +117,8 @@ final class RecordHandlers {
     Json request = call.body();
     List<String> include = include(request, List.of("documents", "metadatas"));
     GetPlan plan = plan(call, request).setProjection(projection(include)).build();
-    List<ProjectionRecord> records = queries.get(plan).getRecordsList();
-    return columns(include, cell -> array(records, cell));
+    GetResult result = queries.get(plan);
+    return columns(include, result.getWarning(), cell -> array(result.getRecordsList(), cell));
   }
 
   Object query(HttpCall call) {
@@ -129,10 +131,15 @@ final class RecordHandlers {
         .setFetch(request.get("n_results").optional().map(Json::count).orElse(DEFAULT_RESULTS))
         .addAllEmbeddings(
             request.get("query_embeddings").items().stream().map(ValueJson::vector).toList());
-    List<KNNResult> results = queries.kNN(plan.build()).getResultsList();
+    KNNBatchResult batch = queries.kNN(plan.build());
+    List<KNNResult> results = batch.getResultsList();
     Function<Function<KNNProjectionRecord, JsonNode>, JsonNode> perQuery =
         cell -> array(results, result -> array(result.getRecordsList(), cell));
-    ObjectNode reply = columns(include, cell -> perQuery.apply(hit -> cell.apply(hit.getRecord())));
+    ObjectNode reply =
+        columns(
+            include,
+            batch.getWarning(),
+            cell -> perQuery.apply(hit -> cell.apply(hit.getRecord())));
     return reply.set(
         DISTANCES,
         include.contains(DISTANCES)
@@ -204,8 +211,13 @@ final class RecordHandlers {
   }
 
   private static ObjectNode columns(
-      List<String> include, Function<Function<ProjectionRecord, JsonNode>, JsonNode> column) {
+      List<String> include,
+      String warning,
+      Function<Function<ProjectionRecord, JsonNode>, JsonNode> column) {
     ObjectNode reply = Json.object().putPOJO("include", include);
+    if (!warning.isEmpty()) {
+      reply.put("warning", warning);
+    }
     COLUMNS.forEach(
         (name, cell) ->
             reply.set(

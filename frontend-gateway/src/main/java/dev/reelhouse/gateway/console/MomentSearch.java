@@ -57,7 +57,12 @@ final class MomentSearch {
     Moments.Builder reply = Moments.newBuilder();
     registry
         .searchDataset(call.build())
-        .forEachRemaining(part -> add(Dataframes.decode(part.getData()), vector, reply));
+        .forEachRemaining(
+            part ->
+                add(
+                    Dataframes.decode(part.getData()),
+                    vector,
+                    reply.setWarning(part.getWarning())));
     return reply.build();
   }
 

@@ -21,6 +21,11 @@ public record IndexSettings(
     }
   }
 
+  /** A graph is built on the heap, with an id and a score for twice as many links as neighbors. */
+  public long graphBytesPerVector() {
+    return 16L * neighbors + 100;
+  }
+
   public static IndexSettings forText(Tokenizer tokenizer, boolean positions) {
     return new IndexSettings(Metric.L2, DEFAULT_NEIGHBORS, DEFAULT_BEAM, tokenizer, positions);
   }

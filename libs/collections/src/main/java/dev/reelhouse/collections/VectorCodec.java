@@ -5,41 +5,39 @@ import org.apache.lucene.codecs.KnnVectorsFormat;
 import org.apache.lucene.codecs.KnnVectorsReader;
 import org.apache.lucene.codecs.KnnVectorsWriter;
 import org.apache.lucene.codecs.lucene104.Lucene104Codec;
-import org.apache.lucene.codecs.lucene104.Lucene104ScalarQuantizedVectorsFormat;
 import org.apache.lucene.codecs.lucene99.Lucene99HnswVectorsFormat;
 import org.apache.lucene.index.SegmentReadState;
 import org.apache.lucene.index.SegmentWriteState;
 import org.apache.lucene.util.IORunnable;
-import org.apache.lucene.util.quantization.QuantizedByteVectorValues.ScalarEncoding;
 
-/** Lucene's own formats, with vectors in the {@link Layout} that is asked for. */
+/** Lucene's own formats. It writes vectors flat, unless it is told to build their graph. */
 final class VectorCodec extends Lucene104Codec {
+  /** The threads that work on one graph. */
+  static final int THREADS = Math.min(8, Runtime.getRuntime().availableProcessors());
+
   private final IndexSettings settings;
-  private volatile Layout layout = Layout.PLAIN;
+  private volatile boolean buildsGraphs;
 
   VectorCodec(IndexSettings settings) {
     this.settings = settings;
   }
 
-  /** Gives this layout to the segments that are written during the work. */
-  void writing(Layout wanted, IORunnable work) throws IOException {
-    layout = wanted;
+  /** Gives a graph to each segment that is written during the work. */
+  void withGraphs(IORunnable work) throws IOException {
+    buildsGraphs = true;
     try {
       work.run();
     } finally {
-      layout = Layout.PLAIN;
+      buildsGraphs = false;
     }
   }
 
   @Override
   public KnnVectorsFormat getKnnVectorsFormatForField(String field) {
-    int threads = Math.min(8, Runtime.getRuntime().availableProcessors());
-    int leastForAGraph = layout == Layout.GRAPH ? 0 : Integer.MAX_VALUE;
+    int leastForAGraph = buildsGraphs ? 0 : Integer.MAX_VALUE;
     return new WideVectors(
-        layout == Layout.BITS
-            ? new Lucene104ScalarQuantizedVectorsFormat(ScalarEncoding.SINGLE_BIT_QUERY_NIBBLE)
-            : new Lucene99HnswVectorsFormat(
-                settings.neighbors(), settings.buildBeam(), threads, null, leastForAGraph));
+        new Lucene99HnswVectorsFormat(
+            settings.neighbors(), settings.buildBeam(), THREADS, null, leastForAGraph));
   }
 
   /** The same format, under the same name, with a higher limit than Lucene's 1,024 dimensions. */

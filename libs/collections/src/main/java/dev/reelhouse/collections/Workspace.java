@@ -1,8 +1,5 @@
 package dev.reelhouse.collections;
 
-import static java.util.Objects.requireNonNull;
-
-import com.google.common.collect.Maps;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Workers;
@@ -40,42 +37,55 @@ import org.jspecify.annotations.Nullable;
  * An index in a scratch folder, which starts empty or with links to the files of a stored version.
  * Files are memory-mapped and never changed: writes add new ones. Closing deletes the folder.
  *
- * <p>Threads may add rows and take snapshots at once. For the rest they must take turns.
+ * <p>Threads may add rows and take snapshots at once. All other calls need one thread at a time.
  */
 public final class Workspace implements AutoCloseable {
   private static final String FORMAT_KEY = "reelhouse.format";
-  private static final String EFFORT_KEY = "reelhouse.effort.";
-  private static final int BUFFER_MEGABYTES =
-      Math.clamp((Runtime.getRuntime().maxMemory() >> 20) / 8, 16, 256);
+
+  /**
+   * With a segment's id, the key of its {@link UnreachableVectors} in a commit's user data. A
+   * segment without that key is searched exactly and awaits a graph, whichever format its vectors
+   * have.
+   */
+  private static final String GRAPH_KEY = "reelhouse.graph.1.";
+
+  /** The heap that is enough for a workspace that builds no graph. */
+  public static final long MIN_HEAP_BYTES = 32 << 20;
+
+  private static final int MAX_BUFFER_MEGABYTES = 256;
 
   private final Path folder;
   private final IndexSettings settings;
   private final Analyzer analyzer;
   private final Documents documents;
-  private final Queries queries;
+  private final QueryTranslator queries;
   private final Directory directory;
-  private final Merger merger;
-  private final Map<String, Integer> efforts = new ConcurrentHashMap<>();
+  private final SegmentMerger merger;
+  private final Map<String, UnreachableVectors> graphs = new ConcurrentHashMap<>();
   private final IndexWriter writer;
   private final SearcherManager searchers;
-  private @Nullable Graft graft;
 
-  /** For making the next version: see {@link #commit}. */
-  public static Workspace forBuilding(Path folder, IndexSettings settings) {
-    return Lucene.call(() -> new Workspace(folder, settings, true));
+  /**
+   * For making the next version: see {@link #commit}.
+   *
+   * @param heapBytes what it may use, to buffer new rows and then to build graphs
+   */
+  public static Workspace forBuilding(Path folder, IndexSettings settings, long heapBytes) {
+    return LuceneCalls.call(() -> new Workspace(folder, settings, heapBytes, true));
   }
 
   /** For reading a version, with recent changes on top. It leaves the stored segments alone. */
   public static Workspace forServing(Path folder, IndexSettings settings) {
-    return Lucene.call(() -> new Workspace(folder, settings, false));
+    return LuceneCalls.call(() -> new Workspace(folder, settings, MIN_HEAP_BYTES, false));
   }
 
-  private Workspace(Path folder, IndexSettings settings, boolean building) throws IOException {
+  private Workspace(Path folder, IndexSettings settings, long heapBytes, boolean building)
+      throws IOException {
     this.folder = folder;
     this.settings = settings;
     analyzer = settings.tokenizer().newAnalyzer();
     documents = new Documents(settings);
-    queries = new Queries(settings, analyzer);
+    queries = new QueryTranslator(settings, analyzer);
     directory = new ScratchDirectory(folder);
     if (DirectoryReader.indexExists(directory)) {
       Map<String, String> notes = SegmentInfos.readLatestCommit(directory).getUserData();
@@ -84,37 +94,40 @@ public final class Workspace implements AutoCloseable {
         throw new ReelhouseException(
             ErrorCode.UNSUPPORTED, "This release cannot read search index format " + format);
       }
-      notes.forEach(
-          (key, value) -> {
-            if (key.startsWith(EFFORT_KEY)) {
-              efforts.put(key.substring(EFFORT_KEY.length()), Integer.valueOf(value));
-            }
-          });
+      for (Map.Entry<String, String> note : notes.entrySet()) {
+        if (note.getKey().startsWith(GRAPH_KEY)) {
+          graphs.put(
+              note.getKey().substring(GRAPH_KEY.length()),
+              UnreachableVectors.decode(note.getValue()));
+        }
+      }
     }
     VectorCodec codec = new VectorCodec(settings);
     Set<String> stored = Set.of(directory.listAll());
     IndexWriterConfig config =
         new IndexWriterConfig(analyzer)
             .setCodec(codec)
-            .setRAMBufferSizeMB(BUFFER_MEGABYTES)
+            .setRAMBufferSizeMB(Math.clamp((heapBytes >> 20) / 2, 1, MAX_BUFFER_MEGABYTES))
             .setMergePolicy(
-                Merges.among(s -> !building && Collections.disjoint(stored, s.info.files())))
+                MergePolicies.among(s -> !building && Collections.disjoint(stored, s.info.files())))
             .setMergeScheduler(new WaitingScheduler())
             .setMaxFullFlushMergeWaitMillis(0)
             .setCommitOnClose(false);
     writer = new IndexWriter(directory, config);
-    merger = new Merger(writer, codec, settings, efforts);
+    merger =
+        new SegmentMerger(
+            writer, codec, settings.metric(), heapBytes / settings.graphBytesPerVector(), graphs);
     searchers = new SearcherManager(writer, null);
   }
 
   /** Adds a row whose id is new. It shows after the next {@link #commit}. */
   public void add(Row row) {
-    Lucene.call(() -> writer.addDocument(documents.of(row)));
+    LuceneCalls.call(() -> writer.addDocument(documents.of(row)));
   }
 
   /** Removes the matching rows. It shows after the next {@link #commit}. */
   public void remove(Filter filter) {
-    Lucene.call(() -> writer.deleteDocuments(queries.filter(filter)));
+    LuceneCalls.call(() -> writer.deleteDocuments(queries.filter(filter)));
   }
 
   /**
@@ -124,7 +137,7 @@ public final class Workspace implements AutoCloseable {
    */
   public void apply(long firstOrder, List<Change> changes) {
     Map<String, Row> stored = new HashMap<>();
-    try (Snapshot snapshot = snapshot()) {
+    try (IndexSnapshot snapshot = snapshot()) {
       Filter touched = Row.withIds(changes.stream().map(Change::id).toList());
       snapshot
           .scan(touched, 0, changes.size(), Projection.ALL)
@@ -137,8 +150,8 @@ public final class Workspace implements AutoCloseable {
           results.getOrDefault(change.id(), Optional.ofNullable(stored.get(change.id())));
       results.put(change.id(), change.applyTo(before, order++));
     }
-    results.forEach((id, row) -> Lucene.run(() -> replace(stored.get(id), row.orElse(null))));
-    Lucene.run(searchers::maybeRefreshBlocking);
+    results.forEach((id, row) -> LuceneCalls.run(() -> replace(stored.get(id), row.orElse(null))));
+    LuceneCalls.run(searchers::maybeRefreshBlocking);
   }
 
   private void replace(@Nullable Row before, @Nullable Row after) throws IOException {
@@ -153,36 +166,19 @@ public final class Workspace implements AutoCloseable {
     }
   }
 
-  /** How many vectors are searched without a graph, if they are enough to {@link #link}. */
+  /** How many vectors are searched without a graph, if they are enough for {@link #buildGraphs}. */
   public long awaitingGraph() {
-    return Lucene.call(merger::plans).awaiting();
+    return LuceneCalls.call(merger::planner).awaiting();
   }
 
-  /**
-   * Puts the vectors that lack a graph into one, on every core. After that, this workspace is good
-   * only for another to {@link #adopt}.
-   */
-  public void link() {
-    Lucene.run(
-        () -> {
-          graft = new Graft(writer);
-          merger.link(merger.plans().due());
-          graft.cut();
-        });
-  }
-
-  /**
-   * Takes the graphs of a workspace that has linked this version, or an earlier one. It shows after
-   * the next {@link #commit}. Returns false if merges since have made those graphs useless.
-   */
-  public boolean adopt(Workspace linked) {
-    efforts.putAll(linked.efforts);
-    return Lucene.call(() -> requireNonNull(linked.graft).onto(writer));
+  /** Puts the vectors that lack a graph into one, on several cores. */
+  public void buildGraphs(Runnable checkCancelled) {
+    LuceneCalls.run(() -> merger.mergeIntoGraphs(merger.planner().due(), checkCancelled));
   }
 
   /** Merges into as few segments as the heap allows, which is the fastest to search. */
-  public void optimize() {
-    Lucene.run(() -> merger.link(merger.plans().all()));
+  public void optimize(Runnable checkCancelled) {
+    LuceneCalls.run(() -> merger.mergeIntoGraphs(merger.planner().all(), checkCancelled));
   }
 
   /**
@@ -190,12 +186,16 @@ public final class Workspace implements AutoCloseable {
    * with is that file. The caller makes the others durable.
    */
   public List<Path> commit() {
-    return Lucene.call(
+    return LuceneCalls.call(
         () -> {
           merger.mergeSmall();
           Map<String, String> notes = new HashMap<>(Map.of(FORMAT_KEY, Documents.FORMAT));
-          Maps.filterKeys(efforts, merger.segmentIds()::contains)
-              .forEach((segment, effort) -> notes.put(EFFORT_KEY + segment, effort.toString()));
+          for (String segment : merger.segmentIds()) {
+            UnreachableVectors unreachable = graphs.get(segment);
+            if (unreachable != null) {
+              notes.put(GRAPH_KEY + segment, unreachable.encode());
+            }
+          }
           writer.setLiveCommitData(notes.entrySet());
           writer.commit();
           searchers.maybeRefreshBlocking();
@@ -204,13 +204,17 @@ public final class Workspace implements AutoCloseable {
         });
   }
 
-  public Snapshot snapshot() {
-    return new Snapshot(Lucene.call(searchers::acquire), settings, queries, efforts);
+  public Path folder() {
+    return folder;
+  }
+
+  public IndexSnapshot snapshot() {
+    return new IndexSnapshot(LuceneCalls.call(searchers::acquire), settings, queries, graphs);
   }
 
   @Override
   public void close() {
-    Lucene.run(() -> IOUtils.close(graft, searchers, writer, directory, () -> IOUtils.rm(folder)));
+    LuceneCalls.run(() -> IOUtils.close(searchers, writer, directory, () -> IOUtils.rm(folder)));
   }
 
   /** Merges on the caller's thread, which may hand parts of a merge to others. */

@@ -50,7 +50,8 @@ class WorkspaceTest {
   @Test
   void agreesWithAModelAcrossVersions() throws IOException {
     Map<String, Row> model = new LinkedHashMap<>();
-    Workspace builder = Workspace.forBuilding(folder(List.of()), SETTINGS);
+    Workspace builder =
+        Workspace.forBuilding(folder(List.of()), SETTINGS, Workspace.MIN_HEAP_BYTES);
     Workspace server = Workspace.forServing(folder(List.of()), SETTINGS);
     List<Change> log = new ArrayList<>();
     int compacted = 0;
@@ -67,9 +68,9 @@ class WorkspaceTest {
         server = Workspace.forServing(folder(files), SETTINGS);
         Path next = folder(files);
         builder.close();
-        builder = Workspace.forBuilding(next, SETTINGS);
+        builder = Workspace.forBuilding(next, SETTINGS, Workspace.MIN_HEAP_BYTES);
       }
-      try (Snapshot snapshot = server.snapshot()) {
+      try (IndexSnapshot snapshot = server.snapshot()) {
         assertThat(rows(snapshot, Filter.all()).stream().map(WorkspaceTest::contents))
             .containsExactlyElementsOf(
                 model.values().stream().map(WorkspaceTest::contents).toList());
@@ -89,8 +90,8 @@ class WorkspaceTest {
   @Test
   void aSnapshotOutlivesItsWorkspace() throws IOException {
     Path folder = folder(List.of());
-    Snapshot snapshot;
-    try (Workspace workspace = Workspace.forBuilding(folder, SETTINGS)) {
+    IndexSnapshot snapshot;
+    try (Workspace workspace = Workspace.forBuilding(folder, SETTINGS, Workspace.MIN_HEAP_BYTES)) {
       for (long i = 0; i < 9; i++) {
         workspace.add(new Row("r" + i, i, i % 3, null, "text", Map.of()));
       }
@@ -112,7 +113,7 @@ class WorkspaceTest {
     return folder;
   }
 
-  private static List<Row> rows(Snapshot snapshot, Filter filter) {
+  private static List<Row> rows(IndexSnapshot snapshot, Filter filter) {
     return snapshot.scan(filter, 0, Long.MAX_VALUE, Projection.ALL).toList();
   }
 

@@ -19,7 +19,6 @@ import dev.reelhouse.service.Rpcs;
 import io.grpc.BindableService;
 import io.grpc.ServerServiceDefinition;
 import java.util.List;
-import java.util.Optional;
 import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -35,17 +34,24 @@ public final class CollectionEndpoints implements BindableService {
           .setEfSearch(IndexSettings.DEFAULT_BEAM)
           .build();
 
-  /** Every request reads them. */
+  /** Every request on a collection reads its options, so they must stay small. */
   private static final int MAX_OPTIONS_BYTES = 1 << 20;
 
   private final Databases databases;
-  private final CollectionRows rows;
-  private final Versions versions;
+  private final CollectionStore collections;
+  private final CollectionVersions versions;
 
-  CollectionEndpoints(Databases databases, CollectionRows rows, Versions versions) {
+  private final DatasetIndexes indexes;
+
+  CollectionEndpoints(
+      Databases databases,
+      CollectionStore collections,
+      CollectionVersions versions,
+      DatasetIndexes indexes) {
     this.databases = databases;
-    this.rows = rows;
+    this.collections = collections;
     this.versions = versions;
+    this.indexes = indexes;
   }
 
   @Override
@@ -64,6 +70,7 @@ public final class CollectionEndpoints implements BindableService {
         .unary(CollectionServiceGrpc.getUpdateCollectionMethod(), doing(this::update))
         .unary(CollectionServiceGrpc.getDeleteCollectionMethod(), doing(this::delete))
         .unary(CollectionServiceGrpc.getForkCollectionMethod(), this::fork)
+        .unary(CollectionServiceGrpc.getResetMethod(), doing(_ -> databases.reset()))
         .build();
   }
 
@@ -82,28 +89,36 @@ public final class CollectionEndpoints implements BindableService {
             .setName(Databases.checkName(call.getName()))
             .setOptions(checked(DEFAULTS.toBuilder().mergeFrom(call.getOptions()).build()))
             .build();
-    Optional<StoredCollection> created = rows.insert(details, ByteString.EMPTY);
-    if (created.isEmpty() && !call.getGetOrCreate()) {
-      throw Databases.taken("Collection", call.getName());
+    if (call.getGetOrCreate()) {
+      return collections.getOrInsert(details).details();
     }
-    CollectionRef ref =
-        CollectionRef.newBuilder().setDatabase(call.getDatabase()).setName(call.getName()).build();
-    return created.orElseGet(() -> rows.get(ref)).details();
+    return collections
+        .insert(details, ByteString.EMPTY)
+        .orElseThrow(() -> Databases.taken("Collection", call.getName()))
+        .details();
   }
 
   /** The gateway names the indexes on datasets, so it gets all of them to look a name up. */
   private CollectionList find(CollectionRef ref) {
     boolean one = ref.hasId() || (ref.hasName() && !ref.getDatabase().equals(Databases.RECORDINGS));
     CollectionList.Builder reply = CollectionList.newBuilder();
-    for (StoredCollection found : one ? List.of(rows.get(ref)) : rows.list(ref.getDatabase())) {
-      reply.addCollections(found.details());
+    for (StoredCollection found :
+        one ? List.of(collections.get(ref)) : collections.list(ref.getDatabase())) {
+      CollectionDetails.Builder details = reply.addCollectionsBuilder().mergeFrom(found.details());
+      String warning = found.isIndex() ? indexes.warning(found) : "";
+      if (!warning.isEmpty()) {
+        details
+            .getOptionsBuilder()
+            .getMetadataBuilder()
+            .putMetadata(DatasetIndexes.WARNING_KEY, RecordMessages.toMessage(warning));
+      }
     }
     return reply.build();
   }
 
   private void update(UpdateCollectionCall call) {
-    rows.update(
-        rows.get(call.getCollection()).writable().id(),
+    collections.update(
+        collections.get(call.getCollection()).writable().id(),
         details -> {
           if (call.hasName()) {
             details.setName(Databases.checkName(call.getName()));
@@ -115,6 +130,12 @@ public final class CollectionEndpoints implements BindableService {
           if (call.hasEfSearch()) {
             options.setEfSearch(call.getEfSearch());
           }
+          if (call.hasSyncThreshold()) {
+            options.setSyncThreshold(call.getSyncThreshold());
+          }
+          if (call.hasResizeFactor()) {
+            options.setResizeFactor(call.getResizeFactor());
+          }
           if (call.hasEmbeddingFunctionJson()) {
             options.setEmbeddingFunctionJson(call.getEmbeddingFunctionJson());
           }
@@ -124,12 +145,12 @@ public final class CollectionEndpoints implements BindableService {
 
   private void delete(CollectionRef ref) {
     DatabaseName _ = Databases.checkOrdinary(ref.getDatabase());
-    rows.delete(rows.get(ref).writable().id());
+    collections.delete(collections.get(ref).writable().id());
   }
 
   private CollectionDetails fork(ForkCollectionCall call) {
     String name = Databases.checkName(call.getName());
-    UUID source = rows.get(call.getSource()).writable().id();
+    UUID source = collections.get(call.getSource()).writable().id();
     return versions
         .fork(source, details -> details.setId(UUID.randomUUID().toString()).setName(name))
         .details();
@@ -142,7 +163,7 @@ public final class CollectionEndpoints implements BindableService {
           "A collection's metadata and configuration may take at most 1 MiB");
     }
     var _ = StoredCollection.settings(options);
-    var _ = Records.toValues(options.getMetadata());
+    var _ = RecordMessages.toValues(options.getMetadata());
     return options;
   }
 }

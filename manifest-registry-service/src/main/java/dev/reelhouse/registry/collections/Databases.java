@@ -37,7 +37,10 @@ public final class Databases {
     return name;
   }
 
-  /** PostgreSQL's text cannot hold a NUL, and no name holds a space. */
+  /**
+   * A name that PostgreSQL accepts. One with a NUL, which it does not, becomes one that nothing
+   * has.
+   */
   static String forLookup(String name) {
     return name.replace('\0', ' ');
   }
@@ -52,7 +55,7 @@ public final class Databases {
   }
 
   void createTenant(String tenant) {
-    String insert = "INSERT INTO registry.tenants VALUES (?) ON CONFLICT DO NOTHING";
+    String insert = "INSERT INTO registry.tenants (name) VALUES (?) ON CONFLICT DO NOTHING";
     if (jdbc.sql(insert).param(checkName(tenant)).update() == 0) {
       throw taken("Tenant", tenant);
     }
@@ -77,8 +80,8 @@ public final class Databases {
             .query(
                 (row, _) ->
                     DatabaseDetails.newBuilder()
-                        .setId(row.getString(1))
-                        .setName(name.toBuilder().setDatabase(row.getString(2)))
+                        .setId(row.getString("id"))
+                        .setName(name.toBuilder().setDatabase(row.getString("name")))
                         .build())
             .list();
     if (found.isEmpty() && !name.getDatabase().isEmpty()) {
@@ -96,6 +99,22 @@ public final class Databases {
 
   void delete(DatabaseName name) {
     jdbc.sql("DELETE FROM registry.databases WHERE id = ?").param(id(checkOrdinary(name))).update();
+  }
+
+  /** Deletes all collections, and all tenants and databases but the built-in ones. */
+  void reset() {
+    jdbc.sql(
+            """
+            WITH collections AS (DELETE FROM registry.collections WHERE dataset_id IS NULL),
+            databases AS (
+              DELETE FROM registry.databases WHERE NOT (tenant = :tenant AND name IN (:database, :recordings))),
+            tenants AS (DELETE FROM registry.tenants WHERE name <> :tenant)
+            INSERT INTO registry.databases (tenant, name) VALUES (:tenant, :database) ON CONFLICT DO NOTHING
+            """)
+        .param("tenant", RECORDINGS.getTenant())
+        .param("database", "default_database")
+        .param("recordings", RECORDINGS.getDatabase())
+        .update();
   }
 
   static DatabaseName checkOrdinary(DatabaseName name) {

@@ -1,11 +1,14 @@
 package dev.reelhouse.registry.collections;
 
+import com.github.benmanes.caffeine.cache.Cache;
+import dev.reelhouse.collections.IndexChecksums;
 import dev.reelhouse.collections.IndexSettings;
 import dev.reelhouse.collections.Workspace;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.RandomIds;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Workers;
+import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.registry.objects.ManagedObject;
 import dev.reelhouse.registry.objects.ManagedObjects;
 import dev.reelhouse.registry.objects.ObjectCache;
@@ -14,6 +17,8 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.nio.file.attribute.BasicFileAttributes;
+import java.nio.file.attribute.FileTime;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -26,13 +31,21 @@ import org.springframework.util.FileSystemUtils;
 public final class IndexFiles {
   private static final int PARALLEL_TRANSFERS = 8;
 
+  private static final int BYTES_PER_VERIFIED_FILE = 200;
+
+  /** A file whose checksum was right when it had this size and time. */
+  private record Verified(long objectId, long size, FileTime modified) {}
+
+  private final Cache<Verified, Boolean> verified;
   private final ManagedObjects objects;
   private final ObjectCache cache;
   private final Path scratch;
   private final boolean local;
 
-  IndexFiles(ManagedObjects objects, ObjectCache cache, StorageSettings settings)
+  IndexFiles(
+      ManagedObjects objects, ObjectCache cache, StorageSettings settings, MemoryBudget budget)
       throws IOException {
+    verified = budget.cache("verified index files", (_, _) -> BYTES_PER_VERIFIED_FILE);
     this.objects = objects;
     this.cache = cache;
     local = settings.root().isLocal();
@@ -41,19 +54,38 @@ public final class IndexFiles {
     Files.createDirectories(scratch);
   }
 
-  /** Opens these files to make the next version of them. */
-  public Workspace build(Map<String, ManagedObject> files, IndexSettings settings) {
-    return open(files, folder -> Workspace.forBuilding(folder, settings));
+  /**
+   * Opens these files to make the next version of them.
+   *
+   * @param label what errors call their owner
+   */
+  public Workspace build(
+      String label, Map<String, ManagedObject> files, IndexSettings settings, long heapBytes) {
+    return open(label, files, folder -> Workspace.forBuilding(folder, settings, heapBytes));
+  }
+
+  /** Opens these files to read them. */
+  Workspace serve(String label, Map<String, ManagedObject> files, IndexSettings settings) {
+    return open(label, files, folder -> Workspace.forServing(folder, settings));
+  }
+
+  /** Fails if a file that the workspace was opened on has been damaged since. */
+  void verify(String label, Map<String, ManagedObject> files, Workspace workspace) {
+    files.forEach((name, object) -> verify(label, workspace.folder().resolve(name), object));
   }
 
   /** Opens a new folder of links to these files. What {@code open} makes must delete it. */
-  Workspace open(Map<String, ManagedObject> files, Function<Path, Workspace> open) {
+  private Workspace open(
+      String label, Map<String, ManagedObject> files, Function<Path, Workspace> open) {
     Path folder = scratch.resolve(RandomIds.toHex(RandomIds.next()));
     try {
       Workers.forEach(
           List.copyOf(files.entrySet()),
           PARALLEL_TRANSFERS,
-          file -> link(folder.resolve(file.getKey()), file.getValue()));
+          file -> {
+            link(label, folder.resolve(file.getKey()), file.getValue());
+            verify(label, folder.resolve(file.getKey()), file.getValue());
+          });
       return open.apply(folder);
     } catch (RuntimeException e) {
       ManagedObjects.discard(folder);
@@ -62,7 +94,7 @@ public final class IndexFiles {
   }
 
   /** A hard link keeps a cached copy through its eviction. Local storage may be another disk. */
-  private void link(Path link, ManagedObject object) {
+  private void link(String label, Path link, ManagedObject object) {
     try {
       Files.createDirectories(link.getParent());
       Path file = cache.file(object).toRealPath();
@@ -72,14 +104,55 @@ public final class IndexFiles {
         Files.createLink(link, file);
       }
     } catch (NoSuchFileException e) {
-      String problem = local ? "is missing" : "does not fit into reelhouse.cache-size";
+      if (local) {
+        throw damaged(label, object, "is missing", e);
+      }
       throw new ReelhouseException(
           ErrorCode.STORAGE_FAILURE,
-          "A file of an index " + problem + ": " + objects.locate(object),
+          "A file of the "
+              + label
+              + " does not fit into reelhouse.cache-size: "
+              + objects.locate(object),
           e);
     } catch (IOException e) {
       throw ManagedObjects.stagingFailed(e);
+    } catch (ReelhouseException e) {
+      throw switch (e.code()) {
+        case NOT_FOUND -> damaged(label, object, "is missing", e);
+        case DAMAGED_DATA -> damaged(label, object, "fails its checksum", e);
+        default -> e;
+      };
     }
+  }
+
+  /** Reads a file through when it is first used, and again if its size or time changes. */
+  private void verify(String label, Path file, ManagedObject object) {
+    try {
+      BasicFileAttributes now = Files.readAttributes(file, BasicFileAttributes.class);
+      Verified state = new Verified(object.id(), now.size(), now.lastModifiedTime());
+      if (verified.getIfPresent(state) == null) {
+        IndexChecksums.verify(file);
+        verified.put(state, true);
+      }
+    } catch (NoSuchFileException e) {
+      throw damaged(label, object, "is missing", e);
+    } catch (IOException e) {
+      throw ManagedObjects.stagingFailed(e);
+    } catch (ReelhouseException e) {
+      throw e.code() == ErrorCode.DAMAGED_DATA
+          ? damaged(label, object, "fails its checksum", e)
+          : e;
+    }
+  }
+
+  /** Not {@code DAMAGED_DATA}, which tells callers that their input is at fault. */
+  private ReelhouseException damaged(
+      String label, ManagedObject object, String problem, Exception cause) {
+    return new ReelhouseException(
+        ErrorCode.FAILED_PRECONDITION,
+        "The %s is damaged. `reelhouse index rebuild` repairs an index on a dataset, and a collection needs a backup. A file %s: %s"
+            .formatted(label, problem, objects.locate(object)),
+        cause);
   }
 
   /** Commits a workspace that was opened on {@code base}, and stores the files that are new. */

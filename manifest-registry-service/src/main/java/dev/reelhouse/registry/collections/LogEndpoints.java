@@ -25,18 +25,30 @@ import dev.reelhouse.service.Rpcs;
 import io.grpc.BindableService;
 import io.grpc.ServerServiceDefinition;
 import java.util.UUID;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import org.springframework.dao.DataAccessException;
 import org.springframework.stereotype.Component;
 
 /** {@code LogService}: every write, and the state of the logs. */
 @Component
 final class LogEndpoints implements BindableService {
-  private final CollectionRows rows;
-  private final WriteLog log;
-  private final Versions versions;
-  private final Compactor compactor;
+  private static final Logger LOG = LoggerFactory.getLogger(LogEndpoints.class);
 
-  LogEndpoints(CollectionRows rows, WriteLog log, Versions versions, Compactor compactor) {
-    this.rows = rows;
+  private final CollectionStore collections;
+  private final WriteLog log;
+  private final CollectionVersions versions;
+  private final LogCompactor compactor;
+  private final CollectionTasks tasks;
+
+  LogEndpoints(
+      CollectionStore collections,
+      WriteLog log,
+      CollectionVersions versions,
+      LogCompactor compactor,
+      CollectionTasks tasks) {
+    this.tasks = tasks;
+    this.collections = collections;
     this.log = log;
     this.versions = versions;
     this.compactor = compactor;
@@ -58,17 +70,26 @@ final class LogEndpoints implements BindableService {
 
   private PushLogsResponse push(PushLogsRequest request) {
     StoredCollection collection =
-        rows.get(request.getCollectionId(), request.getTenant(), request.getDatabase()).writable();
+        collections
+            .get(request.getCollectionId(), request.getTenant(), request.getDatabase())
+            .writable();
     Metric metric = collection.settings().metric();
-    request.getRecordsList().forEach(record -> Records.check(record, metric));
+    request.getRecordsList().forEach(record -> RecordMessages.check(record, metric));
     compactor.makeRoom(collection);
-    log.append(collection.id(), request.getRecordsList());
+    StoredCollection written = log.append(collection.id(), request.getRecordsList());
+    try {
+      tasks.afterWrite(written, request.getRecordsCount());
+    } catch (DataAccessException e) {
+      // The write is durable, so it must not be reported as failed. Upkeep submits the task later.
+      LOG.warn("Cannot submit the compaction of {}: {}", written.label(), e.getMessage());
+    }
     return PushLogsResponse.newBuilder().setRecordCount(request.getRecordsCount()).build();
   }
 
   private ScoutLogsResponse scout(ScoutLogsRequest request) {
     long last =
-        rows.find(CollectionRows.parseId(request.getCollectionId()))
+        collections
+            .find(CollectionStore.parseId(request.getCollectionId()))
             .map(collection -> collection.details().getLogEnd())
             .orElse(0L);
     return ScoutLogsResponse.newBuilder().setFirstUninsertedRecordOffset(last + 1).build();
@@ -81,7 +102,7 @@ final class LogEndpoints implements BindableService {
     long after = request.getStartFromOffset() - 1;
     long last = LongMath.saturatedAdd(after, request.getBatchSize());
     PullLogsResponse.Builder reply = PullLogsResponse.newBuilder();
-    UUID id = CollectionRows.parseId(request.getCollectionId());
+    UUID id = CollectionStore.parseId(request.getCollectionId());
     for (WriteLog.Entry entry : log.read(id, after, last)) {
       long offset = entry.firstOffset();
       for (OperationRecord record : entry.records()) {
@@ -95,8 +116,9 @@ final class LogEndpoints implements BindableService {
   }
 
   private ForkLogsResponse fork(ForkLogsRequest request) {
-    UUID source = rows.get(CollectionRows.parseId(request.getSourceCollectionId())).writable().id();
-    UUID target = CollectionRows.parseId(request.getTargetCollectionId());
+    UUID source =
+        collections.get(CollectionStore.parseId(request.getSourceCollectionId())).writable().id();
+    UUID target = CollectionStore.parseId(request.getTargetCollectionId());
     StoredCollection fork =
         versions.fork(
             source, details -> details.setId(target.toString()).setName("fork-" + target));
@@ -121,12 +143,12 @@ final class LogEndpoints implements BindableService {
   }
 
   private UpdateCollectionLogOffsetResponse updateOffset(UpdateCollectionLogOffsetRequest request) {
-    log.mark(CollectionRows.parseId(request.getCollectionId()), request.getLogOffset());
+    log.mark(CollectionStore.parseId(request.getCollectionId()), request.getLogOffset());
     return UpdateCollectionLogOffsetResponse.getDefaultInstance();
   }
 
   private PurgeDirtyForCollectionResponse purge(PurgeDirtyForCollectionRequest request) {
-    log.mark(CollectionRows.parseId(request.getCollectionId()), Long.MAX_VALUE);
+    log.mark(CollectionStore.parseId(request.getCollectionId()), Long.MAX_VALUE);
     return PurgeDirtyForCollectionResponse.getDefaultInstance();
   }
 

@@ -6,11 +6,17 @@ import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.RemovalListener;
 import com.github.benmanes.caffeine.cache.Scheduler;
+import com.google.common.base.Stopwatch;
 import dev.reelhouse.collections.IndexSettings;
-import dev.reelhouse.collections.Snapshot;
+import dev.reelhouse.collections.IndexSnapshot;
 import dev.reelhouse.collections.Workspace;
 import dev.reelhouse.common.Workers;
+import dev.reelhouse.common.memory.MemoryAccount;
+import dev.reelhouse.common.memory.MemoryBudget;
+import dev.reelhouse.common.memory.Reservation;
+import dev.reelhouse.registry.objects.ManagedObject;
 import java.time.Duration;
+import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
@@ -20,12 +26,14 @@ import org.springframework.stereotype.Component;
 @Component
 public final class OpenVersions {
   private static final int MAX_OPEN = 256;
+  private static final Duration VERIFY_INTERVAL = Duration.ofSeconds(1);
 
   private record Key(UUID id, long version) {}
 
-  private final Versions versions;
+  private final CollectionVersions versions;
   private final IndexFiles files;
   private final WriteLog log;
+  private final MemoryAccount memory;
   private final Cache<Key, Open> open =
       Caffeine.newBuilder()
           .maximumSize(MAX_OPEN)
@@ -36,19 +44,23 @@ public final class OpenVersions {
               (RemovalListener<Key, Open>) (_, gone, _) -> requireNonNull(gone).close())
           .build();
 
-  OpenVersions(Versions versions, IndexFiles files, WriteLog log) {
+  OpenVersions(CollectionVersions versions, IndexFiles files, WriteLog log, MemoryBudget budget) {
+    this.memory = budget.account("collection tails");
     this.versions = versions;
     this.files = files;
     this.log = log;
   }
 
-  /** The collection as its row describes it, or with later writes. Call it under a retry. */
-  public Snapshot snapshot(StoredCollection collection, IndexSettings settings) {
+  /**
+   * The collection as its row describes it, or with later writes. Call it within {@link
+   * CollectionVersions#retrying}.
+   */
+  public IndexSnapshot snapshot(StoredCollection collection, IndexSettings settings) {
     Key key = new Key(collection.id(), collection.version());
     while (true) {
       Open version = open.get(key, _ -> new Open());
       try {
-        Optional<Snapshot> snapshot = version.snapshot(collection, settings);
+        Optional<IndexSnapshot> snapshot = version.snapshot(collection, settings);
         if (snapshot.isPresent()) {
           return snapshot.get();
         }
@@ -61,28 +73,39 @@ public final class OpenVersions {
 
   private final class Open {
     private @Nullable Workspace workspace;
+    private Map<String, ManagedObject> stored = Map.of();
+    private final Stopwatch sinceVerified = Stopwatch.createStarted();
     private long offset;
     private boolean closed;
 
     /** Empty if the cache has let go of this meanwhile. */
-    synchronized Optional<Snapshot> snapshot(StoredCollection collection, IndexSettings settings) {
+    synchronized Optional<IndexSnapshot> snapshot(
+        StoredCollection collection, IndexSettings settings) {
       if (closed) {
         return Optional.empty();
       }
       if (workspace == null) {
-        workspace =
-            files.open(
-                versions.current(collection).files(),
-                folder -> Workspace.forServing(folder, settings));
+        stored = versions.current(collection).files();
+        workspace = files.serve(collection.label(), stored, settings);
         offset = collection.logPosition();
         open.asMap()
             .keySet()
             .removeIf(key -> key.id.equals(collection.id()) && key.version < collection.version());
       }
+      if (sinceVerified.elapsed().compareTo(VERIFY_INTERVAL) > 0) {
+        files.verify(collection.label(), stored, workspace);
+        sinceVerified.reset().start();
+      }
       // A replay that fails midway leaves a state that no other reader may see.
       closed = true;
       while (!collection.isIndex() && offset < collection.details().getLogEnd()) {
-        offset = log.replay(collection, offset, WriteLog.READ_WEIGHT, workspace);
+        try (Reservation _ =
+            memory.reserve(
+                Math.min(
+                    2 * Math.min(collection.tailWeight(), WriteLog.READ_WEIGHT),
+                    memory.limitBytes()))) {
+          offset = log.replay(collection, offset, WriteLog.READ_WEIGHT, workspace);
+        }
       }
       closed = false;
       return Optional.of(workspace.snapshot());

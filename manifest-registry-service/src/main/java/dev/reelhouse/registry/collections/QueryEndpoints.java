@@ -8,6 +8,7 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.filter.Filter;
 import dev.reelhouse.proto.chroma.CountPlan;
 import dev.reelhouse.proto.chroma.CountResult;
+import dev.reelhouse.proto.chroma.FilterOperator;
 import dev.reelhouse.proto.chroma.GetPlan;
 import dev.reelhouse.proto.chroma.GetResult;
 import dev.reelhouse.proto.chroma.KNNBatchResult;
@@ -33,14 +34,17 @@ final class QueryEndpoints implements BindableService {
   private static final int MAX_REPLY_BYTES = 256 << 20;
   private static final int RECORD_OVERHEAD_BYTES = 200;
 
-  private final CollectionRows rows;
-  private final Versions versions;
+  private final CollectionStore collections;
+  private final CollectionVersions versions;
   private final OpenVersions open;
   private final DatasetIndexes indexes;
 
   QueryEndpoints(
-      CollectionRows rows, Versions versions, OpenVersions open, DatasetIndexes indexes) {
-    this.rows = rows;
+      CollectionStore collections,
+      CollectionVersions versions,
+      OpenVersions open,
+      DatasetIndexes indexes) {
+    this.collections = collections;
     this.versions = versions;
     this.open = open;
     this.indexes = indexes;
@@ -57,15 +61,20 @@ final class QueryEndpoints implements BindableService {
 
   private CountResult count(CountPlan plan) {
     try (View view = view(find(plan.getScan()))) {
-      return CountResult.newBuilder().setCount(view.snapshot().count(Filter.all())).build();
+      return CountResult.newBuilder()
+          .setCount(view.snapshot().count(Filter.all()))
+          .setWarning(view.warning())
+          .build();
     }
   }
 
   private GetResult get(GetPlan plan) {
-    Filter filter = Wheres.toFilter(plan.getFilter());
+    StoredCollection collection = find(plan.getScan());
+    Filter filter = filter(plan.getFilter(), collection);
     LimitOperator limit = plan.getLimit();
     GetResult.Builder reply = GetResult.newBuilder();
-    try (View view = view(find(plan.getScan()))) {
+    try (View view = view(collection)) {
+      reply.setWarning(view.warning());
       Encoder encoder = new Encoder(view, plan.getProjection());
       view.snapshot()
           .scan(
@@ -79,10 +88,10 @@ final class QueryEndpoints implements BindableService {
   }
 
   private KNNBatchResult nearest(KNNPlan plan) {
-    Filter filter = Wheres.toFilter(plan.getFilter());
     StoredCollection collection = find(plan.getScan());
+    Filter filter = filter(plan.getFilter(), collection);
     List<float[]> vectors =
-        plan.getKnn().getEmbeddingsList().stream().map(Records::toFloats).toList();
+        plan.getKnn().getEmbeddingsList().stream().map(RecordMessages::toFloats).toList();
     // An index checks the dimension itself, once it has followed its dataset.
     if (!collection.isIndex()) {
       vectors.forEach(vector -> collection.checkDimension(vector.length));
@@ -92,6 +101,7 @@ final class QueryEndpoints implements BindableService {
     }
     KNNBatchResult.Builder reply = KNNBatchResult.newBuilder();
     try (View view = view(collection)) {
+      reply.setWarning(view.warning());
       Encoder encoder = new Encoder(view, plan.getProjection().getProjection());
       view.snapshot()
           .nearest(
@@ -112,9 +122,15 @@ final class QueryEndpoints implements BindableService {
     return reply.build();
   }
 
+  private static Filter filter(FilterOperator operator, StoredCollection collection) {
+    Filter filter = WhereTranslator.toFilter(operator);
+    SchemaKeys.checkFilter(collection.details().getOptions(), filter);
+    return filter;
+  }
+
   private StoredCollection find(ScanOperator scan) {
     var named = scan.getCollection();
-    return rows.get(named.getId(), named.getTenant(), named.getDatabase());
+    return collections.get(named.getId(), named.getTenant(), named.getDatabase());
   }
 
   private View view(StoredCollection collection) {
@@ -124,7 +140,8 @@ final class QueryEndpoints implements BindableService {
     return new View(
         versions.retrying(collection, current -> open.snapshot(current, current.settings())),
         UnaryOperator.identity(),
-        UnaryOperator.identity());
+        UnaryOperator.identity(),
+        "");
   }
 
   /** Makes the records of one reply, and stops it from growing without bound. */
@@ -141,7 +158,7 @@ final class QueryEndpoints implements BindableService {
 
     ProjectionRecord encode(Row row) {
       ProjectionRecord record =
-          Records.toMessage(projection.metadata() ? view.describe().apply(row) : row);
+          RecordMessages.toMessage(projection.metadata() ? view.describe().apply(row) : row);
       bytes += record.getSerializedSize() + RECORD_OVERHEAD_BYTES;
       if (bytes > MAX_REPLY_BYTES) {
         throw new ReelhouseException(

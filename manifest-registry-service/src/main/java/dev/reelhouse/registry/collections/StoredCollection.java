@@ -8,22 +8,38 @@ import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.collections.CollectionDetails;
 import dev.reelhouse.proto.collections.CollectionOptions;
+import java.time.Duration;
 import java.util.UUID;
 
 /**
  * A collection's row.
  *
  * @param tailWeight about the bytes of heap that replaying the tail takes
+ * @param sinceLastWrite by the database's clock, when the row was read
  * @param definition what an index on a dataset is; empty for any other collection
  */
 public record StoredCollection(
-    UUID id, CollectionDetails details, long tailWeight, ByteString definition) {
+    UUID id,
+    CollectionDetails details,
+    long tailWeight,
+    Duration sinceLastWrite,
+    ByteString definition) {
   public long version() {
     return details.getVersion();
   }
 
   public long logPosition() {
     return details.getLogPosition();
+  }
+
+  /** The records that are written and not yet compacted. */
+  long tailRecords() {
+    return details.getLogEnd() - logPosition();
+  }
+
+  /** What messages call it, after "the". */
+  public String label() {
+    return (isIndex() ? "search index on '%s'" : "collection '%s'").formatted(details.getName());
   }
 
   public boolean isIndex() {

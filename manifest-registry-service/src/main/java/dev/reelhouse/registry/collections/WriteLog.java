@@ -8,6 +8,10 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.chroma.CollectionInfo;
 import dev.reelhouse.proto.chroma.OperationRecord;
 import dev.reelhouse.proto.chroma.PushLogsRequest;
+import dev.reelhouse.proto.collections.CollectionDetails;
+import dev.reelhouse.proto.collections.CollectionOptions;
+import dev.reelhouse.service.Protos;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -32,19 +36,19 @@ final class WriteLog {
 
   private final JdbcClient jdbc;
   private final TransactionTemplate transactions;
-  private final CollectionRows rows;
+  private final CollectionStore collections;
 
-  WriteLog(JdbcClient jdbc, TransactionTemplate transactions, CollectionRows rows) {
+  WriteLog(JdbcClient jdbc, TransactionTemplate transactions, CollectionStore collections) {
     this.jdbc = jdbc;
     this.transactions = transactions;
-    this.rows = rows;
+    this.collections = collections;
   }
 
-  /** Offsets are given under the row's lock, so that they commit in order. */
-  void append(UUID id, List<OperationRecord> records) {
-    transactions.executeWithoutResult(
+  /** Returns the new row. Offsets are given under its lock, so that they commit in order. */
+  StoredCollection append(UUID id, List<OperationRecord> records) {
+    return transactions.execute(
         _ -> {
-          StoredCollection collection = rows.lock(id);
+          StoredCollection collection = collections.lock(id);
           int dimension = dimension(collection, records);
           long offset = collection.details().getLogEnd();
           long added = 0;
@@ -57,19 +61,37 @@ final class WriteLog {
                     + run.stream().filter(record -> !record.hasVector()).count()
                         * dimension
                         * Float.BYTES;
-            jdbc.sql("INSERT INTO registry.collection_log VALUES (?, ?, ?, ?, now(), ?)")
+            jdbc.sql(
+                    """
+                    INSERT INTO registry.collection_log (collection_id, first_offset, last_offset, weight, records)
+                    VALUES (?, ?, ?, ?, ?)
+                    """)
                 .params(id, offset + 1, offset + run.size(), weight, bytes)
                 .update();
             offset += run.size();
             added += weight;
           }
+          CollectionOptions before = collection.details().getOptions();
+          CollectionOptions after = SchemaKeys.withWritten(before, records);
           jdbc.sql(
                   """
                   UPDATE registry.collections
-                  SET log_end = ?, tail_weight = tail_weight + ?, dimension = ?, written_at = now() WHERE id = ?
+                  SET log_end = ?, tail_weight = tail_weight + ?, dimension = ?, written_at = now(),
+                    options = coalesce(?::bytea, options)
+                  WHERE id = ?
                   """)
-              .params(offset, added, dimension, id)
+              .params(offset, added, dimension)
+              .param(after.equals(before) ? null : after.toByteArray())
+              .param(id)
               .update();
+          CollectionDetails details =
+              collection.details().toBuilder()
+                  .setLogEnd(offset)
+                  .setDimension(dimension)
+                  .setOptions(after)
+                  .build();
+          return new StoredCollection(
+              id, details, collection.tailWeight() + added, Duration.ZERO, collection.definition());
         });
   }
 
@@ -93,7 +115,8 @@ final class WriteLog {
     return jdbc.sql(
             """
             SELECT first_offset, weight, records FROM (
-              SELECT *, sum(weight) OVER (ORDER BY last_offset) - weight AS before
+              SELECT first_offset, last_offset, weight, records,
+                sum(weight) OVER (ORDER BY last_offset) - weight AS before
               FROM registry.collection_log
               WHERE collection_id = ? AND last_offset > ? AND first_offset <= ?) entries
             WHERE before < ? ORDER BY last_offset
@@ -102,9 +125,10 @@ final class WriteLog {
         .query(
             (row, _) ->
                 new Entry(
-                    row.getLong(1),
-                    row.getLong(2),
-                    Messages.parse(PushLogsRequest.parser(), row.getBytes(3)).getRecordsList()))
+                    row.getLong("first_offset"),
+                    row.getLong("weight"),
+                    Protos.parseStored(PushLogsRequest.parser(), row.getBytes("records"))
+                        .getRecordsList()))
         .list();
   }
 
@@ -117,10 +141,10 @@ final class WriteLog {
       long done = after + changes.size();
       List<Entry> entries = read(collection.id(), done, last);
       if (entries.isEmpty() || entries.getFirst().firstOffset != done + 1) {
-        throw Versions.outdated();
+        throw CollectionVersions.outdated();
       }
       for (Entry entry : entries) {
-        entry.records.forEach(record -> changes.add(Records.toChange(record)));
+        entry.records.forEach(record -> changes.add(RecordMessages.toChange(record)));
         left -= entry.weight;
       }
     }
@@ -131,7 +155,7 @@ final class WriteLog {
   List<Backlog> backlogs() {
     return jdbc.sql(
             """
-            SELECT id, done + 1, log_end - done, (
+            SELECT id, done + 1 AS first_offset, log_end - done AS records, (
               SELECT written_at FROM registry.collection_log
               WHERE collection_id = id AND last_offset > done ORDER BY last_offset LIMIT 1) AS since
             FROM registry.collections, greatest(log_position, log_mark) AS done
@@ -141,15 +165,18 @@ final class WriteLog {
             (row, _) ->
                 new Backlog(
                     CollectionInfo.newBuilder()
-                        .setCollectionId(row.getString(1))
-                        .setFirstLogOffset(row.getLong(2))
-                        .setFirstLogTs(Nanos.of(row.getTimestamp(4).toInstant()))
+                        .setCollectionId(row.getString("id"))
+                        .setFirstLogOffset(row.getLong("first_offset"))
+                        .setFirstLogTs(Nanos.of(row.getTimestamp("since").toInstant()))
                         .build(),
-                    row.getLong(3)))
+                    row.getLong("records")))
         .list();
   }
 
-  /** Takes offsets up to this one out of {@link #backlogs}. Compaction does not heed that. */
+  /**
+   * Hides offsets up to this one from {@link #backlogs}, as Chroma's log API expects. They are
+   * still compacted.
+   */
   void mark(UUID id, long offset) {
     jdbc.sql(
             "UPDATE registry.collections SET log_mark = greatest(log_mark, least(?, log_end)) WHERE id = ?")

@@ -5,13 +5,13 @@ import dev.reelhouse.collections.Row;
 import dev.reelhouse.collections.Workspace;
 import dev.reelhouse.filter.Filter;
 import dev.reelhouse.proto.collections.IndexContents;
+import dev.reelhouse.registry.collections.CollectionVersions.Version;
 import dev.reelhouse.registry.collections.IndexFiles;
-import dev.reelhouse.registry.collections.Messages;
-import dev.reelhouse.registry.collections.Versions.Version;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.objects.ManagedObject;
 import dev.reelhouse.registry.packs.Packs;
+import dev.reelhouse.service.Protos;
 import dev.reelhouse.storage.ObjectStore;
 import java.util.HashSet;
 import java.util.List;
@@ -41,22 +41,50 @@ final class IndexBuilder {
   }
 
   static IndexContents contents(Version version) {
-    return Messages.parse(IndexContents.parser(), version.contents().toByteArray());
+    return Protos.parseStored(IndexContents.parser(), version.contents().toByteArray());
   }
 
-  /** Adds the new layers and removes those that are gone. Empty if there are none of either. */
-  Optional<Version> follow(IndexSpec spec, Version base, Snapshot dataset) {
+  /** Whether a version holds exactly the layers of this revision. */
+  static boolean holds(IndexSpec spec, Version version, Snapshot dataset) {
     List<Layer> layers = spec.layersIn(dataset);
-    Set<Long> read = Set.copyOf(contents(base).getLayerIdsList());
-    boolean same =
-        layers.size() == read.size() && layers.stream().map(Layer::id).allMatch(read::contains);
-    return same ? Optional.empty() : Optional.of(build(spec, base, layers, Set.of(), _ -> {}));
+    Set<Long> read = Set.copyOf(contents(version).getLayerIdsList());
+    return layers.size() == read.size() && layers.stream().map(Layer::id).allMatch(read::contains);
+  }
+
+  /** Adds the new layers and removes those that are gone. It builds no graph. */
+  Version follow(IndexSpec spec, Version base, Snapshot dataset, BuildContext context) {
+    return holds(spec, base, dataset)
+        ? base
+        : build(spec, base, spec.layersIn(dataset), Set.of(), context, _ -> {});
   }
 
   /** Follows, tries the layers that had a problem again, and merges everything. */
-  Version optimize(IndexSpec spec, Version base, Snapshot dataset) {
+  Version optimize(IndexSpec spec, Version base, Snapshot dataset, BuildContext context) {
     Set<Long> again = contents(base).getProblemsMap().keySet();
-    return build(spec, base, spec.layersIn(dataset), again, Workspace::optimize);
+    return build(
+        spec,
+        base,
+        spec.layersIn(dataset),
+        again,
+        context,
+        workspace -> workspace.optimize(context.checkCancelled()));
+  }
+
+  /** The same rows, with a graph for the vectors that awaited one. Empty if none did. */
+  Optional<Version> withGraphs(IndexSpec spec, Version base, BuildContext context) {
+    try (Workspace workspace =
+        files.build(spec.label(), base.files(), spec.settings(), context.heapBytes())) {
+      if (workspace.awaitingGraph() == 0) {
+        return Optional.empty();
+      }
+      workspace.buildGraphs(context.checkCancelled());
+      return Optional.of(
+          new Version(
+              files.store(workspace, base.files()),
+              base.dimension(),
+              base.contents(),
+              workspace.awaitingGraph()));
+    }
   }
 
   private Version build(
@@ -64,6 +92,7 @@ final class IndexBuilder {
       Version base,
       List<Layer> layers,
       Set<Long> again,
+      BuildContext context,
       Consumer<Workspace> finish) {
     IndexContents before = contents(base);
     List<Long> ids = layers.stream().map(Layer::id).toList();
@@ -74,10 +103,11 @@ final class IndexBuilder {
     List<Layer> added = layers.stream().filter(layer -> !kept.contains(layer.id())).toList();
     // With nothing to keep, a fresh start lets the vectors have another dimension.
     Version start = kept.isEmpty() ? EMPTY : base;
-    try (Workspace workspace = files.build(start.files(), spec.settings())) {
+    try (Workspace workspace =
+        files.build(spec.label(), start.files(), spec.settings(), context.heapBytes())) {
       workspace.remove(Row.inGroups(gone));
       LayerIndexer indexer = new LayerIndexer(spec, workspace, start.dimension(), packs, store);
-      Map<Long, String> problems = indexer.add(added, before.getLayersRead());
+      Map<Long, String> problems = indexer.add(added, before.getLayersRead(), context);
       if (!problems.isEmpty()) {
         LOG.warn(
             "The index on '{}' leaves out values of {} layers. One problem: {}",
@@ -96,9 +126,10 @@ final class IndexBuilder {
       try (var rows = workspace.snapshot()) {
         after.putAllProblems(problems).setRows(rows.count(Filter.all()));
       }
-      // No vector of the old dimension is left, so those that were left out for theirs get a turn.
+      // No vector of the old dimension is left, so those that were left out for having another now
+      // fit.
       if (start.dimension() != 0 && after.getRows() == 0 && after.getProblemsCount() > 0) {
-        return build(spec, EMPTY, layers, Set.of(), finish);
+        return build(spec, EMPTY, layers, Set.of(), context, finish);
       }
       return new Version(
           stored, indexer.dimension(), after.build().toByteString(), workspace.awaitingGraph());

@@ -4,6 +4,7 @@ import dev.reelhouse.proto.cloud.CreateIndexResponse;
 import dev.reelhouse.proto.cloud.DeleteIndexesResponse;
 import dev.reelhouse.proto.cloud.ListIndexesResponse;
 import dev.reelhouse.proto.cloud.ReIndexResponse;
+import dev.reelhouse.proto.collections.CreateIndexTask;
 import dev.reelhouse.proto.common.SegmentId;
 import dev.reelhouse.proto.registry.CreateIndexCall;
 import dev.reelhouse.proto.registry.DatasetCall;
@@ -12,6 +13,7 @@ import dev.reelhouse.proto.registry.ManifestRegistryServiceGrpc;
 import dev.reelhouse.registry.api.RegistryEndpoints;
 import dev.reelhouse.registry.collections.StoredCollection;
 import dev.reelhouse.registry.datasets.DatasetRef;
+import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.service.Rpcs;
 import java.util.List;
 import org.springframework.stereotype.Component;
@@ -22,7 +24,12 @@ final class IndexEndpoints implements RegistryEndpoints {
   private final SearchIndexes indexes;
   private final IndexReports reports;
 
-  IndexEndpoints(SearchIndexes indexes, IndexReports reports) {
+  private final IndexTasks indexTasks;
+  private final Tasks tasks;
+
+  IndexEndpoints(SearchIndexes indexes, IndexReports reports, IndexTasks indexTasks, Tasks tasks) {
+    this.indexTasks = indexTasks;
+    this.tasks = tasks;
     this.indexes = indexes;
     this.reports = reports;
   }
@@ -38,9 +45,17 @@ final class IndexEndpoints implements RegistryEndpoints {
   private CreateIndexResponse create(CreateIndexCall call) {
     List<String> segmentIds =
         call.getPartitionIdsList().stream().map(SegmentId::getId).distinct().toList();
-    StoredCollection index =
-        indexes.create(
-            DatasetRef.of(call.getEntry()), call.getConfig(), segmentIds, call.getOnDuplicate());
+    DatasetRef dataset = DatasetRef.of(call.getEntry());
+    String taskId =
+        indexTasks.create(
+            dataset,
+            CreateIndexTask.newBuilder()
+                .setConfig(call.getConfig())
+                .addAllSegmentIds(segmentIds)
+                .setOnDuplicate(call.getOnDuplicate())
+                .build());
+    tasks.await(taskId);
+    StoredCollection index = indexes.get(dataset, call.getConfig().getColumn());
     return CreateIndexResponse.newBuilder()
         .setData(reports.layers(List.of(index)))
         .setIndex(IndexSpec.of(index).config())
@@ -69,7 +84,9 @@ final class IndexEndpoints implements RegistryEndpoints {
   }
 
   private ReIndexResponse rebuild(DatasetCall call) {
-    List<StoredCollection> rebuilt = indexes.rebuild(DatasetRef.of(call.getEntry()));
-    return ReIndexResponse.newBuilder().setData(reports.layers(rebuilt)).build();
+    DatasetRef dataset = DatasetRef.of(call.getEntry());
+    String taskId = indexTasks.rebuild(dataset);
+    tasks.await(taskId);
+    return ReIndexResponse.newBuilder().setData(reports.layers(indexes.list(dataset))).build();
   }
 }

@@ -5,20 +5,23 @@ import static java.util.Objects.requireNonNull;
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.reelhouse.arrow.Column;
+import dev.reelhouse.collections.IndexSnapshot;
 import dev.reelhouse.collections.Row;
-import dev.reelhouse.collections.Snapshot;
+import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.filter.Filter;
+import dev.reelhouse.registry.collections.CollectionVersions;
 import dev.reelhouse.registry.collections.DatasetIndexes;
 import dev.reelhouse.registry.collections.OpenVersions;
 import dev.reelhouse.registry.collections.StoredCollection;
-import dev.reelhouse.registry.collections.Versions;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Segment;
+import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.scans.LayerTable;
 import dev.reelhouse.registry.scans.LayerTables;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -30,26 +33,38 @@ import org.springframework.stereotype.Component;
 
 /** Opens indexes for reading, each together with the revision of its dataset that it holds. */
 @Component
-final class IndexReaders implements DatasetIndexes {
+final class IndexReaders {
   private static final int FILTERS_PER_REVISION = 16;
 
-  /** What is worked out from one revision. It must not refer to that, which is its weak key. */
+  /** A map entry, and a place in a few selections. */
+  private static final int BYTES_PER_LAYER = 128;
+
+  /** Look-ups on one revision. They must not refer to its snapshot, which is their weak key. */
   private record Derived(Map<Long, Layer> layers, Cache<Filter, Filter> selections) {}
 
   private final SearchIndexes indexes;
-  private final Versions versions;
+  private final CollectionVersions versions;
   private final OpenVersions open;
   private final Snapshots snapshots;
   private final LayerTables tables;
-  private final Cache<Object, Derived> derived =
-      Caffeine.newBuilder().weakKeys().maximumSize(256).build();
+  private final IndexProblems indexProblems;
+  private final Cache<Object, Derived> derived;
 
   IndexReaders(
       SearchIndexes indexes,
-      Versions versions,
+      CollectionVersions versions,
       OpenVersions open,
       Snapshots snapshots,
-      LayerTables tables) {
+      LayerTables tables,
+      IndexProblems indexProblems,
+      MemoryBudget budget) {
+    this.indexProblems = indexProblems;
+    this.derived =
+        budget.cache(
+            "search layers",
+            Long.MAX_VALUE,
+            (_, known) -> (known.layers.size() + 10L) * BYTES_PER_LAYER,
+            Caffeine::weakKeys);
     this.indexes = indexes;
     this.versions = versions;
     this.open = open;
@@ -70,25 +85,30 @@ final class IndexReaders implements DatasetIndexes {
               current.logPosition() == head.revision()
                   ? head
                   : snapshots.at(dataset, current.logPosition());
-          return new Reader(revision, open.snapshot(current, spec.settings()));
+          Map<Long, String> problems = indexProblems.of(current);
+          return new Reader(revision, open.snapshot(current, spec.settings()), problems);
         });
   }
 
-  @Override
-  public View open(StoredCollection index) {
+  /** The index in the shape of a collection. */
+  DatasetIndexes.View view(StoredCollection index) {
     Reader reader = read(index, IndexSpec.of(index));
     Map<String, Map<String, Object>> bySegment = new HashMap<>();
-    return new View(reader.rows, reader::translate, row -> reader.describe(row, bySegment));
+    String warning = reader.warning(Filter.all());
+    return new DatasetIndexes.View(
+        reader.rows, reader::translate, row -> reader.describe(row, bySegment, warning), warning);
   }
 
   final class Reader implements AutoCloseable {
-    final Snapshot rows;
-    private final dev.reelhouse.registry.datasets.Snapshot dataset;
+    final IndexSnapshot rows;
+    private final Snapshot dataset;
+    private final Map<Long, String> problems;
     private final Derived known;
 
-    private Reader(dev.reelhouse.registry.datasets.Snapshot dataset, Snapshot rows) {
+    private Reader(Snapshot dataset, IndexSnapshot rows, Map<Long, String> problems) {
       this.dataset = dataset;
       this.rows = rows;
+      this.problems = problems;
       this.known =
           derived.get(
               dataset,
@@ -101,6 +121,27 @@ final class IndexReaders implements DatasetIndexes {
 
     Layer layerOf(Row row) {
       return requireNonNull(known.layers.get(row.group()));
+    }
+
+    /** Empty unless the index left out values of the layers that {@link #inSegments} chose. */
+    String warning(Filter segments) {
+      Stream<?> searched = problems.keySet().stream();
+      if (!problems.isEmpty() && segments instanceof Filter.In(_, var layerIds)) {
+        searched = layerIds.stream().filter(problems::containsKey);
+      }
+      List<Layer> layers =
+          searched
+              .map(id -> requireNonNull(known.layers.get(id)))
+              .sorted(Comparator.comparing(Layer::segmentId))
+              .toList();
+      if (layers.isEmpty()) {
+        return "";
+      }
+      Layer first = layers.getFirst();
+      return IndexProblems.warning(
+          layers.size(),
+          "Segment '%s', layer '%s': %s"
+              .formatted(first.segmentId(), first.name(), problems.get(first.id())));
     }
 
     /** The rows of the segments that pass a filter on the segment table. */
@@ -135,12 +176,15 @@ final class IndexReaders implements DatasetIndexes {
           || dataset.properties().fields().stream().anyMatch(field -> field.getName().equals(key));
     }
 
-    private Row describe(Row row, Map<String, Map<String, Object>> bySegment) {
+    private Row describe(Row row, Map<String, Map<String, Object>> bySegment, String warning) {
       Layer layer = layerOf(row);
       Map<String, Object> metadata =
           new LinkedHashMap<>(bySegment.computeIfAbsent(layer.segmentId(), this::properties));
       metadata.put(HitTable.LAYER, layer.name());
       metadata.putAll(row.metadata());
+      if (!warning.isEmpty()) {
+        metadata.put(DatasetIndexes.WARNING_KEY, warning);
+      }
       return new Row(row.id(), row.order(), row.group(), row.vector(), row.document(), metadata);
     }
 

@@ -5,8 +5,8 @@ import dev.reelhouse.arrow.BatchBuilder;
 import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.proto.collections.IndexContents;
 import dev.reelhouse.proto.common.DataframePart;
+import dev.reelhouse.registry.collections.CollectionVersions;
 import dev.reelhouse.registry.collections.StoredCollection;
-import dev.reelhouse.registry.collections.Versions;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
@@ -31,10 +31,10 @@ final class IndexReports {
               Fields.required(HitTable.LAYER, Fields.UTF8),
               Fields.optional("problem", Fields.UTF8)));
 
-  private final Versions versions;
+  private final CollectionVersions versions;
   private final Snapshots snapshots;
 
-  IndexReports(Versions versions, Snapshots snapshots) {
+  IndexReports(CollectionVersions versions, Snapshots snapshots) {
     this.versions = versions;
     this.snapshots = snapshots;
   }

@@ -12,7 +12,6 @@ import dev.reelhouse.proto.collections.CollectionOptions;
 import dev.reelhouse.proto.collections.CollectionOptions.Space;
 import dev.reelhouse.proto.collections.IndexDefinition;
 import dev.reelhouse.registry.collections.CollectionEndpoints;
-import dev.reelhouse.registry.collections.Messages;
 import dev.reelhouse.registry.collections.StoredCollection;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Snapshot;
@@ -20,6 +19,7 @@ import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.rrd.schema.Descriptor;
 import dev.reelhouse.rrd.schema.EntityPaths;
 import dev.reelhouse.rrd.schema.Timeline;
+import dev.reelhouse.service.Protos;
 import java.util.Collection;
 import java.util.List;
 import java.util.Locale;
@@ -38,7 +38,7 @@ record IndexSpec(IndexDefinition definition, Timeline timeline, Field column) {
 
   static IndexSpec of(StoredCollection index) {
     IndexDefinition definition =
-        Messages.parse(IndexDefinition.parser(), index.definition().toByteArray());
+        Protos.parseStored(IndexDefinition.parser(), index.definition().toByteArray());
     List<Field> fields = Dataframes.decode(definition.getSchema()).getFields();
     return new IndexSpec(definition, Timeline.of(fields.get(0)), fields.get(1));
   }
@@ -114,6 +114,11 @@ record IndexSpec(IndexDefinition definition, Timeline timeline, Field column) {
         definition.toBuilder().clearSegmentIds().addAllSegmentIds(segmentIds).build(),
         timeline,
         column);
+  }
+
+  /** What messages call it, after "the". */
+  String label() {
+    return "search index on '" + column.getName() + "'";
   }
 
   IndexConfig config() {

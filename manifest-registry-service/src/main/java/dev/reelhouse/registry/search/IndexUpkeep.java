@@ -1,23 +1,26 @@
 package dev.reelhouse.registry.search;
 
-import dev.reelhouse.proto.common.DatasetHandle;
-import dev.reelhouse.registry.datasets.DatasetRef;
+import dev.reelhouse.registry.collections.CollectionStore;
+import dev.reelhouse.registry.collections.StoredCollection;
+import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.registry.upkeep.Upkeep;
 import dev.reelhouse.registry.upkeep.UpkeepPlan;
+import io.grpc.Context;
 import java.util.List;
 import java.util.function.Consumer;
-import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 
 /** Optimizes or rebuilds search indexes when maintenance asks for it. */
 @Component
 final class IndexUpkeep implements Upkeep {
-  private final SearchIndexes indexes;
-  private final JdbcClient jdbc;
+  private final CollectionStore collections;
+  private final IndexTasks indexTasks;
+  private final Tasks tasks;
 
-  IndexUpkeep(SearchIndexes indexes, JdbcClient jdbc) {
-    this.indexes = indexes;
-    this.jdbc = jdbc;
+  IndexUpkeep(CollectionStore collections, IndexTasks indexTasks, Tasks tasks) {
+    this.collections = collections;
+    this.indexTasks = indexTasks;
+    this.tasks = tasks;
   }
 
   @Override
@@ -26,19 +29,22 @@ final class IndexUpkeep implements Upkeep {
     if (!rebuild && !plan.request().getOptimizeIndexes()) {
       return;
     }
-    List<DatasetRef> indexed =
-        jdbc.sql(
-                """
-                SELECT DISTINCT d.id FROM registry.collections JOIN registry.datasets d ON d.id = dataset_id
-                WHERE d.id = coalesce(?, d.id) AND dropped_at IS NULL
-                """)
-            .param(plan.dataset())
-            .query((row, _) -> new DatasetRef(row.getLong(1), DatasetHandle.getDefaultInstance()))
-            .list();
-    int done = 0;
-    for (DatasetRef dataset : indexed) {
-      done += (rebuild ? indexes.rebuild(dataset) : indexes.optimize(dataset)).size();
+    List<StoredCollection> indexes =
+        plan.dataset() == null ? collections.allIndexes() : collections.indexesOf(plan.dataset());
+    List<String> taskIds =
+        indexes.stream()
+            .map(SearchIndexes::datasetOf)
+            .distinct()
+            .map(rebuild ? indexTasks::rebuild : indexTasks::optimize)
+            .toList();
+    try {
+      taskIds.forEach(tasks::await);
+    } finally {
+      if (Context.current().isCancelled()) {
+        tasks.cancelInAnyScope(taskIds);
+      }
     }
-    report.accept("%s %d search indexes".formatted(rebuild ? "Rebuilt" : "Optimized", done));
+    report.accept(
+        "%s %d search indexes".formatted(rebuild ? "Rebuilt" : "Optimized", indexes.size()));
   }
 }

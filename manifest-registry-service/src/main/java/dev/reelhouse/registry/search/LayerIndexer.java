@@ -24,6 +24,7 @@ import dev.reelhouse.storage.ObjectStore;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -35,6 +36,13 @@ import org.apache.arrow.vector.types.pojo.Field;
 /** Adds the values of layers to a workspace. What it cannot add, it leaves out and reports. */
 final class LayerIndexer {
   private static final int PARALLEL_READS = 8;
+  private static final Set<ErrorCode> NOT_THE_LAYERS_FAULT =
+      Set.of(
+          ErrorCode.STORAGE_FAILURE,
+          ErrorCode.DATABASE_FAILURE,
+          ErrorCode.BUSY,
+          ErrorCode.CANCELLED,
+          ErrorCode.DEADLINE_EXCEEDED);
 
   private final IndexSpec spec;
   private final Metric metric;
@@ -45,7 +53,7 @@ final class LayerIndexer {
   private final AtomicInteger dimension;
   private final Map<Long, String> problems = new ConcurrentHashMap<>();
 
-  /** Each thread that adds at the same time makes a segment of its own. */
+  /** Limits the threads in Lucene, as each writes a segment of its own. */
   private final Semaphore adding =
       new Semaphore(Math.min(4, Runtime.getRuntime().availableProcessors()));
 
@@ -71,8 +79,13 @@ final class LayerIndexer {
    *
    * @param layersBefore how many layers the index has read so far
    */
-  Map<Long, String> add(List<Layer> layers, long layersBefore) {
-    IntConsumer add = place -> add(layers.get(place), (layersBefore + place) << Integer.SIZE);
+  Map<Long, String> add(List<Layer> layers, long layersBefore, BuildContext context) {
+    AtomicLong done = new AtomicLong();
+    IntConsumer add =
+        place -> {
+          add(layers.get(place), (layersBefore + place) << Integer.SIZE, context.checkCancelled());
+          context.progress().accept(done.incrementAndGet(), (long) layers.size());
+        };
     int next = 0;
     // The first vector sets the dimension, so that must not be a race.
     while (spec.kind() == PropsCase.VECTOR && dimension.get() == 0 && next < layers.size()) {
@@ -83,29 +96,40 @@ final class LayerIndexer {
     return problems;
   }
 
-  private void add(Layer layer, long firstOrder) {
+  private void add(Layer layer, long firstOrder, Runnable checkCancelled) {
     ChunkIndex index = packs.index(layer.span());
     List<ByteRange> frames =
-        new ChunkSelector(index)
-                .add(
-                    Contents.of(Map.of(spec.entityPath(), spec::isComponent)),
-                    new Window.Range(spec.timeline().name(), Long.MIN_VALUE, Long.MAX_VALUE))
-                .chosen()
-                .stream()
-                .filter(chunk -> !index.isStatic(chunk))
-                .mapToObj(index::frame)
-                .toList();
+        frames(index, new Window.Range(spec.timeline().name(), Long.MIN_VALUE, Long.MAX_VALUE));
+    if (frames.isEmpty() && !frames(index, new Window.Everything()).isEmpty()) {
+      problems.put(
+          layer.id(), "None of its values is on timeline '" + spec.timeline().name() + "'");
+    }
     AtomicLong order = new AtomicLong(firstOrder);
     try {
       new LayerFile(layer.file())
-          .forEachMessage(store, frames, message -> add(layer, Chunk.decode(message), order));
+          .forEachMessage(
+              store,
+              frames,
+              message -> {
+                checkCancelled.run();
+                add(layer, Chunk.decode(message), order);
+              });
     } catch (ReelhouseException e) {
-      if (e.code() == ErrorCode.STORAGE_FAILURE) {
+      if (NOT_THE_LAYERS_FAULT.contains(e.code())) {
         throw e;
       }
       problems.put(layer.id(), e.getMessage());
       workspace.remove(Row.inGroups(List.of(layer.id())));
     }
+  }
+
+  /** Where the column's chunks in a window are, without the static ones. */
+  private List<ByteRange> frames(ChunkIndex index, Window window) {
+    return new ChunkSelector(index)
+        .add(Contents.of(Map.of(spec.entityPath(), spec::isComponent)), window).chosen().stream()
+            .filter(chunk -> !index.isStatic(chunk))
+            .mapToObj(index::frame)
+            .toList();
   }
 
   private void add(Layer layer, Chunk chunk, AtomicLong order) {
@@ -145,7 +169,8 @@ final class LayerIndexer {
     for (int row = 0; row < lists.length(); row++) {
       List<?> instances = Instances.in(spec, lists, row);
       for (int number = 0; number < instances.size(); number++) {
-        if (instances.get(number) instanceof Object value) {
+        Object value = instances.get(number);
+        if (value != null) {
           Map<String, Object> place =
               Map.of(Instances.TIME, times.getLong(row), Instances.NUMBER, (long) number);
           Row bare =

@@ -19,6 +19,7 @@ import dev.reelhouse.proto.registry.IndexCall;
 import dev.reelhouse.registry.TestRecordings;
 import dev.reelhouse.registry.TestRegistry;
 import dev.reelhouse.registry.datasets.DatasetRef;
+import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.service.Protos;
 import io.grpc.Status;
 import java.io.IOException;
@@ -68,7 +69,9 @@ class IndexesTest {
     assertThat(indexedSegments()).containsExactly("a");
 
     Files.move(away, file);
-    registry.bean(SearchIndexes.class).optimize(DatasetRef.of(dataset));
+    registry
+        .bean(Tasks.class)
+        .await(registry.bean(IndexTasks.class).optimize(DatasetRef.of(dataset)));
     assertThat(indexedSegments()).containsExactly("a", "b");
     assertThat(registry.stub.listIndexes(call).getStatisticsJson(0).toStringUtf8())
         .contains("\"layers_with_problems\":0");
