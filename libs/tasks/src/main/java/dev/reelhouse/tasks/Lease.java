@@ -45,7 +45,6 @@ public final class Lease {
   /** The attempts since the task last got anywhere, this one among them. */
   volatile int tries;
 
-  private volatile ByteString checkpoint;
   private volatile @Nullable Duration interval;
   private volatile long done;
   private volatile long total;
@@ -63,7 +62,6 @@ public final class Lease {
     tries = row.getInt("tries");
     forked = row.getBoolean("forked");
     payload = TaskState.bytes(row, "payload");
-    checkpoint = TaskState.bytes(row, "checkpoint");
     done = row.getLong("done");
     total = row.getLong("total");
     Long millis = row.getObject("interval_millis", Long.class);
@@ -113,21 +111,22 @@ public final class Lease {
 
   /** What this or an earlier attempt last saved. Empty at first. */
   public ByteString checkpoint() {
-    return checkpoint;
+    return queue
+        .sql("SELECT checkpoint FROM %s WHERE " + HELD)
+        .params(taskId, attempt)
+        .query((row, _) -> TaskState.bytes(row, "checkpoint"))
+        .optional()
+        .orElseThrow(Lease::lost);
   }
 
   public <M> M checkpoint(Parser<M> parser) {
-    return Protos.parseStored(parser, checkpoint.toByteArray());
+    return Protos.parseStored(parser, checkpoint().toByteArray());
   }
 
   /** Saves where a later attempt, or {@link TaskHandler#finish}, is to go on from. */
   public void saveCheckpoint(ByteString state) {
     update("checkpoint = ?, tries = 1", state.toByteArray());
-    TaskQueue.afterCommit(
-        () -> {
-          checkpoint = state;
-          tries = 1;
-        });
+    TaskQueue.afterCommit(() -> tries = 1);
   }
 
   /**
@@ -285,12 +284,13 @@ public final class Lease {
         .single();
   }
 
-  boolean hasPendingChildren() {
-    return queue
-        .sql("SELECT EXISTS (SELECT FROM %s WHERE parent_id = ? AND status = 'pending')")
-        .param(taskId)
-        .query(Boolean.class)
-        .single();
+  boolean hasChild(Task.Status status) {
+    return forked
+        && queue
+            .sql("SELECT EXISTS (SELECT FROM %s WHERE parent_id = ? AND status = ?)")
+            .params(taskId, status.text())
+            .query(Boolean.class)
+            .single();
   }
 
   private void deleteChildren() {

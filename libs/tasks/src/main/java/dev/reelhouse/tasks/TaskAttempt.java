@@ -55,7 +55,7 @@ final class TaskAttempt {
           ErrorCode.FAILED_PRECONDITION, "The server died at each attempt to run this task");
     }
     // A claim that raced with the fork itself has not seen the children.
-    if (lease.forked && lease.hasPendingChildren()) {
+    if (lease.hasChild(Task.Status.PENDING)) {
       lease.postpone(Duration.ZERO);
       return Outcome.POSTPONED;
     }
@@ -86,7 +86,10 @@ final class TaskAttempt {
 
   private static Outcome retryOrFail(Lease lease, Throwable failure) {
     Status status = GrpcErrors.toStatus(failure).getStatus();
-    if (TRANSIENT.contains(status.getCode()) && lease.tries < MAX_TRIES) {
+    // A child that failed has used up its own tries.
+    if (TRANSIENT.contains(status.getCode())
+        && lease.tries < MAX_TRIES
+        && !lease.hasChild(Task.Status.FAILED)) {
       LOG.warn(
           "Task {} ({}) will be tried again: {}", lease.taskId(), lease.kind, failure.toString());
       lease.retryAfter(RETRY_PAUSE.multipliedBy(lease.tries));

@@ -46,7 +46,7 @@ final class TaskClaims {
                     lease_until = now() + ? * interval '1 millisecond', updated_at = now()
                   FROM next WHERE t.id = next.id
                   RETURNING t.id, dataset_id, kind, subject, author, scope, trace_id, dedup_key, mutex,
-                    attempts, tries, forked, payload, checkpoint, done, total, interval_millis
+                    attempts, tries, forked, payload, done, total, interval_millis
                   """)
           .params(TaskQueue.toArray(kinds), owner, time.toMillis())
           .query((row, _) -> new Lease(queue, row))

@@ -1,6 +1,7 @@
 package dev.reelhouse.registry.rows;
 
 import com.google.protobuf.ByteString;
+import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.rows.CollectRowsCall;
 import dev.reelhouse.proto.rows.OptimizeCall;
@@ -161,10 +162,24 @@ class RewriteTasks {
           RewriteReport.newBuilder()
               .setBaseRevision(plan.getBaseRevision())
               .setRevision(plan.getBaseRevision());
-      lease
-          .children()
-          .forEach(part -> SegmentRewriter.add(total, part.result(RewriteReport.parser())));
+      List<TaskState> parts = lease.children();
+      parts.forEach(part -> checkSucceeded(part, parts.size(), plan));
+      parts.forEach(part -> SegmentRewriter.add(total, part.result(RewriteReport.parser())));
       lease.succeed(total.build().toByteString());
+    }
+  }
+
+  private static void checkSucceeded(TaskState part, int parts, RewritePlan plan) {
+    try {
+      part.checkSucceeded();
+    } catch (ReelhouseException e) {
+      if (parts == 1) {
+        throw e;
+      }
+      throw new ReelhouseException(
+          ErrorCode.FAILED_PRECONDITION,
+          "A part of the job failed. What the others committed after revision %d stays. %s"
+              .formatted(plan.getBaseRevision(), e.getMessage()));
     }
   }
 
