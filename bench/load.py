@@ -43,7 +43,7 @@ class Catalog:
 
     def __init__(self, server: Reelhouse, folder: Path, segments: int, size: float) -> None:
         self.server, self.folder, self.segments, self.size = server, folder, segments, size
-        self.client = server.client()
+        self.client, self.raw = server.client(), server.raw()
         self.command = Command({"REELHOUSE_URL": server.url})
         self.episodes = [write_episode(folder / f"{score}.rrd", "r", score=score) for score in range(10)]
 
@@ -110,7 +110,7 @@ class Catalog:
         return name
 
     def scan(self, dataset: str) -> None:
-        wire.drain(self.server.raw(), "ScanSegmentTable", self.client.get_dataset(dataset).id, b"")()
+        wire.drain(self.raw, "ScanSegmentTable", self.client.get_dataset(dataset).id, b"")()
 
 
 def read_at_once(catalog: Catalog, dataset: str, clients: int) -> str:

@@ -9,7 +9,10 @@ import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 import org.springframework.transaction.support.TransactionTemplate;
 
-/** Every change to a dataset's layers goes through here, and makes one revision. */
+/**
+ * Every change to a dataset's layers goes through here, and makes one revision. Only a fork's first
+ * revision does not: see {@link ForkRows}.
+ */
 @Component
 public final class Commits {
   private static final Duration OUTCOME_PATIENCE = Duration.ofSeconds(30);

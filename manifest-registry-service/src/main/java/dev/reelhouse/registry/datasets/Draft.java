@@ -3,7 +3,6 @@ package dev.reelhouse.registry.datasets;
 import static java.util.Objects.requireNonNull;
 
 import dev.reelhouse.proto.registry.LayerLocation;
-import dev.reelhouse.proto.versions.RevisionSummary;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -73,13 +72,12 @@ public final class Draft {
     created.add(file.getLayerId());
   }
 
+  /** The revision is the current one still, if nothing has changed. */
+  public record Changes(long revision, int layersAdded, int layersRemoved) {}
+
   /** What this revision changes so far. */
-  public RevisionSummary summary() {
-    return RevisionSummary.newBuilder()
-        .setRevision(base.revision() + (changesLayers() ? 1 : 0))
-        .setLayersAdded(added.size())
-        .setLayersRemoved(removed.size())
-        .build();
+  public Changes changes() {
+    return new Changes(base.revision() + (changesLayers() ? 1 : 0), added.size(), removed.size());
   }
 
   /** Removes a layer whose file has gone. A rescan registers the file again if it returns. */

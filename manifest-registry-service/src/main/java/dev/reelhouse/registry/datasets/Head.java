@@ -17,7 +17,7 @@ public record Head(
   static final Head EMPTY = new Head(0, 0, 0, 0, 0, false);
 
   /** The head that a snapshot of an earlier revision carries. Fails unless that is still kept. */
-  Head asOf(long wanted) {
+  public Head asOf(long wanted) {
     return new Head(
         checkKeeps(wanted), oldestRevision, epoch, updatedAtNanos, requiredProtocolLevel, frozen);
   }

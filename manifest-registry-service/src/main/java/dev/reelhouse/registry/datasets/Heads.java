@@ -5,11 +5,13 @@ import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.registry.DatasetState;
 import dev.reelhouse.proto.registry.DatasetStates;
+import dev.reelhouse.registry.sql.QueryPlans;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Timestamp;
 import java.time.Clock;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 
@@ -35,8 +37,18 @@ public final class Heads {
     return jdbc.sql(SELECT).param(storageId).query(Heads::toHead).optional().orElse(Head.EMPTY);
   }
 
+  /** The datasets that have a row and no tombstone: this one, or with null all of them. */
+  public List<Long> live(@Nullable Long storageId) {
+    return jdbc.sql(
+            "SELECT id FROM registry.datasets WHERE id = coalesce(?, id) AND dropped_at IS NULL")
+        .param(storageId)
+        .query((row, _) -> row.getLong("id"))
+        .list();
+  }
+
   /** Takes the row's lock until the transaction ends. A frozen dataset is refused. */
   public Head lockForWrite(long storageId) {
+    QueryPlans.preferIndexes(jdbc);
     jdbc.sql("INSERT INTO registry.datasets (id) VALUES (?) ON CONFLICT DO NOTHING")
         .param(storageId)
         .update();

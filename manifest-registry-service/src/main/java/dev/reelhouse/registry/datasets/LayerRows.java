@@ -8,6 +8,7 @@ import com.google.protobuf.ByteString;
 import com.google.protobuf.UnsafeByteOperations;
 import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.registry.packs.PackSpan;
+import dev.reelhouse.registry.sql.QueryPlans;
 import dev.reelhouse.registry.sql.SqlColumns;
 import dev.reelhouse.rrd.PropertyRow;
 import dev.reelhouse.rrd.schema.HashedSchema;
@@ -30,6 +31,7 @@ import java.util.Set;
 import java.util.function.Function;
 import java.util.function.LongConsumer;
 import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.core.RowCallbackHandler;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
@@ -42,11 +44,8 @@ public final class LayerRows {
   private static final String FILE_COLUMNS =
       "l.id, url, size, etag, version_id, indexed_bytes, fingerprint, unfinished, shared_as";
 
-  private static final String SPAN_COLUMNS =
-      "pack_id, pack_offset, index_bytes, packed_property_bytes";
-
   /** The layers of a dataset, whose id it takes. A condition on its members follows. */
-  private static final String OF_DATASET =
+  static final String OF_DATASET =
       "registry.members m JOIN registry.layers l ON l.id = m.layer_id WHERE dataset_id = ? AND";
 
   /** Picks the members of a revision, which it takes twice. */
@@ -103,8 +102,13 @@ public final class LayerRows {
         : read("registry.layers l WHERE l.id = ANY (?)", progress, Longs.toArray(ids));
   }
 
+  /** For a small part of a dataset, whose statistics may be from before it grew. */
   private List<Layer> select(String condition, Object... storageIdAndValues) {
-    return read(OF_DATASET + " " + condition, _ -> {}, storageIdAndValues);
+    return transactions.execute(
+        _ -> {
+          QueryPlans.preferIndexes(jdbc);
+          return read(OF_DATASET + " " + condition, _ -> {}, storageIdAndValues);
+        });
   }
 
   private List<Layer> read(String from, LongConsumer progress, Object... values) {
@@ -118,11 +122,66 @@ public final class LayerRows {
                       schema_id, property_schema_id, properties, ranges, chunks, chunk_bytes, copy_of, checksummed
                     FROM %s
                     """
-                        .formatted(FILE_COLUMNS, SPAN_COLUMNS, from))
+                        .formatted(FILE_COLUMNS, LayerSpans.COLUMNS, from))
                 .params(values)
                 .withFetchSize(ROWS_PER_STATEMENT)
                 .query(mapper));
     return mapper.layers();
+  }
+
+  /**
+   * A layer name in a segment that two revisions fill differently.
+   *
+   * @param fromUrl null if only the second revision has the layer
+   * @param toUrl null if only the first has it
+   */
+  public record Difference(
+      String segmentId,
+      String name,
+      @Nullable String fromUrl,
+      @Nullable String toUrl,
+      boolean sameContent) {}
+
+  /** Compares two revisions, of one dataset or of two, by segment and name. */
+  public List<Difference> compare(long from, long fromRevision, long to, long toRevision) {
+    // Within one dataset, only the rows that came or went between the revisions can differ.
+    String between = "AND (added > :low AND added <= :high OR removed > :low AND removed <= :high)";
+    return jdbc.sql(
+            """
+            WITH a AS (
+              SELECT layer_id AS id FROM registry.members WHERE dataset_id = :from AND added <= :fromRevision
+                AND (removed IS NULL OR removed > :fromRevision) %1$s),
+            b AS (
+              SELECT layer_id AS id FROM registry.members WHERE dataset_id = :to AND added <= :toRevision
+                AND (removed IS NULL OR removed > :toRevision) %1$s),
+            gone AS (SELECT %2$s FROM registry.layers WHERE id = ANY (ARRAY (TABLE a EXCEPT TABLE b))),
+            came AS (SELECT %2$s FROM registry.layers WHERE id = ANY (ARRAY (TABLE b EXCEPT TABLE a)))
+            SELECT segment_id, name, gone.url AS from_url, came.url AS to_url,
+              (gone.fingerprint, gone.indexed_bytes, gone.shared_as)
+                IS NOT DISTINCT FROM (came.fingerprint, came.indexed_bytes, came.shared_as) AS same_content
+            FROM gone FULL JOIN came USING (segment_id, name)
+            ORDER BY segment_id COLLATE "C", name COLLATE "C"
+            """
+                .formatted(
+                    from == to ? between : "",
+                    "segment_id, name, url, fingerprint, indexed_bytes, shared_as"))
+        .params(
+            Map.of("from", from, "to", to, "fromRevision", fromRevision, "toRevision", toRevision))
+        .param("low", Math.min(fromRevision, toRevision))
+        .param("high", Math.max(fromRevision, toRevision))
+        .query(
+            (row, _) ->
+                new Difference(
+                    row.getString("segment_id"),
+                    row.getString("name"),
+                    toUrlOrNull(row.getString("from_url")),
+                    toUrlOrNull(row.getString("to_url")),
+                    row.getBoolean("same_content")))
+        .list();
+  }
+
+  private @Nullable String toUrlOrNull(@Nullable String stored) {
+    return stored == null ? null : toUrl(stored);
   }
 
   /** How many layers a revision has. */
@@ -131,21 +190,6 @@ public final class LayerRows {
         .params(storageId, revision, revision)
         .query(Integer.class)
         .single();
-  }
-
-  /** Where the index of each layer of a revision is, by the layer's id. */
-  Map<Long, PackSpan> spans(long storageId, long revision) {
-    Map<Long, PackSpan> spans = new HashMap<>();
-    transactions.executeWithoutResult(
-        _ ->
-            jdbc.sql("SELECT l.id, %s FROM %s %s".formatted(SPAN_COLUMNS, OF_DATASET, HELD))
-                .params(storageId, revision, revision)
-                .withFetchSize(5 * ROWS_PER_STATEMENT)
-                .query(
-                    (ResultSet row) -> {
-                      spans.put(row.getLong("id"), toSpan(row));
-                    }));
-    return spans;
   }
 
   /** When the last of the layers was registered that left a place after a revision, or 0. */
@@ -270,14 +314,6 @@ public final class LayerRows {
     return file.build();
   }
 
-  private static PackSpan toSpan(ResultSet row) throws SQLException {
-    return new PackSpan(
-        row.getLong("pack_id"),
-        row.getLong("pack_offset"),
-        row.getInt("index_bytes"),
-        row.getInt("packed_property_bytes"));
-  }
-
   /** Turns rows into layers. It reads the schemas that they name together, at the end. */
   private final class LayerMapper implements RowCallbackHandler {
     private final LongConsumer progress;
@@ -306,7 +342,7 @@ public final class LayerRows {
       stored.get(ranges);
       int chunks = row.getInt("chunks");
       long chunkBytes = row.getLong("chunk_bytes");
-      PackSpan span = toSpan(row);
+      PackSpan span = LayerSpans.toSpan(row);
       byte[] copyOf = row.getBytes("copy_of");
       LayerLocation original =
           copyOf.length == 0

@@ -10,6 +10,14 @@ import org.springframework.stereotype.Component;
 /** The log of each dataset's revisions. */
 @Component
 public final class RevisionRows {
+  public record Revision(
+      long number,
+      Instant createdAt,
+      String author,
+      String change,
+      int layersAdded,
+      int layersRemoved) {}
+
   private final JdbcClient jdbc;
 
   RevisionRows(JdbcClient jdbc) {
@@ -58,19 +66,24 @@ public final class RevisionRows {
         .single();
   }
 
-  /** The dataset's parent, then its forks, then its parent's other forks. */
-  List<Long> forkRelatives(long storageId) {
+  /** Up to {@code limit} kept revisions, from {@code newest} downwards. */
+  public List<Revision> list(long storageId, long newest, int limit) {
     return jdbc.sql(
             """
-            SELECT parent_id AS id, 1 AS distance FROM registry.forks WHERE dataset_id = :id
-            UNION ALL SELECT dataset_id, 2 FROM registry.forks WHERE parent_id = :id
-            UNION ALL SELECT sibling.dataset_id, 3
-              FROM registry.forks own JOIN registry.forks sibling USING (parent_id)
-              WHERE own.dataset_id = :id
-            ORDER BY distance LIMIT 1000
+            SELECT revision, created_at, author, change, layers_added, layers_removed
+            FROM registry.revisions WHERE dataset_id = ? AND revision <= ?
+            ORDER BY revision DESC LIMIT ?
             """)
-        .param("id", storageId)
-        .query((row, _) -> row.getLong("id"))
+        .params(storageId, newest, limit)
+        .query(
+            (row, _) ->
+                new Revision(
+                    row.getLong("revision"),
+                    row.getTimestamp("created_at").toInstant(),
+                    row.getString("author"),
+                    row.getString("change"),
+                    row.getInt("layers_added"),
+                    row.getInt("layers_removed")))
         .list();
   }
 }

@@ -21,7 +21,7 @@ final class SnapshotCache {
    */
   record Held(Snapshot snapshot, long churnBytes) {}
 
-  private record Revision(long storageId, long revision) {}
+  private record SummaryKey(long storageId, long revision) {}
 
   private final Cache<Long, Revisions> pooled;
 
@@ -31,7 +31,7 @@ final class SnapshotCache {
    */
   private final Cache<Long, Revisions> reachable = Caffeine.newBuilder().softValues().build();
 
-  private final Cache<Revision, Snapshot.Summary> summaries;
+  private final Cache<SummaryKey, Snapshot.Summary> summaries;
 
   SnapshotCache(MemoryBudget budget) {
     pooled = budget.cache("snapshots", (_, revisions) -> revisions.heapBytes());
@@ -64,7 +64,7 @@ final class SnapshotCache {
     Held held = nearest(storageId, revision);
     return held != null && held.snapshot.revision() == revision
         ? held.snapshot.summary()
-        : summaries.get(new Revision(storageId, revision), _ -> load.get());
+        : summaries.get(new SummaryKey(storageId, revision), _ -> load.get());
   }
 
   void forget(long storageId) {
@@ -113,7 +113,7 @@ final class SnapshotCache {
         epoch = head.epoch();
         byRevision.forEach(
             (revision, outdated) ->
-                summaries.put(new Revision(storageId, revision), outdated.snapshot.summary()));
+                summaries.put(new SummaryKey(storageId, revision), outdated.snapshot.summary()));
         byRevision.clear();
       }
       byRevision.keySet().removeIf(revision -> revision < head.oldestRevision());

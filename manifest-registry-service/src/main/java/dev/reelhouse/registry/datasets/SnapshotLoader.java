@@ -30,7 +30,9 @@ final class SnapshotLoader {
 
   private final Heads heads;
   private final LayerRows layers;
+  private final LayerSpans spans;
   private final RevisionRows revisions;
+  private final ForkRows forks;
   private final SnapshotCache cache;
   private final MemoryAccount memory;
   private final Counter layersRead;
@@ -38,13 +40,17 @@ final class SnapshotLoader {
   SnapshotLoader(
       Heads heads,
       LayerRows layers,
+      LayerSpans spans,
       RevisionRows revisions,
+      ForkRows forks,
       SnapshotCache cache,
       MemoryBudget budget,
       MeterRegistry meters) {
     this.heads = heads;
     this.layers = layers;
+    this.spans = spans;
     this.revisions = revisions;
+    this.forks = forks;
     this.cache = cache;
     memory = budget.account("loading datasets");
     layersRead = meters.counter("reelhouse.snapshot.layers.read");
@@ -103,7 +109,7 @@ final class SnapshotLoader {
   }
 
   private @Nullable Held relative(long storageId) {
-    return revisions.forkRelatives(storageId).stream()
+    return forks.relatives(storageId).stream()
         .map(relative -> cache.nearest(relative, Long.MAX_VALUE))
         .filter(Objects::nonNull)
         .findFirst()
@@ -114,7 +120,7 @@ final class SnapshotLoader {
   private @Nullable Snapshot reconcile(
       long storageId, Held held, Head head, Reservation reservation) {
     Snapshot base = held.snapshot();
-    Map<Long, PackSpan> missing = layers.spans(storageId, head.revision());
+    Map<Long, PackSpan> missing = spans.ofRevision(storageId, head.revision());
     List<Layer> kept = new ArrayList<>();
     List<Layer> removed = new ArrayList<>();
     List<Layer> added = new ArrayList<>();

@@ -2,33 +2,28 @@ package dev.reelhouse.registry.history;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.reelhouse.common.ErrorCode;
-import dev.reelhouse.common.Nanos;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.filter.Filter;
 import dev.reelhouse.proto.registry.ForkCall;
 import dev.reelhouse.proto.versions.ForkDatasetRequest;
 import dev.reelhouse.proto.versions.ForkSummary;
 import dev.reelhouse.registry.datasets.DatasetRef;
+import dev.reelhouse.registry.datasets.ForkRows;
 import dev.reelhouse.registry.datasets.Head;
-import dev.reelhouse.registry.datasets.Heads;
-import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Segment;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
+import dev.reelhouse.registry.properties.MutableProperties;
 import dev.reelhouse.registry.scans.LayerTables;
 import dev.reelhouse.registry.search.SearchIndexes;
 import dev.reelhouse.registry.tasks.Tasks;
-import dev.reelhouse.service.Caller;
 import dev.reelhouse.service.Handles;
-import java.sql.Timestamp;
-import java.time.Clock;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
-import org.springframework.jdbc.core.simple.JdbcClient;
+import org.jspecify.annotations.Nullable;
 import org.springframework.stereotype.Component;
 import org.springframework.transaction.support.TransactionTemplate;
 
@@ -40,29 +35,26 @@ final class DatasetForks {
   /** The segments that a fork takes, out of one revision. */
   private record Selection(long revision, List<Segment> segments) {}
 
-  private final JdbcClient jdbc;
+  private final MutableProperties properties;
   private final TransactionTemplate transactions;
-  private final Heads heads;
+  private final ForkRows forks;
   private final Snapshots snapshots;
   private final LayerTables tables;
   private final SearchIndexes indexes;
-  private final Clock clock;
 
   DatasetForks(
-      JdbcClient jdbc,
+      MutableProperties properties,
       TransactionTemplate transactions,
-      Heads heads,
+      ForkRows forks,
       Snapshots snapshots,
       LayerTables tables,
-      SearchIndexes indexes,
-      Clock clock) {
-    this.jdbc = jdbc;
+      SearchIndexes indexes) {
+    this.properties = properties;
     this.transactions = transactions;
-    this.heads = heads;
+    this.forks = forks;
     this.snapshots = snapshots;
     this.tables = tables;
     this.indexes = indexes;
-    this.clock = clock;
   }
 
   ForkSummary fork(ForkCall call) {
@@ -72,18 +64,24 @@ final class DatasetForks {
     Selection selection = whole ? null : select(source, request);
     return transactions.execute(
         _ -> {
-          Head head = pin(source.storageId());
+          Head head = forks.lockSource(source.storageId());
           long revision =
-              selection == null
-                  ? Diffs.revision(head, request.getSource())
-                  : head.checkKeeps(selection.revision());
-          long target = create(call.getDataset(), head, request.getFrozen());
+              selection == null ? Diffs.revision(head, request.getSource()) : selection.revision();
+          long target = Handles.storageId(call.getDataset().getTarget());
           int layers =
-              selection == null
-                  ? copyAll(source.storageId(), revision, target)
-                  : copy(source.storageId(), selection.segments(), target);
-          logRevision(target, layers);
-          logLineage(target, source.storageId(), revision, request);
+              create(
+                  call.getDataset(),
+                  head.asOf(revision),
+                  request.getFrozen(),
+                  selection == null ? null : selection.segments());
+          forks.recordOrigin(
+              target,
+              new ForkRows.Origin(
+                  source.storageId(),
+                  request.getSource().getDataset(),
+                  revision,
+                  requireNonNull(Tasks.storable(request.getWhere())),
+                  new HashSet<>(request.getSegmentIdsList()).size()));
           indexes.fork(source.storageId(), target);
           call.getHiddenList().forEach(pair -> forkHidden(pair, request.getFrozen()));
           return ForkSummary.newBuilder()
@@ -127,87 +125,15 @@ final class DatasetForks {
   }
 
   private void forkHidden(ForkCall.Pair pair, boolean frozen) {
+    create(pair, forks.lockSource(Handles.storageId(pair.getSource())), frozen, null);
+  }
+
+  private int create(
+      ForkCall.Pair pair, Head head, boolean frozen, @Nullable List<Segment> segments) {
     long source = Handles.storageId(pair.getSource());
-    Head head = pin(source);
-    long target = create(pair, head, frozen);
-    logRevision(target, copyAll(source, head.revision(), target));
-  }
-
-  /** Keeps upkeep, but no commit, from a dataset until the transaction ends. */
-  private Head pin(long storageId) {
-    jdbc.sql("SELECT id FROM registry.datasets WHERE id = ? FOR KEY SHARE")
-        .param(storageId)
-        .query()
-        .listOfRows();
-    return heads.read(storageId);
-  }
-
-  /** Fails if the catalog has given up on the fork, and its tombstone is there. */
-  private long create(ForkCall.Pair pair, Head source, boolean frozen) {
     long target = Handles.storageId(pair.getTarget());
-    int created =
-        jdbc.sql(
-                """
-                INSERT INTO registry.datasets (id, revision, updated_at_nanos, required_protocol_level, frozen)
-                VALUES (?, 1, ?, ?, ?) ON CONFLICT DO NOTHING
-                """)
-            .params(target, Nanos.of(clock.instant()), source.requiredProtocolLevel(), frozen)
-            .update();
-    if (created == 0) {
-      throw new ReelhouseException(ErrorCode.CANCELLED, "The fork was given up");
-    }
-    return target;
-  }
-
-  private int copyAll(long source, long revision, long target) {
-    jdbc.sql(
-            """
-            INSERT INTO registry.segment_properties
-            SELECT ?, segment_id, revision, data FROM registry.segment_properties WHERE dataset_id = ?
-            """)
-        .params(target, source)
-        .update();
-    return jdbc.sql(
-            """
-            INSERT INTO registry.members SELECT layer_id, ?, 1 FROM registry.members
-            WHERE dataset_id = ? AND added <= ? AND (removed IS NULL OR removed > ?) ORDER BY layer_id
-            """)
-        .params(target, source, revision, revision)
-        .update();
-  }
-
-  private int copy(long source, List<Segment> segments, long target) {
-    jdbc.sql(
-            """
-            INSERT INTO registry.segment_properties
-            SELECT ?, segment_id, revision, data FROM registry.segment_properties
-            WHERE dataset_id = ? AND segment_id IN (SELECT unnest(?::text[]))
-            """)
-        .params(target, source, segments.stream().map(Segment::id).toArray(String[]::new))
-        .update();
-    return jdbc.sql("INSERT INTO registry.members SELECT id, ?, 1 FROM unnest(?::bigint[]) AS id")
-        .params(
-            target, Snapshot.layersOf(segments).stream().mapToLong(Layer::id).sorted().toArray())
-        .update();
-  }
-
-  private void logRevision(long target, int layers) {
-    jdbc.sql("INSERT INTO registry.revisions VALUES (?, 1, ?, ?, 'fork', ?, 0)")
-        .params(target, Timestamp.from(clock.instant()), Caller.current().user(), layers)
-        .update();
-  }
-
-  private void logLineage(long target, long source, long revision, ForkDatasetRequest request) {
-    jdbc.sql("INSERT INTO registry.forks VALUES (?, ?, ?, ?, ?, ?, ?, ?)")
-        .params(
-            target,
-            source,
-            request.getSource().getDataset(),
-            revision,
-            requireNonNull(Tasks.storable(request.getWhere())),
-            new HashSet<>(request.getSegmentIdsList()).size(),
-            Timestamp.from(clock.instant()),
-            Caller.current().user())
-        .update();
+    int layers = forks.create(target, frozen, source, head, segments);
+    properties.copy(source, target, segments);
+    return layers;
   }
 }

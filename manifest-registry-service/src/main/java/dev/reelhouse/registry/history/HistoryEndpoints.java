@@ -3,16 +3,12 @@ package dev.reelhouse.registry.history;
 import dev.reelhouse.proto.registry.HistoryServiceGrpc;
 import dev.reelhouse.proto.registry.RestoreCall;
 import dev.reelhouse.proto.versions.RevisionSummary;
-import dev.reelhouse.registry.datasets.Commits;
 import dev.reelhouse.registry.datasets.DatasetRef;
-import dev.reelhouse.registry.datasets.Head;
-import dev.reelhouse.registry.datasets.LayerRows;
-import dev.reelhouse.registry.tasks.PendingUnregistrations;
+import dev.reelhouse.registry.datasets.Draft;
 import dev.reelhouse.service.Handles;
 import dev.reelhouse.service.Rpcs;
 import io.grpc.BindableService;
 import io.grpc.ServerServiceDefinition;
-import java.util.List;
 import org.springframework.stereotype.Component;
 
 @Component
@@ -21,25 +17,15 @@ final class HistoryEndpoints implements BindableService {
   private final Diffs diffs;
   private final DatasetForks forks;
   private final RefreshTask refresher;
-  private final Commits commits;
-  private final LayerRows layers;
-  private final PendingUnregistrations unregistrations;
+  private final Restorer restorer;
 
   HistoryEndpoints(
-      RevisionLog log,
-      Diffs diffs,
-      DatasetForks forks,
-      RefreshTask refresher,
-      Commits commits,
-      LayerRows layers,
-      PendingUnregistrations unregistrations) {
+      RevisionLog log, Diffs diffs, DatasetForks forks, RefreshTask refresher, Restorer restorer) {
     this.log = log;
     this.diffs = diffs;
     this.forks = forks;
     this.refresher = refresher;
-    this.commits = commits;
-    this.layers = layers;
-    this.unregistrations = unregistrations;
+    this.restorer = restorer;
   }
 
   @Override
@@ -55,21 +41,12 @@ final class HistoryEndpoints implements BindableService {
             .build();
   }
 
-  /** Undoes what has happened since. The commit's lock keeps upkeep from the old revision. */
   private RevisionSummary restore(RestoreCall call) {
-    DatasetRef dataset = DatasetRef.of(call.getEntry());
-    RevisionSummary.Builder summary = RevisionSummary.newBuilder();
-    commits.commit(
-        dataset,
-        "restore " + call.getRevision(),
-        draft -> {
-          Head head = draft.snapshot().head();
-          long wanted = head.checkKeeps(call.getRevision());
-          layers.added(dataset.storageId(), wanted, head.revision()).forEach(draft::remove);
-          layers.lost(dataset.storageId(), wanted, head.revision()).forEach(draft::add);
-          unregistrations.add(dataset.storageId(), List.of(), List.of());
-          summary.mergeFrom(draft.summary());
-        });
-    return summary.build();
+    Draft.Changes changes = restorer.restore(DatasetRef.of(call.getEntry()), call.getRevision());
+    return RevisionSummary.newBuilder()
+        .setRevision(changes.revision())
+        .setLayersAdded(changes.layersAdded())
+        .setLayersRemoved(changes.layersRemoved())
+        .build();
   }
 }

@@ -111,8 +111,8 @@ final class Refresher {
             }
           }
           report
-              .setRevision(draft.summary().getRevision())
-              .setRefreshed(draft.summary().getLayersAdded());
+              .setRevision(draft.changes().revision())
+              .setRefreshed(draft.changes().layersAdded());
           report.setUnchanged(layers.size() - report.getRefreshed() - report.getRefused());
           lease.succeed(report.build().toByteString());
         });

@@ -1,20 +1,17 @@
 package dev.reelhouse.registry.history;
 
+import com.google.common.collect.Lists;
 import dev.reelhouse.common.Nanos;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.registry.StoredHistory;
-import dev.reelhouse.proto.registry.StoredLink;
-import dev.reelhouse.proto.versions.DatasetHistory;
 import dev.reelhouse.proto.versions.DatasetRevision;
 import dev.reelhouse.proto.versions.ForkLink;
 import dev.reelhouse.proto.versions.GetHistoryRequest;
+import dev.reelhouse.registry.datasets.ForkRows;
 import dev.reelhouse.registry.datasets.Head;
 import dev.reelhouse.registry.datasets.Heads;
+import dev.reelhouse.registry.datasets.RevisionRows;
 import dev.reelhouse.service.Protos;
-import java.sql.ResultSet;
-import java.sql.SQLException;
-import java.util.List;
-import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 
 /** Lists a dataset's revisions and its lineage. */
@@ -23,12 +20,14 @@ final class RevisionLog {
   private static final int DEFAULT_LIMIT = 100;
   private static final int MAX_LIMIT = 10_000;
 
-  private final JdbcClient jdbc;
   private final Heads heads;
+  private final RevisionRows revisions;
+  private final ForkRows forks;
 
-  RevisionLog(JdbcClient jdbc, Heads heads) {
-    this.jdbc = jdbc;
+  RevisionLog(Heads heads, RevisionRows revisions, ForkRows forks) {
     this.heads = heads;
+    this.revisions = revisions;
+    this.forks = forks;
   }
 
   StoredHistory read(long storageId, GetHistoryRequest request) {
@@ -36,85 +35,51 @@ final class RevisionLog {
       throw ReelhouseException.invalid("The limit must be from 1 to " + MAX_LIMIT);
     }
     Head head = heads.read(storageId);
-    List<DatasetRevision> revisions =
-        jdbc.sql(
-                """
-                SELECT * FROM registry.revisions WHERE dataset_id = ? AND revision <= ? AND revision < ?
-                ORDER BY revision DESC LIMIT ?
-                """)
-            .params(
-                storageId,
-                head.revision(),
-                request.hasBefore() ? request.getBefore() : Long.MAX_VALUE,
-                request.getLimit() == 0 ? DEFAULT_LIMIT : request.getLimit())
-            .query((row, _) -> toRevision(row))
-            .list();
-    return StoredHistory.newBuilder()
-        .setHistory(
-            DatasetHistory.newBuilder()
-                .addAllRevisions(revisions)
-                .setHead(head.revision())
-                .setOldest(head.oldestRevision())
-                .setFrozen(head.frozen()))
-        .addAllAncestors(ancestors(storageId))
-        .addAllForks(forks(storageId))
-        .build();
+    long newest =
+        request.hasBefore()
+            ? Math.min(head.revision(), Math.max(request.getBefore(), 0) - 1)
+            : head.revision();
+    int limit = request.getLimit() == 0 ? DEFAULT_LIMIT : request.getLimit();
+    StoredHistory.Builder stored = StoredHistory.newBuilder();
+    stored
+        .getHistoryBuilder()
+        .addAllRevisions(
+            Lists.transform(revisions.list(storageId, newest, limit), RevisionLog::encode))
+        .setHead(head.revision())
+        .setOldest(head.oldestRevision())
+        .setFrozen(head.frozen());
+    for (ForkRows.Fork fork : forks.lineage(storageId)) {
+      stored
+          .addAncestorsBuilder()
+          .setStorageId(fork.origin().parentId())
+          .setLink(
+              encode(fork)
+                  .setDataset(fork.origin().parentName())
+                  .setDeleted(fork.isParentDeleted()));
+    }
+    for (ForkRows.Fork fork : forks.forksOf(storageId)) {
+      stored.addForksBuilder().setStorageId(fork.storageId()).setLink(encode(fork));
+    }
+    return stored.build();
   }
 
-  private List<StoredLink> ancestors(long storageId) {
-    return jdbc.sql(
-            """
-            WITH RECURSIVE line AS (
-              SELECT *, 1 AS depth FROM registry.forks WHERE dataset_id = ?
-              UNION ALL
-              SELECT f.*, depth + 1 FROM line JOIN registry.forks f ON f.dataset_id = line.parent_id)
-            SELECT line.*, parent_id AS other, parent_name AS name, dropped_at IS NOT NULL AS deleted
-            FROM line LEFT JOIN registry.datasets d ON d.id = parent_id ORDER BY depth
-            """)
-        .param(storageId)
-        .query((row, _) -> toLink(row))
-        .list();
-  }
-
-  private List<StoredLink> forks(long storageId) {
-    return jdbc.sql(
-            """
-            SELECT f.*, dataset_id AS other, '' AS name, false AS deleted
-            FROM registry.forks f JOIN registry.datasets d ON d.id = dataset_id
-            WHERE parent_id = ? AND dropped_at IS NULL ORDER BY created_at DESC LIMIT 1000
-            """)
-        .param(storageId)
-        .query((row, _) -> toLink(row))
-        .list();
-  }
-
-  private static DatasetRevision toRevision(ResultSet row) throws SQLException {
+  private static DatasetRevision encode(RevisionRows.Revision revision) {
     return DatasetRevision.newBuilder()
-        .setRevision(row.getLong("revision"))
-        .setTime(createdAt(row))
-        .setUser(row.getString("author"))
-        .setChange(row.getString("change"))
-        .setLayersAdded(row.getInt("layers_added"))
-        .setLayersRemoved(row.getInt("layers_removed"))
+        .setRevision(revision.number())
+        .setTime(Protos.timestamp(Nanos.of(revision.createdAt())))
+        .setUser(revision.author())
+        .setChange(revision.change())
+        .setLayersAdded(revision.layersAdded())
+        .setLayersRemoved(revision.layersRemoved())
         .build();
   }
 
-  private static StoredLink toLink(ResultSet row) throws SQLException {
-    return StoredLink.newBuilder()
-        .setStorageId(row.getLong("other"))
-        .setLink(
-            ForkLink.newBuilder()
-                .setDataset(row.getString("name"))
-                .setDeleted(row.getBoolean("deleted"))
-                .setRevision(row.getLong("parent_revision"))
-                .setWhere(row.getString("filter"))
-                .setListedSegments(row.getInt("listed_segments"))
-                .setTime(createdAt(row))
-                .setUser(row.getString("author")))
-        .build();
-  }
-
-  private static com.google.protobuf.Timestamp createdAt(ResultSet row) throws SQLException {
-    return Protos.timestamp(Nanos.of(row.getTimestamp("created_at").toInstant()));
+  private static ForkLink.Builder encode(ForkRows.Fork fork) {
+    return ForkLink.newBuilder()
+        .setRevision(fork.origin().parentRevision())
+        .setWhere(fork.origin().filter())
+        .setListedSegments(fork.origin().listedSegments())
+        .setTime(Protos.timestamp(Nanos.of(fork.createdAt())))
+        .setUser(fork.author());
   }
 }

@@ -11,17 +11,19 @@ import dev.reelhouse.proto.cloud.SetSegmentPropertiesRequest;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Heads;
 import dev.reelhouse.registry.datasets.Names;
+import dev.reelhouse.registry.datasets.Segment;
 import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.service.Protos;
 import java.nio.ByteBuffer;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 import org.springframework.transaction.support.TransactionTemplate;
 
 /** One row of properties per segment id, which outlives the segment. A write makes no revision. */
 @Component
-final class MutableProperties {
+public final class MutableProperties {
   private static final int MAX_BYTES = 16 << 20;
 
   private final JdbcClient jdbc;
@@ -114,5 +116,19 @@ final class MutableProperties {
                 .update();
           }
         });
+  }
+
+  /** Gives a new fork the properties of its source: of these segments, or with null of all. */
+  public void copy(long source, long target, @Nullable List<Segment> segments) {
+    String[] ids =
+        segments == null ? null : segments.stream().map(Segment::id).toArray(String[]::new);
+    jdbc.sql(
+            """
+            INSERT INTO registry.segment_properties (dataset_id, segment_id, revision, data)
+            SELECT ?, segment_id, revision, data FROM registry.segment_properties
+            WHERE dataset_id = ? AND (? OR segment_id IN (SELECT unnest(?::text[])))
+            """)
+        .params(target, source, ids == null, ids == null ? new String[0] : ids)
+        .update();
   }
 }

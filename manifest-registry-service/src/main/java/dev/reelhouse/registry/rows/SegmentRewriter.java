@@ -262,7 +262,7 @@ final class SegmentRewriter {
                   .filter(one -> pinnedLayers(draft.snapshot(), one.segment) != null)
                   .toList();
           valid.forEach(one -> one.copies.forEach(copy -> replace(copy, draft)));
-          saveCheckpoint(lease, batchSize, valid, draft.summary().getRevision());
+          saveCheckpoint(lease, batchSize, valid, draft.changes().revision());
         });
   }
 

@@ -2,6 +2,7 @@ package dev.reelhouse.registry.upkeep;
 
 import com.google.common.primitives.Longs;
 import dev.reelhouse.common.Workers;
+import dev.reelhouse.registry.sql.QueryPlans;
 import dev.reelhouse.service.StorageSettings;
 import dev.reelhouse.service.UpkeepSettings;
 import dev.reelhouse.storage.Location;
@@ -110,6 +111,7 @@ final class ObjectCollector {
    * fails. An object that was never released may be waiting for its commit, whatever the cutoff.
    */
   private int condemn(@Nullable Long dataset, Instant cutoff, String referenced) {
+    QueryPlans.preferIndexes(jdbc);
     List<Long> locked =
         jdbc.sql(
                 """

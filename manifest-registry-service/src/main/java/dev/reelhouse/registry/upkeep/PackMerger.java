@@ -1,7 +1,9 @@
 package dev.reelhouse.registry.upkeep;
 
-import com.google.common.primitives.Longs;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.registry.datasets.Heads;
+import dev.reelhouse.registry.datasets.LayerSpans;
+import dev.reelhouse.registry.datasets.LayerSpans.PackUse;
 import dev.reelhouse.registry.packs.PackSpan;
 import dev.reelhouse.registry.packs.PackWriter;
 import dev.reelhouse.registry.packs.Packs;
@@ -13,7 +15,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
 import org.springframework.core.annotation.Order;
-import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 
 /** Rewrites a dataset's small packs, and those that are mostly unused, into full ones. */
@@ -22,25 +23,19 @@ import org.springframework.stereotype.Component;
 final class PackMerger implements Upkeep {
   private static final long SMALL_BYTES = PackWriter.TARGET_BYTES / 4;
 
-  /** Replicas load a dataset anew after a merge, so the routine waits until it gains something. */
+  /** A merge rewrites a row for each layer, so the routine waits until it gains something. */
   private static final int SMALL_PACKS_WORTH_A_ROUTINE_MERGE = 16;
-
-  private record Pack(long id, long size, long usedBytes) {
-    boolean isSparse() {
-      return size > 2 * usedBytes;
-    }
-  }
-
-  private record Indexed(long layerId, PackSpan span) {}
 
   private record Merged(int from, long into) {}
 
-  private final JdbcClient jdbc;
+  private final Heads heads;
+  private final LayerSpans spans;
   private final Packs packs;
   private final SpanMoves moves;
 
-  PackMerger(JdbcClient jdbc, Packs packs, SpanMoves moves) {
-    this.jdbc = jdbc;
+  PackMerger(Heads heads, LayerSpans spans, Packs packs, SpanMoves moves) {
+    this.heads = heads;
+    this.spans = spans;
     this.packs = packs;
     this.moves = moves;
   }
@@ -50,12 +45,7 @@ final class PackMerger implements Upkeep {
     if (!plan.request().getCompact()) {
       return;
     }
-    List<Long> datasets =
-        jdbc.sql(
-                "SELECT id FROM registry.datasets WHERE id = coalesce(?, id) AND dropped_at IS NULL")
-            .param(plan.dataset())
-            .query((row, _) -> row.getLong(1))
-            .list();
+    List<Long> datasets = heads.live(plan.dataset());
     List<Merged> merged = new ArrayList<>();
     ReelhouseException failure = null;
     for (long dataset : datasets) {
@@ -79,58 +69,34 @@ final class PackMerger implements Upkeep {
 
   /** The packs that are worth merging. What other datasets use of a pack counts too. */
   private Optional<List<Long>> choose(long dataset, boolean routine) {
-    List<Pack> chosen =
-        jdbc
-            .sql(
-                """
-                SELECT id, size, (
-                  SELECT sum(index_bytes + packed_property_bytes + 16) FROM registry.layers WHERE pack_id = o.id) AS used
-                FROM registry.objects o WHERE id IN (
-                  SELECT pack_id FROM registry.members JOIN registry.layers l ON l.id = layer_id WHERE dataset_id = ?)
-                """)
-            .param(dataset)
-            .query(
-                (row, _) -> new Pack(row.getLong("id"), row.getLong("size"), row.getLong("used")))
-            .list()
-            .stream()
-            .filter(pack -> pack.size() < SMALL_BYTES || pack.isSparse())
+    List<PackUse> chosen =
+        spans.packsOf(dataset).stream()
+            .filter(pack -> pack.size() < SMALL_BYTES || isSparse(pack))
             .toList();
     boolean worthIt =
         chosen.size() >= (routine ? SMALL_PACKS_WORTH_A_ROUTINE_MERGE : 2)
             || chosen.stream()
-                .anyMatch(pack -> pack.isSparse() && (!routine || pack.size() >= SMALL_BYTES));
-    return worthIt ? Optional.of(chosen.stream().map(Pack::id).toList()) : Optional.empty();
+                .anyMatch(pack -> isSparse(pack) && (!routine || pack.size() >= SMALL_BYTES));
+    return worthIt ? Optional.of(chosen.stream().map(PackUse::packId).toList()) : Optional.empty();
+  }
+
+  private static boolean isSparse(PackUse pack) {
+    return pack.size() > 2 * pack.usedBytes();
   }
 
   private Merged merge(long dataset, List<Long> packIds) {
-    List<Indexed> layers =
-        jdbc.sql(
-                """
-                SELECT id, pack_id, pack_offset, index_bytes, packed_property_bytes FROM registry.layers
-                WHERE pack_id = ANY (?) ORDER BY segment_id COLLATE "C"
-                """)
-            .param(Longs.toArray(packIds))
-            .query(
-                (row, _) ->
-                    new Indexed(
-                        row.getLong("id"),
-                        new PackSpan(
-                            row.getLong("pack_id"),
-                            row.getLong("pack_offset"),
-                            row.getInt("index_bytes"),
-                            row.getInt("packed_property_bytes"))))
-            .list();
+    List<Map.Entry<Long, PackSpan>> layers = List.copyOf(spans.inPacks(packIds).entrySet());
     Map<PackSpan, PackSpan> copies = new HashMap<>();
     Map<Long, PackSpan> moved = new HashMap<>();
     try (PackWriter writer = packs.newWriter()) {
       packs.forEach(
           layers,
-          Indexed::span,
+          Map.Entry::getValue,
           (layer, index) -> {
             PackSpan copy =
                 copies.computeIfAbsent(
-                    layer.span(), span -> writer.add(index, packs.properties(span)));
-            moved.put(layer.layerId(), copy);
+                    layer.getValue(), span -> writer.add(index, packs.properties(span)));
+            moved.put(layer.getKey(), copy);
             return true;
           });
       writer.finish();

@@ -9,6 +9,7 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Workers;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.LayerRows;
+import dev.reelhouse.registry.datasets.LayerSpans;
 import dev.reelhouse.registry.objects.ManagedObjects;
 import dev.reelhouse.registry.packs.PackDamaged;
 import dev.reelhouse.registry.packs.PackSpan;
@@ -36,7 +37,6 @@ import java.util.stream.IntStream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.context.event.EventListener;
-import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 
 /**
@@ -50,7 +50,7 @@ final class PackRepair implements TaskHandler {
   private static final int MAX_PROBLEMS_SHOWN = 20;
   private static final int PARALLEL_READS = 8;
 
-  private final JdbcClient jdbc;
+  private final LayerSpans spans;
   private final LayerRows layers;
   private final ManagedObjects objects;
   private final ObjectStore store;
@@ -63,14 +63,14 @@ final class PackRepair implements TaskHandler {
       Caffeine.newBuilder().expireAfterWrite(Duration.ofMinutes(1)).build();
 
   PackRepair(
-      JdbcClient jdbc,
+      LayerSpans spans,
       LayerRows layers,
       ManagedObjects objects,
       ObjectStore store,
       Packs packs,
       SpanMoves moves,
       Tasks tasks) {
-    this.jdbc = jdbc;
+    this.spans = spans;
     this.layers = layers;
     this.objects = objects;
     this.store = store;
@@ -91,15 +91,8 @@ final class PackRepair implements TaskHandler {
   void submit(long objectId) {
     var payload = Int64Value.of(objectId).toByteString();
     String path = PackSpan.pack(objectId).path();
-    jdbc.sql(
-            """
-            SELECT dataset_id FROM registry.layers l JOIN registry.members ON layer_id = l.id
-              JOIN registry.datasets d ON d.id = dataset_id
-            WHERE pack_id = ? AND dropped_at IS NULL LIMIT 1
-            """)
-        .param(objectId)
-        .query(Long.class)
-        .optional()
+    spans
+        .userOf(objectId)
         .ifPresent(dataset -> tasks.submit(dataset, Task.pending(KIND, path, payload).key(path)));
   }
 
@@ -119,12 +112,7 @@ final class PackRepair implements TaskHandler {
     if (isIntact(packId)) {
       return;
     }
-    List<Layer> held =
-        layers.withIds(
-            jdbc.sql("SELECT id FROM registry.layers WHERE pack_id = ?")
-                .param(packId)
-                .query((row, _) -> row.getLong("id"))
-                .set());
+    List<Layer> held = layers.withIds(spans.inPacks(List.of(packId)).keySet());
     Map<Long, PackSpan> moved = new ConcurrentHashMap<>();
     List<String> problems = Collections.synchronizedList(new ArrayList<>());
     try (PackWriter writer = packs.newWriter()) {
