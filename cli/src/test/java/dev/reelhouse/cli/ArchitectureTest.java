@@ -2,10 +2,13 @@ package dev.reelhouse.cli;
 
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import com.tngtech.archunit.lang.ArchRule;
+import java.util.Locale;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -33,8 +36,19 @@ class ArchitectureTest {
   }
 
   @Test
-  void modulesHaveNoCycles() {
-    slices().matching("dev.reelhouse.(*)..").should().beFreeOfCycles().check(CLASSES);
+  void packagesHaveNoCycles() {
+    packagesAreFreeOfCycles("dev.reelhouse").check(CLASSES);
+  }
+
+  @Test
+  void theCycleRuleCanFail() {
+    JavaClasses tangled = new ClassFileImporter().importClasses(String.class, Locale.class);
+    assertThatThrownBy(() -> packagesAreFreeOfCycles("java").check(tangled))
+        .hasMessageContaining("Cycle detected");
+  }
+
+  private static ArchRule packagesAreFreeOfCycles(String root) {
+    return slices().matching(root + ".(**)").should().beFreeOfCycles();
   }
 
   @Test
