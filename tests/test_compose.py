@@ -13,6 +13,7 @@ import pytest
 
 from checks import arrow, fetch, plan_everything, raises_status, speeds
 from harness import REPOSITORY, Fault, RawClient, wait_until
+from harness.command import Command
 from harness.deployments import Compose
 from harness.flight import Flight
 from harness.manifests import compose, metrics
@@ -45,6 +46,14 @@ def test_metrics_need_their_secret(deployed):
     for replica in deployed.everyone():
         with pytest.raises(urllib.error.HTTPError, match="401"):
             metrics(replica.management_port, "wrong")
+
+
+def test_a_gateway_without_an_audit_file_keeps_its_lines_in_the_database(deployed):
+    deployed.client().get_dataset("example").segment_ids()
+    cli = Command({"REELHOUSE_URL": deployed.url(), "REDAP_TOKEN": deployed.token})
+    assert cli.json("audit", "--dataset", "example", "--action", "read", "--since", "1h")
+    assert {line["user"] for line in cli.json("audit", "--action", "CreateDataset")} == {"compose"}
+    assert cli.json("audit", "--user", "nobody") == []
 
 
 def test_a_second_up_changes_nothing(deployed):

@@ -2,6 +2,8 @@ package dev.reelhouse.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.reelhouse.cli.access.AuditCommand;
+import dev.reelhouse.cli.access.TokensCommand;
 import dev.reelhouse.cli.catalog.CreateCommand;
 import dev.reelhouse.cli.catalog.InfoCommand;
 import dev.reelhouse.cli.catalog.InspectCommand;
@@ -85,7 +87,9 @@ public final class Reelhouse {
           MaintainCommand.class,
           VerifyCommand.class,
           TokenCommand.class,
+          TokensCommand.class,
           KeysCommand.class,
+          AuditCommand.class,
           SyncingProxyCommand.class,
           CompletionCommand.class);
 

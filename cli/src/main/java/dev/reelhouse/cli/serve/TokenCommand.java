@@ -1,6 +1,7 @@
 package dev.reelhouse.cli.serve;
 
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.gateway.access.IssuedTokens;
 import dev.reelhouse.gateway.access.Permissions;
 import dev.reelhouse.service.Scope;
 import dev.reelhouse.storage.Location;
@@ -15,7 +16,7 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
-/** Signs a token. The server need not be running, and keeps no record of it. */
+/** Signs a token. The server need not be running. */
 @Command(
     name = "token",
     description = "Print a token for the Rerun SDK, the viewer and other clients.",
@@ -89,7 +90,9 @@ public final class TokenCommand implements Runnable {
     Instant now = Instant.now();
     Instant end = now.plus(DurationStyle.SIMPLE.parse(expires));
     Permissions granted = new Permissions(user, permissions.equals("read-write"), scope);
-    spec.commandLine().getOut().println(keyOptions.keys().sign(granted, hosts, now, end));
+    String token = keyOptions.keys().sign(granted, hosts, now, end);
+    new IssuedTokens(keyOptions.keys()).add(token, granted);
+    spec.commandLine().getOut().println(token);
   }
 
   private static void require(boolean condition, String mistake) {

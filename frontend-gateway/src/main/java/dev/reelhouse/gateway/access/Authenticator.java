@@ -1,19 +1,24 @@
 package dev.reelhouse.gateway.access;
 
-import com.github.benmanes.caffeine.cache.Cache;
+import com.github.benmanes.caffeine.cache.AsyncCache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.google.common.base.Throwables;
 import com.linecorp.armeria.common.RequestHeaders;
 import com.nimbusds.jwt.SignedJWT;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.Workers;
+import dev.reelhouse.proto.access.TokenInfo;
+import dev.reelhouse.service.Caller;
+import io.grpc.Context;
 import io.grpc.Metadata;
 import io.grpc.Status;
 import java.text.ParseException;
 import java.time.Duration;
-import java.time.Instant;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
 import java.util.function.Function;
 import javax.crypto.SecretKey;
 import org.jspecify.annotations.Nullable;
@@ -39,18 +44,29 @@ public final class Authenticator {
   private static final Logger LOG = LoggerFactory.getLogger(Authenticator.class);
   private static final String BEARER = "Bearer ";
 
-  /** How long a token may outlive its key or its expiry. */
+  /** How long a token may outlive its key, its expiry or its revocation. */
   private static final Duration TRUSTED_FOR = Duration.ofSeconds(2);
 
   private final AccessSettings settings;
+  private final Revocations revocations;
   private final boolean required;
   private final @Nullable TokenKeys keys;
   private final @Nullable JwtDecoder oidc;
-  private final Cache<String, Permissions> verified =
-      Caffeine.newBuilder().maximumSize(10_000).expireAfterWrite(TRUSTED_FOR).build();
+  private final AsyncCache<String, Verified> verified =
+      Caffeine.newBuilder()
+          .maximumSize(10_000)
+          .expireAfterWrite(TRUSTED_FOR)
+          .executor(Workers.pool())
+          .buildAsync();
 
-  Authenticator(AccessSettings settings, @Value("${reelhouse.host:127.0.0.1}") String host) {
+  private record Verified(Permissions permissions, TokenInfo info) {}
+
+  Authenticator(
+      AccessSettings settings,
+      Revocations revocations,
+      @Value("${reelhouse.host:127.0.0.1}") String host) {
     this.settings = settings;
+    this.revocations = revocations;
     required = settings.requiresTokens(host);
     keys = settings.keyFile() == null ? null : new TokenKeys(settings.keyFile());
     String issuer = settings.oidcIssuer();
@@ -71,33 +87,59 @@ public final class Authenticator {
 
   /** The caller's permissions if they are known without work that blocks. */
   public @Nullable Permissions known(RequestHeaders request) {
-    return required ? verified.getIfPresent(token(request::get)) : Permissions.UNRESTRICTED;
-  }
-
-  /** Checks the token, which may take a read of the key file or a call to the OIDC issuer. */
-  public Permissions verify(RequestHeaders request) {
-    return verified.get(token(request::get), this::decode);
-  }
-
-  /** What ends a token: its expiry, and its key, which is empty for an OIDC token. */
-  public record Lifetime(Instant expires, String keyId) {}
-
-  /** That of the token with which a gRPC call was admitted, or null if tokens are off. */
-  public @Nullable Lifetime lifetime(Metadata headers) {
     if (!required) {
-      return null;
+      return Permissions.UNRESTRICTED;
     }
-    try {
-      SignedJWT token =
-          SignedJWT.parse(
-              token(name -> headers.get(Metadata.Key.of(name, Metadata.ASCII_STRING_MARSHALLER))));
-      boolean own = Claims.ISSUER.equals(token.getJWTClaimsSet().getIssuer());
-      return new Lifetime(
-          token.getJWTClaimsSet().getExpirationTime().toInstant(),
-          own ? token.getHeader().getKeyID() : "");
-    } catch (ParseException e) {
-      throw refused("it is not a signed JWT");
-    }
+    CompletableFuture<Verified> found = verified.getIfPresent(token(request::get));
+    return found != null && found.state() == Future.State.SUCCESS
+        ? found.resultNow().permissions
+        : null;
+  }
+
+  /**
+   * Checks the token, which may take a read of the key file, and calls to the catalog and the OIDC
+   * issuer.
+   */
+  public Permissions verify(RequestHeaders request) {
+    return Workers.await(check(token(request::get))).permissions;
+  }
+
+  /** As {@link #verify}, without blocking. */
+  public CompletableFuture<?> verifyAgain(RequestHeaders request) {
+    return check(token(request::get));
+  }
+
+  /** Calls with one token share a check, so it runs under no caller's cancellation. */
+  private CompletableFuture<Verified> check(String token) {
+    Context caller = Caller.current().addTo(Context.ROOT);
+    return verified.get(
+        token,
+        (_, pool) ->
+            CompletableFuture.supplyAsync(
+                () -> {
+                  Verified decoded = decode(token);
+                  revocations.admit(decoded.info);
+                  return decoded;
+                },
+                caller.fixedContextExecutor(pool)));
+  }
+
+  /** The token with which a gRPC call was admitted, or null if tokens are off. */
+  public @Nullable TokenInfo tokenOf(Metadata headers) {
+    return required
+        ? describe(
+            token(name -> headers.get(Metadata.Key.of(name, Metadata.ASCII_STRING_MARSHALLER))))
+        : null;
+  }
+
+  /** Fails unless the token is valid, whether or not it is revoked. */
+  public TokenInfo describe(String token) {
+    return decode(token).info;
+  }
+
+  /** The tokens that {@code reelhouse token} has noted beside the keys. */
+  public List<TokenInfo> issued() {
+    return keys == null ? List.of() : new IssuedTokens(keys).all();
   }
 
   public boolean isRetired(String keyId) {
@@ -117,7 +159,7 @@ public final class Authenticator {
     return token.strip();
   }
 
-  private Permissions decode(String token) {
+  private Verified decode(String token) {
     try {
       SignedJWT unverified = SignedJWT.parse(token);
       if (keys != null && Claims.ISSUER.equals(unverified.getJWTClaimsSet().getIssuer())) {
@@ -126,12 +168,12 @@ public final class Authenticator {
                 .orElseThrow(() -> refused("its key is retired, or is another server's"));
         NimbusJwtDecoder own = NimbusJwtDecoder.withSecretKey(key).build();
         Jwt jwt = validating(own, Claims.ISSUER, Claims.AUDIENCE, Duration.ZERO).decode(token);
-        return Claims.read(jwt, Claims.PERMISSIONS);
+        return verified(unverified, Claims.read(jwt, Claims.PERMISSIONS));
       }
       if (oidc == null) {
         throw refused("its issuer is not one that this server trusts");
       }
-      return Claims.read(oidc.decode(token), settings.oidcPermissionsClaim());
+      return verified(unverified, Claims.read(oidc.decode(token), settings.oidcPermissionsClaim()));
     } catch (ParseException e) {
       throw refused("it is not a signed JWT");
     } catch (BadJwtException e) {
@@ -149,6 +191,10 @@ public final class Authenticator {
           .withDescription("The OIDC issuer does not answer")
           .asRuntimeException();
     }
+  }
+
+  private static Verified verified(SignedJWT token, Permissions permissions) throws ParseException {
+    return new Verified(permissions, TokenInfos.of(token, permissions));
   }
 
   private JwtDecoder discover(String issuer) {

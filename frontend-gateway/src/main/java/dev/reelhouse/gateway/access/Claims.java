@@ -2,6 +2,7 @@ package dev.reelhouse.gateway.access;
 
 import com.google.common.base.Splitter;
 import com.nimbusds.jwt.JWTClaimsSet;
+import dev.reelhouse.common.RandomIds;
 import dev.reelhouse.service.Scope;
 import dev.reelhouse.storage.Location;
 import java.time.Instant;
@@ -29,6 +30,8 @@ final class Claims {
     return new JWTClaimsSet.Builder()
         .issuer(ISSUER)
         .audience(AUDIENCE)
+        // Two tokens with the same flags must differ, or revoking one would end both.
+        .jwtID(RandomIds.toHex(RandomIds.next()))
         .subject(permissions.user())
         .claim("iat", now.getEpochSecond())
         .claim("exp", end.getEpochSecond())

@@ -3,12 +3,14 @@ package dev.reelhouse.gateway.entries;
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.gateway.access.AuditLog;
 import dev.reelhouse.proto.catalog.CatalogServiceGrpc;
 import dev.reelhouse.proto.catalog.CatalogServiceGrpc.CatalogServiceBlockingStub;
 import dev.reelhouse.proto.catalog.EntryRef;
 import dev.reelhouse.proto.catalog.ResolvedEntry;
 import dev.reelhouse.proto.common.DatasetHandle;
 import dev.reelhouse.proto.common.EntryId;
+import dev.reelhouse.service.Handles;
 import dev.reelhouse.service.InternalChannels;
 import dev.reelhouse.service.Replies;
 import dev.reelhouse.service.Scope;
@@ -58,6 +60,7 @@ public final class Entries {
     if (!Scope.current().covers(ownerName(storageId))) {
       throw ReelhouseException.notFound("The dataset has been deleted");
     }
+    AuditLog.read(storageId, () -> ownerName(storageId));
   }
 
   /** The name by which tokens reach a dataset. The caller's own need not cover it. */
@@ -90,6 +93,7 @@ public final class Entries {
     if (!entry.hasHandle()) {
       throw ReelhouseException.notFound("'" + entry.getDetails().getName() + "' is not a dataset");
     }
+    AuditLog.read(Handles.storageId(entry.getHandle()), entry::getOwnerName);
     return entry;
   }
 
@@ -105,6 +109,8 @@ public final class Entries {
       return call.apply(freshHandle(ref));
     }
     try {
+      long storageId = Handles.storageId(cached);
+      AuditLog.read(storageId, () -> ownerName(storageId));
       return call.apply(cached);
     } catch (StatusRuntimeException e) {
       if (e.getStatus().getCode() != Status.Code.NOT_FOUND) {

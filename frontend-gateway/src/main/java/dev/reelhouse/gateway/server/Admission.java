@@ -104,8 +104,14 @@ final class Admission extends SimpleDecoratingHttpService {
     Requests.setContext(context, permissions.addTo(caller.addTo(call)));
     if (route.rule().writes()) {
       Requests.audit(context, checks.audit, caller);
+    } else {
+      Requests.setContext(
+          context, checks.audit.withReader(Requests.context(context), context.remoteAddress()));
     }
     permissions.check(route.rule());
+    if (route.rule() != Rule.ANYONE && checks.authenticator.requiresTokens()) {
+      TokenWatchdog.watch(context, request.headers(), checks.authenticator);
+    }
     if (route.addsData()) {
       checks.disk.checkRoomToWrite();
     }

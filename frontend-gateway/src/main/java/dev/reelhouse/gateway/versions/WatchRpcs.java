@@ -3,6 +3,7 @@ package dev.reelhouse.gateway.versions;
 import dev.reelhouse.gateway.access.AuditLog;
 import dev.reelhouse.gateway.access.Authenticator;
 import dev.reelhouse.gateway.entries.Entries;
+import dev.reelhouse.proto.access.TokenInfo;
 import dev.reelhouse.proto.registry.WatchCall;
 import dev.reelhouse.proto.registry.WatchServiceGrpc;
 import dev.reelhouse.proto.versions.VersionServiceGrpc;
@@ -41,8 +42,12 @@ final class WatchRpcs implements VersionEndpoints {
 
   private WatchList add(WatchRequest request) {
     WatchCall.Builder call = call(request).toBuilder();
-    if (authenticator.lifetime(Rpcs.headers()) instanceof Authenticator.Lifetime token) {
-      call.setExpiresAtSeconds(token.expires().getEpochSecond()).setKeyId(token.keyId());
+    TokenInfo token = authenticator.tokenOf(Rpcs.headers());
+    // A provider's tokens last minutes, so a watch that one adds belongs to its user alone.
+    if (token != null && !token.getKeyId().isEmpty()) {
+      call.setExpiresAtSeconds(token.getExpiresAt().getSeconds())
+          .setKeyId(token.getKeyId())
+          .setTokenId(token.getId());
     }
     return registry.add(call.build());
   }

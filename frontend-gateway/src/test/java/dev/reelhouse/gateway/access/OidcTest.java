@@ -108,7 +108,10 @@ class OidcTest {
     var settings = new AccessSettings(true, null, url(), "redap", "realm_access.roles");
     var nested = claims().claim("realm_access", Map.of("roles", List.of("other", "read-write")));
 
-    assertThat(new Authenticator(settings, "127.0.0.1").verify(signed(key, nested)).canWrite())
+    assertThat(
+            new Authenticator(settings, _ -> {}, "127.0.0.1")
+                .verify(signed(key, nested))
+                .canWrite())
         .isTrue();
   }
 
@@ -116,7 +119,8 @@ class OidcTest {
   void anIssuerWithAStraySlashIsNamedAsTheCause() {
     var settings = new AccessSettings(true, null, url() + "/", "redap", "scope");
 
-    assertThatThrownBy(() -> new Authenticator(settings, "127.0.0.1").verify(signed(key, claims())))
+    assertThatThrownBy(
+            () -> new Authenticator(settings, _ -> {}, "127.0.0.1").verify(signed(key, claims())))
         .hasMessageContaining("must be exactly the issuer's own name");
   }
 
@@ -138,13 +142,14 @@ class OidcTest {
   void anyAddressButLoopbackNeedsAWayToCheckTokens() {
     AccessSettings unset = new AccessSettings(null, null, null, "redap", "permissions");
 
-    assertThat(new Authenticator(unset, "127.0.0.1").requiresTokens()).isFalse();
-    assertThatThrownBy(() -> new Authenticator(unset, "0.0.0.0"))
+    assertThat(new Authenticator(unset, _ -> {}, "127.0.0.1").requiresTokens()).isFalse();
+    assertThatThrownBy(() -> new Authenticator(unset, _ -> {}, "0.0.0.0"))
         .hasMessageContaining("Tokens are required");
   }
 
   private static Authenticator authenticator() {
-    return new Authenticator(new AccessSettings(true, null, url(), "redap", "scope"), "127.0.0.1");
+    return new Authenticator(
+        new AccessSettings(true, null, url(), "redap", "scope"), _ -> {}, "127.0.0.1");
   }
 
   private static String url() {

@@ -12,6 +12,9 @@ import dev.reelhouse.gateway.TestGateway;
 import dev.reelhouse.gateway.access.Permissions;
 import dev.reelhouse.gateway.access.Rule;
 import dev.reelhouse.gateway.access.TokenKeys;
+import dev.reelhouse.proto.access.TokenInfo;
+import dev.reelhouse.proto.catalog.CatalogAccessServiceGrpc;
+import dev.reelhouse.proto.catalog.TokenStanding;
 import dev.reelhouse.proto.cloud.GetWriteAccessGrantRequest;
 import dev.reelhouse.proto.cloud.HttpHeader;
 import dev.reelhouse.proto.cloud.RerunCloudServiceGrpc;
@@ -23,6 +26,7 @@ import dev.reelhouse.service.Scope;
 import io.grpc.health.v1.HealthCheckRequest;
 import io.grpc.health.v1.HealthCheckResponse;
 import io.grpc.health.v1.HealthGrpc;
+import io.grpc.stub.StreamObserver;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Path;
@@ -44,13 +48,22 @@ class AdmissionTest {
   private static TestGateway gateway;
   private static TokenKeys keys;
 
+  private static final class NothingRevoked
+      extends CatalogAccessServiceGrpc.CatalogAccessServiceImplBase {
+    @Override
+    public void resolveToken(TokenInfo token, StreamObserver<TokenStanding> reply) {
+      reply.onNext(TokenStanding.getDefaultInstance());
+      reply.onCompleted();
+    }
+  }
+
   @BeforeAll
   static void start() {
     keys = TokenKeys.inDataDir(folder).createIfMissing();
     gateway =
         new TestGateway(
             folder,
-            List.of(),
+            List.of(new NothingRevoked()),
             "reelhouse.auth.enabled=true",
             "reelhouse.auth.key-file=" + keys.file(),
             "reelhouse.audit-file=" + folder.resolve("audit.log"),

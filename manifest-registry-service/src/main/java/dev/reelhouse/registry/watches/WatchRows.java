@@ -63,7 +63,7 @@ final class WatchRows {
    *
    * @param then gets the id of the stored watch, in the same transaction
    */
-  void put(Watch watch, @Nullable Instant expires, String keyId, LongConsumer then) {
+  void put(Watch watch, @Nullable Instant expires, String keyId, String tokenId, LongConsumer then) {
     long storageId = watch.dataset().storageId();
     String prefix = urls.toStored(watch.prefix());
     transactions.executeWithoutResult(
@@ -77,11 +77,11 @@ final class WatchRows {
               jdbc.sql(
                       """
                   INSERT INTO registry.watches (id, dataset_id, prefix, layer, prune, handle, author,
-                    scope, expires_at, key_id)
-                  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                    scope, expires_at, key_id, token_id)
+                  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
                   ON CONFLICT (dataset_id, prefix) DO UPDATE SET prune = excluded.prune,
                     author = excluded.author, scope = excluded.scope, expires_at = excluded.expires_at,
-                    key_id = excluded.key_id, refusal = '', error = NULL
+                    key_id = excluded.key_id, token_id = excluded.token_id, refusal = '', error = NULL
                   RETURNING id
                   """)
                   .params(watch.id(), storageId, prefix, watch.layer(), watch.prune())
@@ -90,7 +90,7 @@ final class WatchRows {
                       watch.caller().user(),
                       watch.caller().scope().encode())
                   .param(expires == null ? null : Timestamp.from(expires))
-                  .param(keyId)
+                  .params(keyId, tokenId)
                   .query(Long.class)
                   .single();
           jdbc.sql(
@@ -107,24 +107,19 @@ final class WatchRows {
   WatchTokens tokens() {
     return WatchTokens.newBuilder()
         .addAllTokens(
-            jdbc.sql("SELECT id, dataset_id, scope, key_id, refusal FROM registry.watches")
-                .query(
-                    (row, _) ->
-                        WatchToken.newBuilder()
-                            .setWatchId(row.getLong("id"))
-                            .setStorageId(row.getLong("dataset_id"))
-                            .setScope(row.getString("scope"))
-                            .setKeyId(row.getString("key_id"))
-                            .setRefusal(row.getString("refusal"))
-                            .build())
+            jdbc.sql("""
+                SELECT id, dataset_id, scope, key_id, token_id, author, refusal,
+                  extract(epoch FROM expires_at)::bigint AS expires_at_seconds
+                FROM registry.watches
+                """).query((row, _) -> WatchToken.newBuilder().setWatchId(row.getLong("id")).setStorageId(row.getLong("dataset_id")).setScope(row.getString("scope")).setKeyId(row.getString("key_id")).setTokenId(row.getString("token_id")).setUser(row.getString("author")).setExpiresAtSeconds(row.getLong("expires_at_seconds")).setRefusal(row.getString("refusal")).build())
                 .list())
         .build();
   }
 
   /** Does nothing if the watch has gone to another token meanwhile. */
   void setRefusal(WatchToken token) {
-    jdbc.sql("UPDATE registry.watches SET refusal = ? WHERE id = ? AND scope = ? AND key_id = ?")
-        .params(token.getRefusal(), token.getWatchId(), token.getScope(), token.getKeyId())
+    jdbc.sql("UPDATE registry.watches SET refusal = ? WHERE id = ? AND scope = ? AND key_id = ? AND token_id = ? AND author = ?")
+        .params(token.getRefusal(), token.getWatchId(), token.getScope(), token.getKeyId(), token.getTokenId(), token.getUser())
         .update();
   }
 

@@ -1,0 +1,114 @@
+"""Revoking tokens and users, and searching the audit log."""
+
+import grpc
+import pytest
+
+from checks import arrow, raises_status
+from harness import RawClient, Reelhouse, wait_until
+from harness.command import Command
+from harness.recordings import write_episode
+from harness.servers import QUICK_JVM
+from harness.users import User, data_command
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    return tmp_path_factory.mktemp("files")
+
+
+@pytest.fixture(scope="module")
+def secured(tmp_path_factory, files):
+    flags = ["--auth", f"--allow={files}"]
+    with Reelhouse(tmp_path_factory.mktemp("revoking"), *flags, java_options=QUICK_JVM) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def admin(secured):
+    return User(secured, "admin", "read-write")
+
+
+@pytest.fixture(scope="module")
+def cli(secured, admin):
+    return Command({"REELHOUSE_URL": secured.url, "REDAP_TOKEN": admin.token})
+
+
+def issue(server, user, *flags):
+    return data_command(server, "token", "--host=127.0.0.1", "--permissions=read", "--user", user, *flags)
+
+
+def raw(server, token):
+    return RawClient(server.port, metadata={"authorization": f"Bearer {token}"})
+
+
+def refusal(server, token):
+    try:
+        raw(server, token).call("WhoAmI")
+    except grpc.RpcError as error:
+        assert error.code() == grpc.StatusCode.UNAUTHENTICATED  # noqa: PT017
+        return error.details()
+    return None
+
+
+def watch_error(admin, dataset):
+    return admin.versions.call("ListWatches", dataset=dataset.name).watches[0].error
+
+
+def test_one_token_ends_with_its_streams_and_watches_and_the_users_other_token_stays(
+    secured, admin, cli, files, name
+):
+    lost = User(secured, name, "read-write")
+    kept = issue(secured, name, "--entries", "a*")
+    dataset = admin.client.create_dataset(name)
+    lost.versions.call("AddWatch", dataset=name, prefix=files.as_uri())
+    events = lost.raw.stream("WatchEvents")
+
+    listed = {row["permissions"]: row for row in cli.json("tokens") if row["user"] == name}
+    assert (listed["read"]["entries"], listed["read"]["last_used"]) == (["a*"], None)
+    assert listed["read-write"]["last_used"]
+    [revoked] = cli.json("tokens", "--revoke", listed["read-write"]["id"])
+    assert revoked["revoked"]
+
+    with raises_status(grpc.StatusCode.UNAUTHENTICATED):
+        list(events)
+    assert "has been revoked" in refusal(secured, lost.token)
+    wait_until(lambda: "revoked" in watch_error(admin, dataset), "the watch to pause")
+    assert refusal(secured, kept) is None
+    dataset.delete()
+
+    # A token that the server has never seen, as those of an older release may be.
+    unseen = issue(secured, name)
+    (secured.data_dir / "issued-tokens").unlink()
+    cli("tokens", "--revoke", unseen)
+    assert "has been revoked" in refusal(secured, unseen)
+    assert unseen not in (secured.data_dir / "audit.log").read_text()
+
+
+def test_a_revoked_user_gets_in_with_no_token_until_reinstated(secured, cli, name):
+    cli("tokens", "--revoke-user", name)
+    token = issue(secured, name)
+    assert "user has been revoked" in refusal(secured, token)
+    cli("tokens", "--reinstate-user", name)
+    assert refusal(secured, token) is None
+
+
+def test_a_stream_ends_when_its_token_expires(secured, name):
+    token = issue(secured, name, "--expires", "4s")
+    with raises_status(grpc.StatusCode.UNAUTHENTICATED):
+        list(raw(secured, token).stream("WatchEvents"))
+
+
+def test_reads_get_one_line_a_minute_and_the_log_can_be_searched(secured, admin, cli, files, name):
+    admin.client.create_dataset(name).register([write_episode(files / f"{name}.rrd", "a")]).wait()
+    reader = User(secured, name, "read")
+    dataset = reader.client.get_dataset(name)
+    for _ in range(3):
+        assert arrow(dataset.reader(index="frame")).num_rows == 3
+
+    [line] = cli.json("audit", "--user", name, "--since", "1h")
+    assert (line["action"], line["entry"]) == ("READ", name)
+    writes = cli.json("audit", "--dataset", name, "--action", "register")
+    assert {(line["user"], line["outcome"]) for line in writes} == {("admin", "OK")}
+    assert cli.json("audit", "--until", "2020-01-01") == []
+    for command in ("audit", "tokens"):
+        assert "read-write" in cli.mistake(command, "--token", reader.token, status=4)
