@@ -32,7 +32,8 @@ public final class Routes {
   private static final int GRPC_PREFIX_BYTES = 5;
   private static final int MAX_ANONYMOUS_BYTES = 1 << 20;
   private static final Pattern MAKES_ROOM =
-      Pattern.compile("(?i)/(abort|cancel|delete|remove|unregister)\\w*$|\\.AccessService/|maint(ain|enance)\\w*$");
+      Pattern.compile(
+          "(?i)/(abort|cancel|delete|remove|unregister)\\w*$|\\.AccessService/|maint(ain|enance)\\w*$");
 
   record Route(HttpMethod method, String path, Rule rule, long maxBytes, HttpService service) {
     /** Whether a full disk refuses it. Calls that make room or end access are let through. */

@@ -19,7 +19,6 @@ import dev.reelhouse.registry.sources.FoundSource;
 import dev.reelhouse.registry.sources.OpenSource;
 import dev.reelhouse.registry.sources.SourceFormats;
 import dev.reelhouse.registry.sources.TopicSelection;
-import dev.reelhouse.registry.writes.ManagedLayers;
 import dev.reelhouse.service.Caller;
 import dev.reelhouse.service.Scope;
 import dev.reelhouse.storage.ObjectStore;

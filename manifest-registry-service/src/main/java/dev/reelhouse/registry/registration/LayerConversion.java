@@ -3,7 +3,6 @@ package dev.reelhouse.registry.registration;
 import dev.reelhouse.registry.objects.ManagedObjects;
 import dev.reelhouse.registry.sources.Conversion;
 import dev.reelhouse.registry.sources.TopicSelection;
-import dev.reelhouse.registry.writes.ManagedLayers;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -76,7 +76,8 @@ final class WatchEndpoints implements BindableService {
     rows.put(
         new Watch(RandomIds.next(), dataset, prefix, layer, request.getPrune(), Caller.current()),
         call.hasExpiresAtSeconds() ? Instant.ofEpochSecond(call.getExpiresAtSeconds()) : null,
-        call.getKeyId(), call.getTokenId(),
+        call.getKeyId(),
+        call.getTokenId(),
         id -> task.pollNow(dataset.storageId(), id, prefix));
     return rows.list(dataset.storageId());
   }

@@ -63,7 +63,8 @@ final class WatchRows {
    *
    * @param then gets the id of the stored watch, in the same transaction
    */
-  void put(Watch watch, @Nullable Instant expires, String keyId, String tokenId, LongConsumer then) {
+  void put(
+      Watch watch, @Nullable Instant expires, String keyId, String tokenId, LongConsumer then) {
     long storageId = watch.dataset().storageId();
     String prefix = urls.toStored(watch.prefix());
     transactions.executeWithoutResult(
@@ -107,19 +108,39 @@ final class WatchRows {
   WatchTokens tokens() {
     return WatchTokens.newBuilder()
         .addAllTokens(
-            jdbc.sql("""
+            jdbc.sql(
+                    """
                 SELECT id, dataset_id, scope, key_id, token_id, author, refusal,
                   extract(epoch FROM expires_at)::bigint AS expires_at_seconds
                 FROM registry.watches
-                """).query((row, _) -> WatchToken.newBuilder().setWatchId(row.getLong("id")).setStorageId(row.getLong("dataset_id")).setScope(row.getString("scope")).setKeyId(row.getString("key_id")).setTokenId(row.getString("token_id")).setUser(row.getString("author")).setExpiresAtSeconds(row.getLong("expires_at_seconds")).setRefusal(row.getString("refusal")).build())
+                """)
+                .query(
+                    (row, _) ->
+                        WatchToken.newBuilder()
+                            .setWatchId(row.getLong("id"))
+                            .setStorageId(row.getLong("dataset_id"))
+                            .setScope(row.getString("scope"))
+                            .setKeyId(row.getString("key_id"))
+                            .setTokenId(row.getString("token_id"))
+                            .setUser(row.getString("author"))
+                            .setExpiresAtSeconds(row.getLong("expires_at_seconds"))
+                            .setRefusal(row.getString("refusal"))
+                            .build())
                 .list())
         .build();
   }
 
   /** Does nothing if the watch has gone to another token meanwhile. */
   void setRefusal(WatchToken token) {
-    jdbc.sql("UPDATE registry.watches SET refusal = ? WHERE id = ? AND scope = ? AND key_id = ? AND token_id = ? AND author = ?")
-        .params(token.getRefusal(), token.getWatchId(), token.getScope(), token.getKeyId(), token.getTokenId(), token.getUser())
+    jdbc.sql(
+            "UPDATE registry.watches SET refusal = ? WHERE id = ? AND scope = ? AND key_id = ? AND token_id = ? AND author = ?")
+        .params(
+            token.getRefusal(),
+            token.getWatchId(),
+            token.getScope(),
+            token.getKeyId(),
+            token.getTokenId(),
+            token.getUser())
         .update();
   }
 

@@ -15,6 +15,7 @@ import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.packs.Packs;
 import dev.reelhouse.registry.registration.LayerRules;
+import dev.reelhouse.registry.registration.ManagedLayers;
 import dev.reelhouse.registry.registration.NewLayers;
 import dev.reelhouse.service.Rpcs;
 import java.nio.ByteBuffer;

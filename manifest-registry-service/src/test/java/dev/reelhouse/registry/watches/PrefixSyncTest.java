@@ -221,7 +221,7 @@ class PrefixSyncTest {
   private Watch watch(String prefix, boolean prune, Instant expires) {
     Watch watch = new Watch(RandomIds.next(), dataset, prefix, Layer.BASE, prune, Caller.current());
     // Without its task, the server leaves it alone.
-    rows.put(watch, expires, "", _ -> {});
+    rows.put(watch, expires, "", "", _ -> {});
     return watch;
   }
 

@@ -1,4 +1,4 @@
-package dev.reelhouse.registry.writes;
+package dev.reelhouse.registry.registration;
 
 import dev.reelhouse.common.RandomIds;
 import dev.reelhouse.proto.common.ApplicationId;
@@ -8,7 +8,6 @@ import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Names;
 import dev.reelhouse.registry.objects.ManagedObject;
 import dev.reelhouse.registry.objects.ManagedObjects;
-import dev.reelhouse.registry.registration.NewLayers;
 import dev.reelhouse.rrd.IndexedFile;
 import dev.reelhouse.rrd.IndexedStore;
 import dev.reelhouse.rrd.RrdWriter;
