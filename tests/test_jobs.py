@@ -83,8 +83,12 @@ def parts_held(postgres):
 
 
 def wait_for_held_parts(database, count):
-    waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'registry.objects'::regclass"
-    wait_until(lambda: database.execute(waiting).fetchone()[0] == count, f"{count} parts to be under way")
+    held = """
+        SELECT count(*) = %(count)s AND %(count)s <= (
+            SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'registry.objects'::regclass)
+        FROM registry.tasks WHERE kind = 'rewrite-part' AND lease_until > now()
+    """
+    wait_until(lambda: database.execute(held, {"count": count}).fetchone()[0], f"{count} parts to be held")
 
 
 def parts_done(replica):

@@ -3,6 +3,7 @@ package dev.reelhouse.gateway.flight;
 import com.google.common.collect.Iterators;
 import com.google.common.collect.PeekingIterator;
 import com.google.protobuf.UnsafeByteOperations;
+import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.gateway.access.AuditLog;
 import dev.reelhouse.gateway.entries.Entries;
@@ -23,6 +24,8 @@ import dev.reelhouse.proto.rows.RowsServiceGrpc.RowsServiceBlockingStub;
 import dev.reelhouse.service.ClientStreams;
 import dev.reelhouse.service.InternalChannels;
 import dev.reelhouse.service.Replies;
+import io.grpc.Status;
+import io.grpc.StatusRuntimeException;
 import java.util.Iterator;
 import java.util.Optional;
 import org.springframework.stereotype.Component;
@@ -150,7 +153,20 @@ final class FlightWrites {
       Command.check(fraction >= 0 && fraction <= 1, "fraction", "a number from 0 to 1");
       call.setFraction(fraction);
     }
-    return registry.collectRows(call.setEntry(dataset(command)).build());
+    call.setEntry(dataset(command));
+    try {
+      return registry.collectRows(call.build());
+    } catch (StatusRuntimeException e) {
+      if (call.getDryRun() || e.getStatus().getCode() != Status.Code.UNAVAILABLE) {
+        throw e;
+      }
+      // The job outlives the call, and a caller that just tried again would drop twice as much.
+      throw new ReelhouseException(
+          ErrorCode.COMMIT_OUTCOME_UNKNOWN,
+          "The gc may have dropped rows, or may still run. Look at the dataset's tasks before you repeat it. "
+              + e.getStatus().getDescription(),
+          e);
+    }
   }
 
   private DatasetHandle dataset(Command command) {

@@ -15,6 +15,7 @@ import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Semaphore;
+import java.util.function.BiConsumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 
@@ -118,12 +119,17 @@ public final class RrdFile {
 
   /** Reads every complete message. {@code progress} runs after each, and may throw to stop. */
   public IndexedFile scan(Runnable progress) {
+    return scan((_, _) -> progress.run());
+  }
+
+  /** As above, and {@code progress} gets the bytes read so far and the size of the file. */
+  public IndexedFile scan(BiConsumer<Long, Long> progress) {
     return named(
         () -> {
           RrdScanner scanner = new RrdScanner(store, object, RrdScanner.WINDOW_BYTES);
           scanner.scanUntil(
               _ -> {
-                progress.run();
+                progress.accept(scanner.position(), object.size());
                 return false;
               });
           return scanner.result();

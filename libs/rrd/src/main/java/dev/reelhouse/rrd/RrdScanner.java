@@ -60,6 +60,10 @@ final class RrdScanner {
     return stores.keySet();
   }
 
+  long position() {
+    return position;
+  }
+
   IndexedFile result() {
     List<IndexedStore> indexed = new ArrayList<>();
     stores.forEach((id, indexer) -> indexed.add(indexer.build(id)));

@@ -6,7 +6,7 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.proto.versions.RefreshDatasetRequest;
 import dev.reelhouse.proto.versions.RefreshReport;
-import dev.reelhouse.registry.api.Problems;
+import dev.reelhouse.registry.api.FileChecks;
 import dev.reelhouse.registry.datasets.Commits;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Heads;
@@ -86,7 +86,7 @@ final class Refresher {
     AtomicLong ids = new AtomicLong(RandomIds.next());
     AtomicLong checked = new AtomicLong();
     List<String> problems =
-        Problems.collect(
+        FileChecks.failures(
             layers,
             Layer::describe,
             layer -> {

@@ -47,6 +47,9 @@ public final class Registrar {
 
   private static final int PARALLEL_REMOTE_READS = 64;
 
+  /** Each read holds a footer or a small file, so a machine with many cores needs a limit too. */
+  private static final int LOCAL_READS = Math.min(8, Runtime.getRuntime().availableProcessors());
+
   /** What became of one store of a source, or of a source that could not be read. */
   public record Result(
       String segmentId,
@@ -191,7 +194,7 @@ public final class Registrar {
     progress.report(0, files.size());
     Workers.forEach(
         IntStream.range(0, files.size()).boxed().toList(),
-        local ? Runtime.getRuntime().availableProcessors() : PARALLEL_REMOTE_READS,
+        local ? LOCAL_READS : PARALLEL_REMOTE_READS,
         i ->
             call.run(
                 () -> {

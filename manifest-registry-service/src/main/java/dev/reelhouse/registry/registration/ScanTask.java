@@ -62,7 +62,7 @@ final class ScanTask implements TaskHandler {
                 _ -> true,
                 _ -> {})
             .getFirst();
-    IndexedFile file = RrdFile.open(store, sources.resolve(source)).scan(lease::check);
+    IndexedFile file = RrdFile.open(store, sources.resolve(source)).scan(lease::progress);
     Snapshot snapshot = snapshots.current(dataset);
     DuplicatePolicy duplicates = DuplicatePolicy.of(call, snapshot, removed);
     List<Candidate> candidates;

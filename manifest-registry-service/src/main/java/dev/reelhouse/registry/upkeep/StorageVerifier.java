@@ -4,7 +4,7 @@ import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.tasks.VerifySlice;
 import dev.reelhouse.proto.versions.VerificationReport;
-import dev.reelhouse.registry.api.Problems;
+import dev.reelhouse.registry.api.FileChecks;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.LayerRows;
 import dev.reelhouse.rrd.LayerFile;
@@ -102,7 +102,7 @@ final class StorageVerifier {
     List<String> problems = new ArrayList<>(problems(objects));
     List<Layer> held = slice.getNumber() == 0 ? headLayers(storageId) : List.of();
     problems.addAll(
-        Problems.collect(
+        FileChecks.failures(
             held.stream().filter(layer -> layer.objectId() == 0).toList(),
             Layer::describe,
             layer -> new LayerFile(layer.file()).checkUnchanged(store)));
@@ -131,7 +131,7 @@ final class StorageVerifier {
   }
 
   private List<String> problems(List<Managed> objects) {
-    return Problems.collect(objects, _ -> "Managed storage", this::check);
+    return FileChecks.failures(objects, _ -> "Managed storage", this::check);
   }
 
   private void check(Managed object) {

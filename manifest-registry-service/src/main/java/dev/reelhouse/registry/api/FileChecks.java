@@ -6,19 +6,20 @@ import dev.reelhouse.service.Rpcs;
 import io.grpc.Context;
 import java.util.List;
 import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Consumer;
 import java.util.function.Function;
 
 /** Works through many files where one that fails must not stop the others. */
-public final class Problems {
+public final class FileChecks {
   private static final int PARALLEL_READS = 32;
 
-  private Problems() {}
+  private FileChecks() {}
 
   /** Runs {@code work} on the items in parallel, and returns why it failed on some, sorted. */
-  public static <T> List<String> collect(
+  public static <T> List<String> failures(
       List<T> items, Function<T, String> describe, Consumer<T> work) {
-    Queue<String> problems = new java.util.concurrent.ConcurrentLinkedQueue<>();
+    Queue<String> problems = new ConcurrentLinkedQueue<>();
     Context call = Context.current();
     Workers.forEach(
         items,
