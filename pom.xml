@@ -24,6 +24,7 @@
     <module>libs/storage</module>
     <module>libs/rrd</module>
     <module>libs/video</module>
+    <module>libs/lerobot</module>
     <module>libs/service</module>
     <module>libs/tasks</module>
     <module>catalog-service</module>

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 import rerun as rr
 
-from harness import wait_until
+from harness import lerobot_datasets, wait_until
 from harness.browser import WebViewer, chromium_page, screenshot
 from harness.command import Command
 from harness.recordings import recording
@@ -60,6 +60,30 @@ def test_it_opens_a_segment_and_seeks(viewer, page, solo_dataset, tmp_path):
 def shows(page, color):
     WebViewer.wake(page)
     return screenshot(page).getpixel((450, 270)) == pytest.approx(color, abs=3)
+
+
+@pytest.mark.parametrize("camera", ["AV1_UNCUT", "H264_PAIRS"])
+def test_it_plays_a_converted_lerobot_episode(viewer, page, solo_dataset, tmp_path, camera):
+    # The second episode is frames 13 to 24. In the AV1 file it starts between two keyframes.
+    colors = {13: COLORS[0], 18: COLORS[10], 24: COLORS[20]}
+    lerobot_datasets.Dataset(
+        tmp_path,
+        [13, 12],
+        cameras={"top": getattr(lerobot_datasets, camera)},
+        picture=lambda number, *size: np.full((*size, 3), colors.get(number, 128), np.uint8),
+    ).write()
+    solo_dataset.register_prefix(tmp_path.as_uri()).wait()
+    url = solo_dataset.segment_url(max(solo_dataset.segment_ids()))
+
+    def leads_to(frame, color):
+        viewer.follow(page, f"{url}#when=frame_index@{frame}")
+        WebViewer.wake(page)
+        near = np.abs(np.asarray(screenshot(page).convert("RGB"), int) - color).max(axis=2) < 30
+        return near.sum() > 10_000
+
+    viewer.open(page, url)
+    for number, color in colors.items():
+        wait_until(partial(leads_to, number - 13, color), f"the picture of frame {number}", 120)
 
 
 def test_the_links_of_the_command_and_the_console_open_their_moments(

@@ -26,16 +26,23 @@ import java.util.stream.IntStream;
  * frames need, as a bare stream, so it never opens a source or anything that a source names.
  *
  * @param scratch a folder for its input and output
- * @param lossless for pictures whose values are measurements, such as depth
  * @param whileWaiting cancels by throwing
  */
-public record FfmpegEncoder(Program ffmpeg, Path scratch, boolean lossless, Runnable whileWaiting)
+public record FfmpegEncoder(Program ffmpeg, Path scratch, Quality quality, Runnable whileWaiting)
     implements Clip.Encoder {
   private static final long MEMORY_LIMIT_BYTES = 2L << 30;
   private static final Duration TIME_TO_START = Duration.ofMinutes(2);
   private static final Duration TIME_PER_FRAME = Duration.ofSeconds(2);
   private static final int IVF_HEADER_BYTES = 32;
   private static final int IVF_FRAME_HEADER_BYTES = 12;
+
+  /** How close the new frames are to the old. */
+  public enum Quality {
+    /** Well above that of a recording. */
+    HIGH,
+    /** For pictures whose values are measurements, such as depth. */
+    LOSSLESS
+  }
 
   @Override
   public void encode(Mp4Track track, int[] samples, Clip.FrameVisitor visitor) {
@@ -167,8 +174,8 @@ public record FfmpegEncoder(Program ffmpeg, Path scratch, boolean lossless, Runn
     };
   }
 
-  /** Fast presets, at a quality well above that of a recording. */
   private List<String> encoderArguments(VideoCodec codec) {
+    boolean lossless = quality == Quality.LOSSLESS;
     String arguments =
         switch (codec) {
           case H264 -> "libx264 -preset veryfast -bf 0 -crf " + (lossless ? 0 : 17);

@@ -88,7 +88,7 @@ class VideoTest {
   void aMissingProgramIsNamedWithTheReason() {
     Mp4Track track = open(NumberedVideo.write(folder.resolve("a.mp4"), X264 + "-bf 0"));
     var missing = new Program("ffmpeg", folder.resolve("none"), "Install it.");
-    var encoder = new FfmpegEncoder(missing, folder, false, () -> {});
+    var encoder = new FfmpegEncoder(missing, folder, FfmpegEncoder.Quality.HIGH, () -> {});
 
     assertThatThrownBy(() -> Clip.cut(track, new int[] {3, 4}, encoder, (_, _, _) -> {}))
         .hasMessageContainingAll("a.mp4", "first keyframe", "Install it.");
@@ -146,7 +146,7 @@ class VideoTest {
         Clip.cut(
             track,
             track.shownBetween((from - 0.5) / FPS, (to - 0.5) / FPS),
-            new FfmpegEncoder(FFMPEG, folder, false, () -> {}),
+            new FfmpegEncoder(FFMPEG, folder, FfmpegEncoder.Quality.HIGH, () -> {}),
             (frame, sample, isKeyframe) -> {
               assertThat(frame).isEqualTo(samples.size());
               assertThat(isKeyframe || frame > 0).isTrue();

@@ -1,0 +1,84 @@
+package dev.reelhouse.registry.lerobot;
+
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.process.Program;
+import dev.reelhouse.lerobot.DatasetFiles;
+import dev.reelhouse.lerobot.DatasetMetadata;
+import dev.reelhouse.lerobot.Episode;
+import dev.reelhouse.lerobot.EpisodeOutput;
+import dev.reelhouse.lerobot.EpisodeReader;
+import dev.reelhouse.registry.sources.Conversion;
+import dev.reelhouse.registry.sources.OpenSource;
+import dev.reelhouse.registry.sources.SourceSegment;
+import dev.reelhouse.storage.StoredObject;
+import dev.reelhouse.video.Clip;
+import dev.reelhouse.video.FfmpegEncoder;
+import java.util.List;
+
+/** A LeRobot dataset, each of whose episodes is a segment. */
+final class LeRobotSource implements OpenSource {
+  private final DatasetFiles files;
+  private final DatasetMetadata metadata;
+  private final Program ffmpeg;
+  private final EpisodeReader reader;
+
+  LeRobotSource(DatasetFiles files, DatasetMetadata metadata, Program ffmpeg) {
+    this.files = files;
+    this.metadata = metadata;
+    this.ffmpeg = ffmpeg;
+    reader = new EpisodeReader(files, metadata);
+  }
+
+  @Override
+  public List<SourceSegment> segments() {
+    double bytes = (double) files.byPath().values().stream().mapToLong(StoredObject::size).sum();
+    double rows = metadata.episodes().stream().mapToDouble(Episode::length).sum();
+    return metadata.episodes().stream()
+        .map(
+            episode ->
+                new SourceSegment(
+                    episode.name(),
+                    reader.identity(episode),
+                    (long) (bytes * (double) episode.length() / Math.max(1, rows))))
+        .toList();
+  }
+
+  @Override
+  public void convert(String part, Conversion conversion) {
+    Episode episode = metadata.findEpisode(part);
+    if (episode == null) {
+      throw ReelhouseException.notFound(files.root() + " no longer has " + part);
+    }
+    reader.convert(episode, new Output(conversion, ffmpeg));
+  }
+
+  @Override
+  public void close() {
+    reader.close();
+  }
+
+  private record Output(Conversion conversion, Program ffmpeg) implements EpisodeOutput {
+    @Override
+    public void write(byte[] chunk) {
+      conversion.write(chunk);
+      conversion.advance(chunk.length);
+    }
+
+    @Override
+    public boolean wants(String entityPath) {
+      return conversion.topics().wants(entityPath);
+    }
+
+    @Override
+    public void warn(String sentence) {
+      conversion.warn(sentence);
+    }
+
+    @Override
+    public Clip.Encoder encoder(FfmpegEncoder.Quality quality) {
+      return (track, samples, visitor) ->
+          new FfmpegEncoder(ffmpeg, conversion.scratch(), quality, () -> conversion.advance(0))
+              .encode(track, samples, visitor);
+    }
+  }
+}
