@@ -77,12 +77,12 @@ final class DatasetReads {
 
     @Override
     public List<ObjectNode> endpoints() {
-      return Tickets.split(query, dataset, plan);
+      return QuerySplits.split(query, dataset, plan);
     }
 
     @Override
     public ObjectNode metadata() {
-      return Tickets.pin(dataset, plan);
+      return QuerySplits.pin(dataset, plan);
     }
 
     @Override

@@ -31,13 +31,13 @@ final class FlightProtocol implements PublicProtocol {
   private static final int UNKNOWN = -1;
 
   private final DatasetReads datasets;
-  private final Feeds feeds;
+  private final RelayedRows relayed;
   private final FlightWrites writes;
   private final Listing listing;
 
-  FlightProtocol(DatasetReads datasets, Feeds feeds, FlightWrites writes, Listing listing) {
+  FlightProtocol(DatasetReads datasets, RelayedRows relayed, FlightWrites writes, Listing listing) {
     this.datasets = datasets;
-    this.feeds = feeds;
+    this.relayed = relayed;
     this.writes = writes;
     this.listing = listing;
   }
@@ -66,10 +66,10 @@ final class FlightProtocol implements PublicProtocol {
 
   private RowSource open(Command command) {
     if (command.has("table")) {
-      return feeds.table(command);
+      return relayed.table(command);
     }
     return command.text("op", "").equals("changes")
-        ? feeds.changes(command)
+        ? relayed.changes(command)
         : datasets.open(command);
   }
 

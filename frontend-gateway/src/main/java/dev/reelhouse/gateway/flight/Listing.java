@@ -20,9 +20,9 @@ import tools.jackson.databind.node.ObjectNode;
 final class Listing {
   private final CatalogServiceBlockingStub catalog;
   private final DatasetReads datasets;
-  private final Feeds feeds;
+  private final RelayedRows feeds;
 
-  Listing(InternalChannels channels, DatasetReads datasets, Feeds feeds) {
+  Listing(InternalChannels channels, DatasetReads datasets, RelayedRows feeds) {
     this.catalog = CatalogServiceGrpc.newBlockingStub(channels.catalog());
     this.datasets = datasets;
     this.feeds = feeds;

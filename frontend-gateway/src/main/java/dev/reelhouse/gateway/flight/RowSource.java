@@ -13,7 +13,7 @@ import tools.jackson.databind.node.ObjectNode;
 interface RowSource {
   Schema schema();
 
-  /** Tickets that together give the same rows in the same order. */
+  /** QuerySplits that together give the same rows in the same order. */
   List<ObjectNode> endpoints();
 
   /** What {@code get_flight_info} reports beside them. */

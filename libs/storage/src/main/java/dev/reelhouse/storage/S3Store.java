@@ -4,6 +4,7 @@ import static java.net.URLEncoder.encode;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.collect.Comparators;
 import com.google.common.io.ByteSource;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
@@ -11,6 +12,7 @@ import java.net.URI;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -19,6 +21,9 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
+import software.amazon.awssdk.auth.credentials.AwsCredentials;
+import software.amazon.awssdk.auth.credentials.StaticCredentialsProvider;
+import software.amazon.awssdk.awscore.AwsRequestOverrideConfiguration;
 import software.amazon.awssdk.awscore.presigner.PresignedRequest;
 import software.amazon.awssdk.awscore.retry.AwsRetryStrategy;
 import software.amazon.awssdk.core.checksums.RequestChecksumCalculation;
@@ -151,7 +156,7 @@ final class S3Store implements ObjectStore, AutoCloseable {
     }
   }
 
-  URI directUrl(StoredObject object, Duration lifetime, boolean signed) {
+  DirectUrl directUrl(StoredObject object, Duration lifetime, boolean signed) {
     Location.S3 at = object(object.location());
     try {
       Region region = regionOf(at.bucket());
@@ -162,20 +167,37 @@ final class S3Store implements ObjectStore, AutoCloseable {
                 .getUrl(request -> request.bucket(at.bucket()).key(at.key()).region(region))
                 .toString();
         String version = object.versionId();
-        return URI.create(version == null ? url : url + "?versionId=" + encode(version, UTF_8));
+        return new DirectUrl(
+            URI.create(version == null ? url : url + "?versionId=" + encode(version, UTF_8)),
+            lifetime);
       }
-      GetObjectRequest.Builder builder = request(at).versionId(object.versionId());
+      // A URL ends with the credentials that signed it, whatever time it states.
+      AwsCredentials credentials = settings.credentials().resolveCredentials();
+      Duration valid =
+          credentials
+              .expirationTime()
+              .map(end -> Comparators.min(lifetime, Duration.between(Instant.now(), end)))
+              .orElse(lifetime);
+      var overrides =
+          AwsRequestOverrideConfiguration.builder()
+              .credentialsProvider(StaticCredentialsProvider.create(credentials));
       if (buckets.requesterPays().contains(at.bucket())) {
         // In the query, as clients send no header that they are not told of.
-        builder.overrideConfiguration(
-            it -> it.putRawQueryParameter(BucketAccess.PAYER, BucketAccess.REQUESTER));
+        overrides.putRawQueryParameter(BucketAccess.PAYER, BucketAccess.REQUESTER);
       }
-      GetObjectRequest get = builder.build();
-      return presigners
-          .computeIfAbsent(region, this::presigner)
-          .presignGetObject(request -> request.getObjectRequest(get).signatureDuration(lifetime))
-          .httpRequest()
-          .getUri();
+      GetObjectRequest get =
+          request(at)
+              .versionId(object.versionId())
+              .overrideConfiguration(overrides.build())
+              .build();
+      URI url =
+          presigners
+              .computeIfAbsent(region, this::presigner)
+              .presignGetObject(
+                  request -> request.getObjectRequest(get).signatureDuration(lifetime))
+              .httpRequest()
+              .getUri();
+      return new DirectUrl(url, valid);
     } catch (SdkException e) {
       throw failed("make a direct URL for", at, e);
     }

@@ -2,7 +2,6 @@ package dev.reelhouse.storage;
 
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
-import java.net.URI;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -84,7 +83,7 @@ public final class Storage implements ObjectStore, AutoCloseable {
    * An HTTP URL from which a client can read an object in S3. An unsigned one does not expire, and
    * needs the client's own credentials or a public bucket.
    */
-  public URI directUrl(StoredObject object, Duration lifetime, boolean signed) {
+  public DirectUrl directUrl(StoredObject object, Duration lifetime, boolean signed) {
     if (object.location().isLocal()) {
       throw new ReelhouseException(
           ErrorCode.UNSUPPORTED, "A local file has no direct URL: " + object.location());

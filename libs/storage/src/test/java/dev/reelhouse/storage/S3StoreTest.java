@@ -12,10 +12,12 @@ import java.net.URI;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import software.amazon.awssdk.auth.credentials.AwsBasicCredentials;
+import software.amazon.awssdk.auth.credentials.AwsSessionCredentials;
 import software.amazon.awssdk.core.sync.RequestBody;
 
 class S3StoreTest extends StoreContract {
@@ -106,10 +108,30 @@ class S3StoreTest extends StoreContract {
   }
 
   @Test
+  void aSignedUrlEndsWithTheCredentialsThatSignedIt() throws IOException {
+    StoredObject stored = put("a", random(10));
+    S3Settings usual = STORAGE.s3Settings();
+    AwsSessionCredentials role =
+        AwsSessionCredentials.builder()
+            .accessKeyId("role")
+            .secretAccessKey("secret")
+            .sessionToken("token")
+            .expirationTime(Instant.now().plus(Duration.ofHours(1)))
+            .build();
+    var settings = new S3Settings(usual.endpoint(), usual.region(), () -> role);
+    try (Storage temporary = new Storage(settings, BucketAccess.USUAL)) {
+      DirectUrl direct = temporary.directUrl(stored, Duration.ofHours(12), true);
+      assertThat(direct.lifetime()).isBetween(Duration.ofMinutes(30), Duration.ofHours(1));
+      assertThat(direct.url()).hasParameter("X-Amz-Security-Token", "token");
+    }
+    assertThat(STORAGE.directUrl(stored, Duration.ofHours(12), true).lifetime()).hasHours(12);
+  }
+
+  @Test
   void onlyASignedUrlOpensAPrivateObject() throws IOException {
     StoredObject stored = put("caf\u00e9 #1+%.rrd", random(10));
-    URI signed = STORAGE.directUrl(stored, Duration.ofMinutes(1), true);
-    URI plain = STORAGE.directUrl(stored, Duration.ofMinutes(1), false);
+    URI signed = STORAGE.directUrl(stored, Duration.ofMinutes(1), true).url();
+    URI plain = STORAGE.directUrl(stored, Duration.ofMinutes(1), false).url();
 
     try (InputStream body = signed.toURL().openStream()) {
       assertThat(body).hasBinaryContent(random(10));

@@ -30,7 +30,7 @@ public final class Snapshots {
   private static final Executor SOON =
       CompletableFuture.delayedExecutor(2, TimeUnit.SECONDS, Workers.pool());
 
-  private record NamedSegments(
+  private record PartialView(
       Head head, MergedColumns columns, NavigableMap<String, Segment> segments)
       implements SegmentView {}
 
@@ -165,7 +165,7 @@ public final class Snapshots {
     if (heads.read(storageId).oldestRevision() > head.revision()) {
       return null;
     }
-    return new NamedSegments(
+    return new PartialView(
         head, summary.columns(), Snapshot.EMPTY.changed(List.of(), named).segments());
   }
 

@@ -20,15 +20,15 @@ import org.jspecify.annotations.Nullable;
  * @param parts what is wanted of a segment, given its id; the answer is their union
  * @param keep a last check on each chosen chunk, or null for none
  */
-record ChunkQuery(
+public record ChunkQuery(
     List<Layer> layers,
     Function<String, List<Part>> parts,
     @Nullable BiPredicate<ChunkIndex, Integer> keep) {
 
-  record Part(Contents contents, Window window) {}
+  public record Part(Contents contents, Window window) {}
 
   /** Visits each layer that has chosen chunks, until the visitor returns false. */
-  void run(Packs packs, BiPredicate<Layer, ChunkRows> visitor) {
+  public void run(Packs packs, BiPredicate<Layer, ChunkRows> visitor) {
     packs.forEach(
         layers,
         Layer::span,

@@ -5,11 +5,12 @@ import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.service.StorageSettings;
+import dev.reelhouse.storage.DirectUrl;
 import dev.reelhouse.storage.Storage;
 import dev.reelhouse.storage.StoredObject;
-import java.net.URI;
 import java.time.Clock;
 import java.time.Duration;
+import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 import org.springframework.stereotype.Component;
 
@@ -18,6 +19,9 @@ import org.springframework.stereotype.Component;
 final class DirectUrls {
   /** Clients never ask for a fresh URL, so one must outlive a long query. */
   private static final Duration LIFETIME = Duration.ofHours(12);
+
+  /** With less time left on temporary credentials, chunks go through the server instead. */
+  private static final Duration MIN_LIFETIME = Duration.ofMinutes(30);
 
   record Grant(String url, long expiresAtSeconds) {}
 
@@ -44,7 +48,14 @@ final class DirectUrls {
     if (object.location().isLocal()) {
       return null;
     }
-    URI url = storage.directUrl(object, LIFETIME, mode != DirectUrlMode.DIRECT_URL_MODE_UNSIGNED);
-    return new Grant(url.toString(), clock.instant().plus(LIFETIME).getEpochSecond());
+    DirectUrl direct =
+        storage.directUrl(object, LIFETIME, mode != DirectUrlMode.DIRECT_URL_MODE_UNSIGNED);
+    return grant(direct, clock.instant());
+  }
+
+  static @Nullable Grant grant(DirectUrl direct, Instant now) {
+    return direct.lifetime().compareTo(MIN_LIFETIME) < 0
+        ? null
+        : new Grant(direct.url().toString(), now.plus(direct.lifetime()).getEpochSecond());
   }
 }

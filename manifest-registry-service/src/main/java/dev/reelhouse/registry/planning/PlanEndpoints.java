@@ -1,7 +1,5 @@
 package dev.reelhouse.registry.planning;
 
-import com.google.common.collect.Lists;
-import com.google.protobuf.UnsafeByteOperations;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.arrow.Ipc;
@@ -9,13 +7,7 @@ import dev.reelhouse.proto.cloud.DirectUrlMode;
 import dev.reelhouse.proto.cloud.FindChunksRequest;
 import dev.reelhouse.proto.cloud.FindChunksResponse;
 import dev.reelhouse.proto.cloud.QueryDatasetResponse;
-import dev.reelhouse.proto.common.EncoderVersion;
-import dev.reelhouse.proto.common.RerunChunk;
-import dev.reelhouse.proto.common.SegmentId;
-import dev.reelhouse.proto.logmsg.ArrowMsg;
 import dev.reelhouse.proto.registry.FindChunksCall;
-import dev.reelhouse.proto.registry.GetChunksCall;
-import dev.reelhouse.proto.registry.GetChunksReply;
 import dev.reelhouse.proto.registry.ManifestRegistryServiceGrpc;
 import dev.reelhouse.proto.registry.QueryDatasetCall;
 import dev.reelhouse.registry.api.FirstReply;
@@ -26,18 +18,12 @@ import dev.reelhouse.registry.datasets.SegmentView;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.packs.Packs;
 import dev.reelhouse.registry.scans.Scan;
-import dev.reelhouse.rrd.Chunk;
 import dev.reelhouse.rrd.Dataframes;
-import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.rrd.index.ChunkRows;
 import dev.reelhouse.rrd.index.ManifestWriter;
-import dev.reelhouse.service.Protos;
 import dev.reelhouse.service.Replies;
 import dev.reelhouse.service.Rpcs;
-import dev.reelhouse.storage.ByteRange;
-import dev.reelhouse.storage.ObjectStore;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.function.BiPredicate;
 import org.apache.arrow.vector.types.pojo.Field;
@@ -52,26 +38,24 @@ final class PlanEndpoints implements RegistryEndpoints {
   private final Snapshots snapshots;
   private final Packs packs;
   private final DirectUrls directUrls;
-  private final ObjectStore store;
 
-  PlanEndpoints(Snapshots snapshots, Packs packs, DirectUrls directUrls, ObjectStore store) {
+  PlanEndpoints(Snapshots snapshots, Packs packs, DirectUrls directUrls) {
     this.snapshots = snapshots;
     this.packs = packs;
     this.directUrls = directUrls;
-    this.store = store;
   }
 
   @Override
   public void bind(Rpcs rpcs) {
     rpcs.stream(ManifestRegistryServiceGrpc.getFindChunksMethod(), this::findChunks).stream(
-        ManifestRegistryServiceGrpc.getQueryDatasetMethod(), this::queryDataset)
-        .stream(ManifestRegistryServiceGrpc.getGetChunksMethod(), this::getChunks);
+        ManifestRegistryServiceGrpc.getQueryDatasetMethod(), this::queryDataset);
   }
 
   private void findChunks(FindChunksCall call, Replies<FindChunksResponse> replies) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
     FindChunksRequest request = call.getRequest();
-    SegmentView snapshot = snapshot(dataset, FindChunksRequests.namedSegments(request));
+    SegmentView snapshot =
+        NamedSegments.view(snapshots, dataset, FindChunksRequests.namedSegments(request));
     snapshot.checkClient(request.getClientMeta().getProtocolLevel());
     FirstReply first = new FirstReply(dataset.meta(snapshot));
     plan(
@@ -91,7 +75,7 @@ final class PlanEndpoints implements RegistryEndpoints {
 
   private void queryDataset(QueryDatasetCall call, Replies<QueryDatasetResponse> replies) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
-    SegmentView snapshot = snapshot(dataset, call.getPartitionIdsList());
+    SegmentView snapshot = NamedSegments.view(snapshots, dataset, call.getPartitionIdsList());
     snapshot.checkClient(call.getClientProtocolLevel());
     ChunkQuery query = QueryDatasetRequests.toQuery(call, snapshot);
     ExtraColumns extras = new ExtraColumns(call);
@@ -128,13 +112,6 @@ final class PlanEndpoints implements RegistryEndpoints {
     scan.finish();
   }
 
-  /** A request that names no segment may be about all of them. */
-  private SegmentView snapshot(DatasetRef dataset, List<SegmentId> named) {
-    return named.isEmpty()
-        ? snapshots.current(dataset)
-        : snapshots.view(dataset, null, Lists.transform(named, SegmentId::getId));
-  }
-
   private ManifestWriter manifestOf(List<Layer> layers) {
     ManifestWriter.Builder columns = new ManifestWriter.Builder();
     packs.forEach(
@@ -167,36 +144,5 @@ final class PlanEndpoints implements RegistryEndpoints {
     query.run(packs, ordered::add);
     ordered.finishSegment();
     batcher.finish();
-  }
-
-  private void getChunks(GetChunksCall call, Replies<GetChunksReply> replies) {
-    QueryDatasetCall selection =
-        QueryDatasetCall.newBuilder()
-            .addAllPartitionIds(call.getPartitionIdsList())
-            .addAllChunkIds(call.getChunkIdsList())
-            .addAllEntityPaths(call.getEntityPathsList())
-            .setQuery(call.getQuery())
-            .build();
-    QueryDatasetRequests.toQuery(
-            selection, snapshot(DatasetRef.of(call.getEntry()), call.getPartitionIdsList()))
-        .run(
-            packs,
-            (layer, chosen) -> {
-              List<ByteRange> frames =
-                  Arrays.stream(chosen.chunks()).mapToObj(chosen.index()::frame).toList();
-              new LayerFile(layer.file())
-                  .forEachMessage(store, frames, message -> replies.send(toReply(layer, message)));
-              return true;
-            });
-  }
-
-  private static GetChunksReply toReply(Layer layer, ArrowMsg message) {
-    return GetChunksReply.newBuilder()
-        .setPartitionId(Protos.segmentId(layer.segmentId()))
-        .setChunk(
-            RerunChunk.newBuilder()
-                .setEncoderVersion(EncoderVersion.ENCODER_VERSION_V0)
-                .setPayload(UnsafeByteOperations.unsafeWrap(Chunk.payload(message))))
-        .build();
   }
 }

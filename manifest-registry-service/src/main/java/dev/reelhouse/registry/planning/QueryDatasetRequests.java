@@ -29,10 +29,10 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Reads a {@code QueryDataset} request. */
-final class QueryDatasetRequests {
+public final class QueryDatasetRequests {
   private QueryDatasetRequests() {}
 
-  static ChunkQuery toQuery(QueryDatasetCall call, SegmentView snapshot) {
+  public static ChunkQuery toQuery(QueryDatasetCall call, SegmentView snapshot) {
     List<String> ids = Names.of(call.getPartitionIdsList());
     List<Layer> layers =
         Snapshot.layersOf(ids.isEmpty() ? snapshot.segments().values() : snapshot.segments(ids));

@@ -16,14 +16,14 @@ import tools.jackson.databind.node.ArrayNode;
 import tools.jackson.databind.node.ObjectNode;
 
 /** Splits a query into tickets that name its dataset, revision and segments outright. */
-final class Tickets {
+final class QuerySplits {
   /** Past this many segments, several share a ticket. */
   private static final int MAX_GROUPS = 1024;
 
   /** A larger segment is split by time. */
   private static final long SEGMENT_BYTES = 256 << 20;
 
-  private Tickets() {}
+  private QuerySplits() {}
 
   /** The keys that make a query read this revision of this dataset, whatever it is later named. */
   static ObjectNode pin(DatasetHandle dataset, RowPlan plan) {

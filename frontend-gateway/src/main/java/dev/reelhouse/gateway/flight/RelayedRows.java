@@ -36,18 +36,18 @@ import tools.jackson.databind.node.ObjectNode;
 
 /** The rows that another service makes: those of a table, and a dataset's changes. */
 @Component
-final class Feeds {
+final class RelayedRows {
   private final Entries entries;
   private final CatalogServiceBlockingStub catalog;
   private final RowsServiceBlockingStub registry;
 
-  Feeds(Entries entries, InternalChannels channels) {
+  RelayedRows(Entries entries, InternalChannels channels) {
     this.entries = entries;
     catalog = CatalogServiceGrpc.newBlockingStub(channels.catalog());
     registry = RowsServiceGrpc.newBlockingStub(channels.registry());
   }
 
-  private record Feed(Command command, Schema schema, Supplier<Iterator<Batch>> batches)
+  private record Relay(Command command, Schema schema, Supplier<Iterator<Batch>> batches)
       implements RowSource {
     @Override
     public List<ObjectNode> endpoints() {
@@ -72,7 +72,7 @@ final class Feeds {
     call.setEntry(entries.resolveDataset(command.dataset()).getHandle());
     Iterator<Batch> batches =
         Iterators.transform(registry.readChanges(call.build()), Dataframes::decode);
-    return new Feed(command, batches.next().schema(), () -> batches);
+    return new Relay(command, batches.next().schema(), () -> batches);
   }
 
   RowSource table(Command command) {
@@ -96,7 +96,7 @@ final class Feeds {
             ? stored
             : new Schema(names.stream().map(name -> field(stored, name)).toList());
     var scan = ScanTableRequest.newBuilder().setTableId(id).build();
-    return new Feed(
+    return new Relay(
         command,
         schema,
         () ->
