@@ -8,10 +8,12 @@ import subprocess
 import time
 import urllib.request
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self, TypeVar
+
+import psutil
 
 T = TypeVar("T")
 
@@ -52,6 +54,25 @@ def answers(port: int, path: str) -> bool:
             return True
     except OSError:
         return False
+
+
+@contextmanager
+def frozen(*pids: int) -> Iterator[None]:
+    """Stops these processes and their children with SIGSTOP. Their sockets stay open."""
+    stopped = []
+    try:
+        for pid in pids:
+            stopped.append(parent := psutil.Process(pid))
+            parent.suspend()
+            for child in parent.children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    child.suspend()
+                    stopped.append(child)
+        yield
+    finally:
+        for process in stopped:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
 
 
 class Resource(ABC):

@@ -61,13 +61,14 @@ class Reelhouse(Server):
         java_options: str = "",
         data_dir: Path | None = None,
         program: Path = REPOSITORY / "reelhouse",
+        prefix: Sequence[str] = (),
     ) -> None:
         super().__init__(folder)
         self.data_dir = data_dir or folder / "data"
         self.cwd = folder / "cwd"
         options = ["--port", str(self.port), "--data-dir", str(self.data_dir)]
         env = {"JAVA_OPTS": f"{os.environ.get('JAVA_OPTS', '')} {java_options}".strip(), **(env or {})}
-        self.process = Process([program, "serve", *options, *flags], folder / "log", env, self.cwd)
+        self.process = Process([*prefix, program, "serve", *options, *flags], folder / "log", env, self.cwd)
         self._databases: list[psutil.Process] = []
 
     def start(self) -> None:

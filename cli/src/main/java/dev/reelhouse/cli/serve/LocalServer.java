@@ -17,9 +17,13 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.config.SingletonBeanRegistry;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
+import org.springframework.boot.health.contributor.Health;
+import org.springframework.boot.health.contributor.HealthIndicator;
 import org.springframework.boot.jdbc.autoconfigure.JdbcConnectionDetails;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Import;
@@ -31,7 +35,7 @@ import org.springframework.core.io.DefaultResourceLoader;
 public final class LocalServer implements AutoCloseable {
   private final DataFolder folder;
   private final Location storage;
-  private @Nullable CompletableFuture<EmbeddedPostgres> postgres;
+  private @Nullable CompletableFuture<PostgresSupervisor> postgres;
   private volatile @Nullable ConfigurableApplicationContext context;
   private volatile boolean closed;
 
@@ -63,18 +67,32 @@ public final class LocalServer implements AutoCloseable {
             .environment(environment)
             .resourceLoader(new DefaultResourceLoader(LocalServer.class.getClassLoader()))
             .registerShutdownHook(false)
-            .initializers(made -> made.getBeanFactory().registerSingleton("database", database))
+            .initializers(made -> register(made.getBeanFactory(), database))
             .run();
   }
 
+  /** {@code serve.properties} puts the two checks into liveness and readiness. */
+  private void register(SingletonBeanRegistry beans, Database database) {
+    beans.registerSingleton("database", database);
+    beans.registerSingleton(
+        "postgresHealthIndicator", upWhile(() -> !Workers.await(database.server).isFailing()));
+    beans.registerSingleton("publicPortHealthIndicator", upWhile(this::isPortOpen));
+  }
+
+  private static HealthIndicator upWhile(BooleanSupplier condition) {
+    return () -> (condition.getAsBoolean() ? Health.up() : Health.down()).build();
+  }
+
+  private boolean isPortOpen() {
+    return !closed && context != null && context.getBean(PublicServer.class).isRunning();
+  }
+
   /** PostgreSQL starts while Spring does. */
-  private synchronized CompletableFuture<EmbeddedPostgres> startPostgres() {
+  private synchronized CompletableFuture<PostgresSupervisor> startPostgres() {
     if (closed) {
       throw new CancellationException();
     }
-    postgres =
-        CompletableFuture.supplyAsync(
-            () -> EmbeddedPostgres.start(folder.postgres()), Workers.pool());
+    postgres = CompletableFuture.supplyAsync(() -> new PostgresSupervisor(folder), Workers.pool());
     return postgres;
   }
 
@@ -106,18 +124,19 @@ public final class LocalServer implements AutoCloseable {
         context.close();
       }
     } finally {
-      EmbeddedPostgres started = postgres == null ? null : postgres.exceptionally(_ -> null).join();
+      PostgresSupervisor started =
+          postgres == null ? null : postgres.exceptionally(_ -> null).join();
       if (started != null) {
         started.close();
       }
     }
   }
 
-  private record Database(CompletableFuture<EmbeddedPostgres> server)
+  private record Database(CompletableFuture<PostgresSupervisor> server)
       implements JdbcConnectionDetails {
     @Override
     public String getJdbcUrl() {
-      return Workers.await(server).jdbcUrl("postgres");
+      return Workers.await(server).postgres().jdbcUrl("postgres");
     }
 
     @Override
@@ -127,7 +146,7 @@ public final class LocalServer implements AutoCloseable {
 
     @Override
     public String getPassword() {
-      return Workers.await(server).password();
+      return Workers.await(server).postgres().password();
     }
   }
 }

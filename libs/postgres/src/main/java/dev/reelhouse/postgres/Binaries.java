@@ -26,7 +26,7 @@ final class Binaries {
   }
 
   static Binaries install() throws IOException {
-    String system = System.getProperty("os.name").startsWith("Mac") ? "darwin" : "linux";
+    String system = isMac() ? "darwin" : "linux";
     String arch = System.getProperty("os.arch").equals("aarch64") ? "arm_64" : "x86_64";
     String name = "postgres-" + system + "-" + arch;
     URL archive = Binaries.class.getResource("/" + name + ".txz");
@@ -49,6 +49,10 @@ final class Binaries {
       }
     }
     return new Binaries(home);
+  }
+
+  static boolean isMac() {
+    return System.getProperty("os.name").startsWith("Mac");
   }
 
   private static Path cacheFolder() {

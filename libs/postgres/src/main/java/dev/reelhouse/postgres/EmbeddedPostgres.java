@@ -8,8 +8,11 @@ import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.RandomIds;
 import dev.reelhouse.common.ReelhouseException;
 import java.io.IOException;
+import java.net.ConnectException;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.net.ServerSocket;
+import java.net.Socket;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -30,11 +33,9 @@ import org.jspecify.annotations.Nullable;
 public final class EmbeddedPostgres implements AutoCloseable {
   public static final String USER = "reelhouse";
 
-  private static final String SETTINGS =
-      "-c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=on"
-          + " -c synchronous_commit=on -c jit=off -c max_connections=200 -c log_checkpoints=off";
   private static final int PORT_LINE = 3;
   private static final int STATUS_LINE = 7;
+  private static final int NOT_READY = 0;
   private static final int START_ATTEMPTS = 8;
   private static final long MAX_LOG_BYTES = 8 << 20;
 
@@ -42,9 +43,9 @@ public final class EmbeddedPostgres implements AutoCloseable {
   private record Running(int port, boolean isUsable) {}
 
   private final Path folder;
-  private final Binaries binaries;
+  private Binaries binaries;
   private final String password;
-  private final int port;
+  private volatile int port;
 
   private EmbeddedPostgres(Path folder) throws IOException {
     this.folder = Files.createDirectories(folder).toRealPath();
@@ -72,6 +73,53 @@ public final class EmbeddedPostgres implements AutoCloseable {
 
   public String password() {
     return password;
+  }
+
+  /** Whether the server has ended, or takes no more connections because it was told to end. */
+  public boolean hasStopped() {
+    Running server = running();
+    // The pid file may also be unreadable for a moment, as when this process has no descriptor
+    // left.
+    return server == null ? refusesConnections() : server.port == NOT_READY;
+  }
+
+  /** Starts the server again, on another port. Not to be called at the same time as close. */
+  public void restart() {
+    try {
+      binaries = Binaries.install();
+      port = launch();
+    } catch (IOException e) {
+      throw failure("start", e);
+    }
+  }
+
+  static String options(boolean mac) {
+    List<String> settings =
+        List.of(
+            "listen_addresses=127.0.0.1",
+            "unix_socket_directories=",
+            "fsync=on",
+            "synchronous_commit=on",
+            // On macOS the default leaves a commit in the drive's cache.
+            "wal_sync_method=" + (mac ? "fsync_writethrough" : "fdatasync"),
+            "jit=off",
+            "max_connections=200",
+            "log_checkpoints=off",
+            // On a full disk it would crash over and over. Its owner makes room, and restarts it.
+            "restart_after_crash=off",
+            // Otherwise each checkpoint writes a new file, and a full disk ends the server.
+            "max_active_replication_origins=0",
+            "max_logical_replication_workers=0");
+    return "-c " + String.join(" -c ", settings);
+  }
+
+  private boolean refusesConnections() {
+    try (Socket probe = new Socket()) {
+      probe.connect(new InetSocketAddress(InetAddress.getLoopbackAddress(), port), 1000);
+      return false;
+    } catch (IOException e) {
+      return e instanceof ConnectException;
+    }
   }
 
   private Path data() {
@@ -119,7 +167,7 @@ public final class EmbeddedPostgres implements AutoCloseable {
     for (int attempt = 1; ; attempt++) {
       int free = freePort();
       try {
-        String options = SETTINGS + " -p " + free;
+        String options = options(Binaries.isMac()) + " -p " + free;
         binaries.run(
             folder, "pg_ctl", "start", "-D", "data", "-l", "log", "-t", "3600", "-o", options);
         return free;
@@ -184,7 +232,8 @@ public final class EmbeddedPostgres implements AutoCloseable {
       }
       boolean ready = lines.size() > STATUS_LINE && lines.get(STATUS_LINE).equals("ready");
       return new Running(
-          ready ? Integer.parseInt(lines.get(PORT_LINE)) : 0, ready && binaries.has(command));
+          ready ? Integer.parseInt(lines.get(PORT_LINE)) : NOT_READY,
+          ready && binaries.has(command));
     } catch (IOException gone) {
       return null;
     }

@@ -43,6 +43,11 @@ class EmbeddedPostgresTest {
   }
 
   @Test
+  void flushesTheCacheOfAMacsDrive() {
+    assertThat(EmbeddedPostgres.options(true)).contains("-c wal_sync_method=fsync_writethrough");
+  }
+
+  @Test
   void takesOverAServerThatWasLeftRunning() throws Exception {
     EmbeddedPostgres left = EmbeddedPostgres.start(folder);
     try (var server = EmbeddedPostgres.start(folder)) {
