@@ -64,8 +64,8 @@ class Http2Client(Resource):
     def reset(self, stream: int) -> None:
         self._send(frames.RstStreamFrame(stream, CANCEL))
 
-    def open_window(self, stream: int) -> None:
-        self._send(frames.WindowUpdateFrame(stream, 1 << 30))
+    def open_window(self, stream: int, size: int = 1 << 30) -> None:
+        self._send(frames.WindowUpdateFrame(stream, size))
 
     def round_trip(self) -> None:
         """Returns once the server has handled every frame that was sent before."""

@@ -1,10 +1,9 @@
 package dev.reelhouse.gateway.fetch;
 
-import dev.reelhouse.common.ErrorCode;
-import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.memory.MemoryBudget;
+import dev.reelhouse.service.CallSettings;
+import dev.reelhouse.service.OpenCalls;
 import io.micrometer.core.instrument.MeterRegistry;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import org.springframework.beans.factory.annotation.Value;
 import org.springframework.stereotype.Component;
@@ -27,33 +26,28 @@ final class FetchBudget {
   private static final int MAX_STREAMS = 10_000;
 
   private final long capacity;
-  private final AtomicInteger streams = new AtomicInteger();
+  private final OpenCalls streams;
   private final AtomicLong used = new AtomicLong();
 
   FetchBudget(
       @Value("${reelhouse.fetch-budget:128MB}") DataSize limit,
       MemoryBudget budget,
+      CallSettings calls,
       MeterRegistry meters) {
+    streams = new OpenCalls(MAX_STREAMS, calls.stallTimeout());
     // Slices are in direct memory, of which the JVM allows as much as heap.
     capacity = Math.min(limit.toBytes(), budget.heapBytes() / 8);
-    meters.gauge("reelhouse.fetch.streams", streams);
+    meters.gauge("reelhouse.fetch.streams", streams, OpenCalls::count);
     meters.gauge("reelhouse.fetch.buffered.bytes", used);
   }
 
-  void openStream() {
-    if (streams.incrementAndGet() > MAX_STREAMS) {
-      streams.decrementAndGet();
-      throw new ReelhouseException(ErrorCode.BUSY, MAX_STREAMS + " fetches are already open");
-    }
-  }
-
-  void closeStream() {
-    streams.decrementAndGet();
+  OpenCalls streams() {
+    return streams;
   }
 
   int sliceBytes(boolean local) {
     return Math.clamp(
-        capacity / 4 / Math.max(streams.get(), 1),
+        capacity / 4 / Math.max(streams.count(), 1),
         MIN_SLICE_BYTES,
         local ? MAX_LOCAL_SLICE_BYTES : MAX_REMOTE_SLICE_BYTES);
   }

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import com.linecorp.armeria.common.HttpResponse;
 import com.linecorp.armeria.server.ServiceRequestContext;
 import dev.reelhouse.gateway.server.Requests;
+import dev.reelhouse.service.ClientWaits;
 import dev.reelhouse.service.GrpcErrors;
 import dev.reelhouse.storage.ObjectStore;
 import io.grpc.StatusRuntimeException;
@@ -60,6 +61,7 @@ final class FetchStream {
   /** How many slices the reply has that the socket has not taken. */
   private int unsent;
 
+  private ClientWaits.@Nullable Wait clientWait;
   private int remoteDepth = FIRST_REMOTE_DEPTH;
   private long held;
   private boolean ended;
@@ -82,7 +84,7 @@ final class FetchStream {
 
   /** Reads the first slice on this thread, so that a small fetch needs no other. */
   HttpResponse start() {
-    budget.openStream();
+    budget.streams().enter();
     var _ = request.log().whenComplete().thenRun(this::close);
     List<Read> first = admit();
     first.stream().skip(1).forEach(this::readOnWorker);
@@ -145,7 +147,9 @@ final class FetchStream {
     while (!reads.isEmpty() && reads.getFirst().bytes != null) {
       ByteBuf bytes = requireNonNull(reads.getFirst().bytes);
       Slice slice = reads.removeFirst().slice;
-      unsent++;
+      if (unsent++ == 0) {
+        waitForClient();
+      }
       bytesServed.increment(slice.bytes());
       var _ = reply.write(bytes, slice.endsMessage()).thenRun(() -> sent(slice));
     }
@@ -161,11 +165,25 @@ final class FetchStream {
     }
     held -= cost(slice);
     budget.giveBack(cost(slice));
+    stopWaiting();
+    if (--unsent > 0) {
+      waitForClient();
+    }
     // Reads go deeper while the client waits for them, and less deep while they wait for it.
-    unsent--;
     remoteDepth =
         Math.clamp(remoteDepth + (unsent < 2 ? 2 : -1), MIN_REMOTE_DEPTH, MAX_REMOTE_DEPTH);
     admit().forEach(this::readOnWorker);
+  }
+
+  /** A stalled stream is reset, since a status would queue behind the slices that it holds. */
+  private void waitForClient() {
+    clientWait = budget.streams().waits().begin(Requests.context(request), _ -> request.cancel());
+  }
+
+  private void stopWaiting() {
+    if (clientWait != null) {
+      clientWait.close();
+    }
   }
 
   private synchronized void fail(StatusRuntimeException error) {
@@ -181,7 +199,8 @@ final class FetchStream {
     closed = true;
     reply.response().abort();
     budget.giveBack(held);
-    budget.closeStream();
+    stopWaiting();
+    budget.streams().leave();
   }
 
   private void stopReading() {

@@ -13,7 +13,9 @@ import dev.reelhouse.rrd.rows.ChunkCache;
 import dev.reelhouse.rrd.rows.QueryMemory;
 import dev.reelhouse.rrd.rows.Rows;
 import dev.reelhouse.service.InternalChannels;
+import dev.reelhouse.service.OpenCalls;
 import dev.reelhouse.service.Replies;
+import io.grpc.Context;
 import java.time.Duration;
 import java.util.List;
 import org.apache.arrow.vector.types.pojo.Schema;
@@ -29,12 +31,13 @@ final class DatasetReads {
   /** A parsed plan takes about this many times its encoded size. */
   private static final int PLAN_EXPANSION = 5;
 
+  private static final Context.Key<Boolean> ROW_QUERY = Context.keyWithDefault("row query", false);
+
   private final Entries entries;
   private final RowsServiceBlockingStub registry;
   private final LayerIndexes indexes;
   private final ChunkCache cache;
   private final QueryMemory.Accounts accounts;
-  private final StalledReads stalled = new StalledReads();
 
   DatasetReads(
       Entries entries,
@@ -55,6 +58,10 @@ final class DatasetReads {
     return entries.withDataset(
         command.dataset(),
         dataset -> new Planned(query, dataset, registry.planRows(call.setEntry(dataset).build())));
+  }
+
+  private static void endStalledQuery() {
+    OpenCalls.in(Context.current()).waits().endLongest("its memory", ROW_QUERY::get);
   }
 
   private final class Planned implements RowSource {
@@ -88,15 +95,22 @@ final class DatasetReads {
     @Override
     public void read(Replies<FlightData> replies) {
       long planBytes = (long) PLAN_EXPANSION * plan.getSerializedSize();
-      try (QueryMemory memory = new QueryMemory(accounts, planBytes, stalled::endOne)) {
-        rows.read(
-            indexes.segments(dataset, plan, query), memory, batch -> send(batch, memory, replies));
+      try (QueryMemory memory =
+          new QueryMemory(accounts, planBytes, DatasetReads::endStalledQuery)) {
+        Context.current()
+            .withValue(ROW_QUERY, true)
+            .run(
+                () ->
+                    rows.read(
+                        indexes.segments(dataset, plan, query),
+                        memory,
+                        batch -> send(batch, memory, replies)));
       }
     }
 
     private void send(Batch batch, QueryMemory memory, Replies<FlightData> replies) {
       memory.pause(memory.hasLargeChunks() && replies.isReadyWithin(STALL));
-      stalled.whileSending(replies, () -> RowSource.send(batch, replies));
+      RowSource.send(batch, replies);
       if (memory.hasLargeBatch()) {
         // The transport holds a copy until the client has it.
         replies.awaitReady();

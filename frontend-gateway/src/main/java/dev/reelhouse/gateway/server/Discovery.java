@@ -24,7 +24,11 @@ final class Discovery implements PublicProtocol {
     GrpcService health =
         routes.grpcBuilder().addService(GrpcHealthCheckService.builder().build()).build();
     for (MethodDescriptor<?, ?> method : HealthGrpc.getServiceDescriptor().getMethods()) {
-      routes.http(HttpMethod.POST, "/" + method.getFullMethodName(), Rule.ANYONE, health);
+      routes.http(
+          HttpMethod.POST,
+          "/" + method.getFullMethodName(),
+          Rule.ANYONE,
+          UnreadReplies.noteResponses(health));
     }
 
     // The two versions of reflection differ in name only.
@@ -38,7 +42,7 @@ final class Discovery implements PublicProtocol {
                   ProtoReflectionServiceV1.newInstance(),
                   ServerReflectionGrpc.getServerReflectionInfoMethod())
               .build();
-      routes.http(HttpMethod.POST, path, Rule.ANYONE, reflection);
+      routes.http(HttpMethod.POST, path, Rule.ANYONE, UnreadReplies.noteResponses(reflection));
     }
   }
 }

@@ -93,12 +93,13 @@ public final class PublicServer implements SmartLifecycle {
       builder.decorator(browsers::refuseForeign);
     }
     builder.decorator(browsers.cors());
-    RequestBudget budget = new RequestBudget(settings, memory, meters);
+    RequestBudget budget = new RequestBudget(settings, memory, calls, meters);
+    UnreadReplies unread = new UnreadReplies(calls.stallTimeout());
     OpenCalls openCalls = new OpenCalls(calls.maxOpenCalls(), calls.stallTimeout());
     meters.gauge("reelhouse.calls.open", openCalls, OpenCalls::count);
     Admission.Checks checks = new Admission.Checks(authenticator, audit, budget, openCalls, disk);
     for (PublicProtocol protocol : protocols) {
-      Routes routes = new Routes(settings.maxMessageBytes(memory));
+      Routes routes = new Routes(settings.maxMessageBytes(memory), unread);
       protocol.addRoutes(routes);
       served.addAll(routes.all());
       for (Routes.Route route : routes.all()) {

@@ -11,10 +11,15 @@ import dev.reelhouse.common.memory.MemoryAccount;
 import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.common.memory.Reservation;
 import dev.reelhouse.gateway.access.Rule;
+import dev.reelhouse.service.CallSettings;
+import dev.reelhouse.service.ClientWaits;
 import dev.reelhouse.service.GrpcErrors;
+import dev.reelhouse.service.OpenCalls;
+import io.grpc.Context;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.netty.buffer.ByteBuf;
 import java.nio.ByteBuffer;
+import java.util.function.Predicate;
 import org.reactivestreams.Publisher;
 
 /**
@@ -22,7 +27,8 @@ import org.reactivestreams.Publisher;
  * that is announced, and keeps it until it ends.
  *
  * <p>One that finds no room is refused. If it waited, its unread bytes would fill the HTTP/2 window
- * of its connection, and stall the very requests that it waits for.
+ * of its connection, and stall the very requests that it waits for. But a request whose client has
+ * stopped sending gives up its room to a new one.
  */
 final class RequestBudget {
   /** Messages up to this size take nothing, so small calls always get through. */
@@ -30,10 +36,17 @@ final class RequestBudget {
 
   private static final int PREFIX_BYTES = 5;
 
+  private static final Context.Key<Reservation> HELD = Context.key("request memory");
+
   private final int maxMessageBytes;
   private final MemoryAccount account;
 
-  RequestBudget(ServerSettings settings, MemoryBudget budget, MeterRegistry meters) {
+  /** Bodies that have not arrived in full. A client stream waits in its handler instead. */
+  private final ClientWaits bodies;
+
+  RequestBudget(
+      ServerSettings settings, MemoryBudget budget, CallSettings calls, MeterRegistry meters) {
+    bodies = new ClientWaits(calls.stallTimeout());
     maxMessageBytes = settings.maxMessageBytes(budget);
     account = budget.account("large requests", settings.requestBudgetBytes(budget));
     meters.gauge("reelhouse.request.buffered.bytes", account, MemoryAccount::reservedBytes);
@@ -41,25 +54,63 @@ final class RequestBudget {
 
   /** The same request, whose body fails when it needs more than is free. */
   HttpRequest meter(ServiceRequestContext context, HttpRequest request, Routes.Route route) {
-    long length = request.headers().contentLength();
-    // The routes that need no token take only small bodies, or write them to disk.
-    if (route.rule() == Rule.ANYONE || request.isEmpty() || (length >= 0 && length <= FREE_BYTES)) {
+    if (request.isEmpty()) {
       return request;
     }
+    long length = request.headers().contentLength();
+    // The routes that need no token take only small bodies, or write them to disk.
+    if (route.rule() == Rule.ANYONE || (length >= 0 && length <= FREE_BYTES)) {
+      return awaitBody(context, request);
+    }
     MediaType type = request.contentType();
+    boolean stream = route.maxBytes() == 0;
     Share share =
-        new Share(type != null && type.subtype().startsWith("grpc"), route.maxBytes() == 0, length);
+        new Share(context, type != null && type.subtype().startsWith("grpc"), stream, length);
+    Requests.setContext(context, Requests.context(context).withValue(HELD, share.held));
     var _ = context.log().whenComplete().thenRun(share.held::close);
     // Armeria would collect a unary call's whole body before it peeked, unless it has to subscribe.
-    HttpRequest peeked = request.peekData(share::arrive);
+    HttpRequest peeked = (stream ? request : awaitBody(context, request)).peekData(share::arrive);
     Publisher<HttpObject> body = subscriber -> peeked.subscribe(subscriber, context.eventLoop());
     HttpRequest metered = HttpRequest.of(request.headers(), body);
     context.updateRequest(metered);
     return metered;
   }
 
+  /** The same request, whose body fails if its client stalls. */
+  private HttpRequest awaitBody(ServiceRequestContext context, HttpRequest request) {
+    ClientWaits.Wait wait =
+        bodies.begin(Requests.context(context), why -> request.abort(GrpcErrors.toStatus(why)));
+    var _ =
+        request
+            .whenComplete()
+            .handle(
+                (_, _) -> {
+                  wait.close();
+                  return true;
+                });
+    return request.peekData(_ -> wait.restart());
+  }
+
+  /** Takes the memory of one stalled request, if there is one. */
+  private boolean endStalledRequest(Context asking) {
+    Predicate<Context> holds =
+        call ->
+            HELD.get(call) != null
+                && HELD.get(call) != HELD.get(asking)
+                && HELD.get(call).bytes() > 0;
+    Context ended = bodies.endLongest("its memory", holds);
+    if (ended == null) {
+      ended = OpenCalls.in(asking).waits().endLongest("its memory", holds);
+    }
+    if (ended != null) {
+      HELD.get(ended).close();
+    }
+    return ended != null;
+  }
+
   /** What one request has taken. */
   private final class Share {
+    private final ServiceRequestContext context;
     private final boolean framed;
     private final boolean stream;
     private final long contentLength;
@@ -71,7 +122,8 @@ final class RequestBudget {
 
     private final ByteBuffer prefix = ByteBuffer.allocate(PREFIX_BYTES);
 
-    Share(boolean framed, boolean stream, long contentLength) {
+    Share(ServiceRequestContext context, boolean framed, boolean stream, long contentLength) {
+      this.context = context;
       this.framed = framed;
       this.stream = stream;
       this.contentLength = contentLength;
@@ -106,12 +158,14 @@ final class RequestBudget {
       if (bytes <= Math.max(held.bytes(), FREE_BYTES) || bytes > maxMessageBytes) {
         return;
       }
-      if (!held.tryResize(bytes)) {
-        throw GrpcErrors.toStatus(
-            new ReelhouseException(
-                ErrorCode.BUSY,
-                "Other large requests and work leave no room for this one's %d bytes; try again"
-                    .formatted(bytes)));
+      while (!held.tryResize(bytes)) {
+        if (!endStalledRequest(Requests.context(context))) {
+          throw GrpcErrors.toStatus(
+              new ReelhouseException(
+                  ErrorCode.BUSY,
+                  "Other large requests and work leave no room for this one's %d bytes; try again"
+                      .formatted(bytes)));
+        }
       }
     }
   }

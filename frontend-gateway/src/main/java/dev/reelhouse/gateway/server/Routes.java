@@ -45,8 +45,10 @@ public final class Routes {
 
   private final List<Route> routes = new ArrayList<>();
   private final int maxMessageBytes;
+  private final UnreadReplies unread;
 
-  Routes(int maxMessageBytes) {
+  Routes(int maxMessageBytes, UnreadReplies unread) {
+    this.unread = unread;
     this.maxMessageBytes = maxMessageBytes;
   }
 
@@ -91,7 +93,7 @@ public final class Routes {
               GrpcSerializationFormats.JSON_WEB)
           .jsonMarshallerFactory(_ -> GrpcJsonMarshaller.ofGson());
     }
-    GrpcService framed = builder.build();
+    HttpService framed = UnreadReplies.noteResponses(builder.build());
     for (MethodDescriptor<?, ?> method : service.getServiceDescriptor().getMethods()) {
       Rule rule = rules.apply(requireNonNull(method.getBareMethodName()));
       if (rule == null) {
@@ -142,12 +144,13 @@ public final class Routes {
     return rule == Rule.ANYONE ? MAX_ANONYMOUS_BYTES : maxMessageBytes;
   }
 
-  private static final class RequestContextInterceptor implements ServerInterceptor {
+  private final class RequestContextInterceptor implements ServerInterceptor {
     @Override
     public <Q, R> ServerCall.Listener<Q> interceptCall(
         ServerCall<Q, R> call, Metadata headers, ServerCallHandler<Q, R> next) {
-      Context context = Requests.context(ServiceRequestContext.current());
-      return Contexts.interceptCall(context, call, headers, next);
+      ServiceRequestContext request = ServiceRequestContext.current();
+      Context context = Requests.context(request);
+      return Contexts.interceptCall(context, unread.watch(call, request), headers, next);
     }
   }
 }

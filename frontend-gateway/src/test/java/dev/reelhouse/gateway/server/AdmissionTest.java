@@ -30,6 +30,7 @@ import io.grpc.stub.StreamObserver;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.function.Predicate;
@@ -130,7 +131,9 @@ class AdmissionTest {
     var service = new Rpcs(RerunCloudServiceGrpc.getServiceDescriptor()).refuseTheRest().build();
 
     assertThatThrownBy(
-            () -> new Routes(1).grpc(service, name -> name.equals("WhoAmI") ? null : Rule.READ))
+            () ->
+                new Routes(1, new UnreadReplies(Duration.ofHours(1)))
+                    .grpc(service, name -> name.equals("WhoAmI") ? null : Rule.READ))
         .hasMessageContaining("WhoAmI has no access rule");
   }
 

@@ -210,12 +210,9 @@ final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterato
     if (holds(condition)) {
       return;
     }
-    long deadline = System.nanoTime() + openCalls.stallTimeout().toNanos();
-    try (OpenCalls.ClientWait _ = openCalls.waitForClient(this::abort)) {
+    try (ClientWaits.Wait _ = openCalls.waits().begin(Context.current(), this::abort)) {
       do {
-        if (!wakeUps.tryAcquire(deadline - System.nanoTime(), TimeUnit.NANOSECONDS)) {
-          abort(openCalls.stalled());
-        }
+        wakeUps.acquire();
       } while (!holds(condition));
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
@@ -223,8 +220,7 @@ final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterato
     }
   }
 
-  @Override
-  public void abort(ReelhouseException why) {
+  private void abort(ReelhouseException why) {
     stall = why;
     wakeUps.release();
   }

@@ -1,6 +1,5 @@
 package dev.reelhouse.service;
 
-import dev.reelhouse.common.ReelhouseException;
 import java.time.Duration;
 
 /** The replies of a streaming call. */
@@ -10,9 +9,6 @@ public interface Replies<R> {
 
   /** Waits until the client can take another message, as {@link #send} does. */
   default void awaitReady() {}
-
-  /** Makes the handler's wait for its client throw {@code reason}. Any thread may call it. */
-  default void abort(ReelhouseException reason) {}
 
   /** Whether the client can take another message, now or within this time. */
   default boolean isReadyWithin(Duration time) {
