@@ -6,24 +6,30 @@ import random
 import signal
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import pytest
 
-from checks import fetch_request, plan_everything
+from checks import fetch_request, plan_everything, unique_name
 from harness import Fault, wait_until
 from harness.deployments import Kubernetes
 from harness.manifests import SERVICES, metrics
+from harness.processes import frozen
 from harness.recordings import write_noise
 from workload import Workload
 
-ROUNDS = int(os.environ.get("REELHOUSE_FAULT_ROUNDS", "18"))
+SHORT_RUN = 18
+ROUNDS = int(os.environ.get("REELHOUSE_FAULT_ROUNDS", SHORT_RUN))
 SEED = int(os.environ.get("REELHOUSE_FAULT_SEED", "1"))
-ROUNDS_PER_SHELF = 25
+ROUNDS_PER_GENERATION = 25
+SILENCE_SECONDS = 5
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    with Kubernetes(tmp_path_factory.mktemp("cluster")) as deployment:
+    settings = {"REELHOUSE_SILENCE_TIMEOUT": f"{SILENCE_SECONDS}s", "REELHOUSE_WATCH_INTERVAL": "3s"}
+    with Kubernetes(tmp_path_factory.mktemp("cluster"), settings) as deployment:
         yield deployment
 
 
@@ -35,17 +41,40 @@ class Faults:
         self._random = random.Random(SEED)
         self._requests = random.Random(SEED)
         self._victim = None
+        self.kinds = [
+            *(self.freeze_service, self.cut_calls, self.cut_database, self.freeze_postgres),
+            *(self.s3_errors, self.s3_stalls, self.s3_cuts, self.fill_disk, self.restart_postgres),
+        ]
 
     def __iter__(self):
+        deck = []
         for service in itertools.cycle(SERVICES):
             self._victim = self._random.choice(self._cluster.replicas[service])
-            others = [self.s3_errors, self.s3_stalls, self.s3_cuts, self.full_disk]
-            yield self.restart_postgres
             yield self.kill
-            # A service that loses its database while it starts exits, and leaves the rest to its supervisor.
-            others += [self.restart_postgres] if service == "gateway" else []
             while not self._victim.probe("readiness"):
-                yield from self._random.sample(others, len(others))
+                # A service that loses its database while it starts exits, for its supervisor to restart.
+                barred = [] if service == "gateway" else [self.restart_postgres, self.freeze_postgres]
+                if all(kind in barred for kind in deck):
+                    deck += self._random.sample(self.kinds, len(self.kinds))
+                deck.remove(kind := next(kind for kind in deck if kind not in barred))
+                yield kind
+            self._victim = None
+            yield from dict.fromkeys(deck)
+            deck.clear()
+
+    def freeze_service(self):
+        with frozen(self._pick(*SERVICES).pid):
+            self._last(maybe_long=True)
+
+    def freeze_postgres(self):
+        with frozen(*self._cluster.postgres.pids):
+            self._last(maybe_long=True)
+
+    def cut_calls(self):
+        self._cut("calls")
+
+    def cut_database(self):
+        self._cut("database")
 
     def kill(self):
         self._last()
@@ -68,11 +97,17 @@ class Faults:
         cuts = [Fault(lose_reply=True), *(Fault(cut_after_bytes=count) for count in (0, 100, 40_000))]
         self._break_s3(lambda: self._requests.choice(cuts))
 
-    def full_disk(self):
-        with self._random.choice(
-            [r for r in self._cluster.replicas["registry"] if r is not self._victim]
-        ).full_disk():
+    def fill_disk(self):
+        with self._pick("registry").full_disk(seconds_per_mebibyte=0.004):
             self._last()
+
+    def _pick(self, *services):
+        replicas = [replica for service in services for replica in self._cluster.replicas[service]]
+        return self._random.choice([replica for replica in replicas if replica is not self._victim])
+
+    def _cut(self, link):
+        with self._pick("catalog", "registry").links[link].cut(drop=self._random.random() < 0.5):
+            self._last(maybe_long=True)
 
     def _break_s3(self, fault):
         share = self._random.choice([0.3, 0.7, 1])
@@ -80,8 +115,10 @@ class Faults:
             self._last()
         self._cluster.proxy.requests.clear()
 
-    def _last(self):
-        time.sleep(self._random.uniform(0.5, 1.5))
+    def _last(self, maybe_long=False):
+        """In a long run some outlast the silence timeout, and some the keepalives and a task's lease too."""
+        extra = self._random.choices([0, SILENCE_SECONDS + 1, SILENCE_SECONDS + 11], [5, 4, 1])[0]
+        time.sleep(self._random.uniform(0.5, 1.5) + (extra if maybe_long and ROUNDS > SHORT_RUN else 0))
 
 
 def test_replicas_that_migrated_at_once_share_the_calls(cluster):
@@ -104,16 +141,58 @@ def test_replicas_that_migrated_at_once_share_the_calls(cluster):
     assert cluster.client(1).dataset_names() == ["shared"]
 
 
+def unfinished_tasks(cluster):
+    query = "SELECT kind, message FROM {}.tasks WHERE status = 'pending' AND NOT system"
+    with cluster.postgres.connect() as database:
+        return [row for schema in ("catalog", "registry") for row in database.execute(query.format(schema))]
+
+
+def test_a_registry_that_freezes_inside_a_commit_holds_up_nobody_for_good(cluster, tmp_path):
+    dataset, impatient = cluster.client().create_dataset("contested"), cluster.raw(1)
+    impatient.timeout_seconds = 2
+
+    def register(raw, segment):
+        write_noise(path := tmp_path / f"{segment}.rrd", segment, 1, 100)
+        source = {"storage_url": cluster.s3.upload(path, f"recordings/{unique_name()}.rrd"), "typ": 1}
+        try:
+            raw.call("RegisterWithDataset", dataset.id, data_sources=[source])
+        except grpc.RpcError as error:
+            return error.code()
+        return grpc.StatusCode.OK
+
+    with ThreadPoolExecutor(1) as pool, cluster.postgres.connect() as database:
+        # The commit stops here, when it has the dataset's lock.
+        database.execute("LOCK TABLE registry.revisions IN SHARE MODE")
+        caught = pool.submit(register, cluster.raw(), "caught")
+        port = wait_until(lambda: port_of_blocked_session(database), "the commit to wait")
+        [writer] = [r for r in cluster.replicas["registry"] if port in r.links["database"].upstream_ports]
+        with frozen(writer.pid):
+            database.rollback()
+            wait_until(lambda: register(impatient, "next") == grpc.StatusCode.OK, "another writer to pass")
+            assert caught.result(60) == grpc.StatusCode.UNAVAILABLE
+    writer.await_readiness()
+    assert dataset.segment_ids() == ["next"]
+
+
+def port_of_blocked_session(database):
+    database.execute("SELECT pg_stat_clear_snapshot()")
+    query = (
+        "SELECT min(client_port) FROM pg_stat_activity WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+    )
+    return database.execute(query).fetchone()[0]
+
+
 @pytest.mark.timeout(600 + 20 * ROUNDS)
 def test_nothing_acknowledged_is_lost_and_nothing_is_half_applied(cluster, tmp_path):
-    workload = Workload(cluster, tmp_path, 1 + ROUNDS // ROUNDS_PER_SHELF, SEED)
-    rounds = Counter()
+    workload = Workload(cluster, tmp_path, 1 + ROUNDS // ROUNDS_PER_GENERATION, SEED)
+    faults, rounds = Faults(cluster), Counter()
     with workload.running() as is_content:
-        for number, fault in enumerate(Faults(cluster)):
-            if not is_content() or (number >= ROUNDS and rounds["kill"] >= len(SERVICES)):
+        for number, fault in enumerate(faults):
+            tried_all = rounds["kill"] >= len(SERVICES) and len(rounds) > len(faults.kinds)
+            if not is_content() or (number >= ROUNDS and tried_all):
                 break
             print(time.strftime("%X"), "round", number + 1, fault.__name__, flush=True)
-            workload.shelf = workload.shelves[min(number, ROUNDS) // ROUNDS_PER_SHELF]
+            workload.generation = min(number, ROUNDS) // ROUNDS_PER_GENERATION
             fault()
             rounds[fault.__name__] += 1
         for replica in cluster.everyone():
@@ -121,6 +200,7 @@ def test_nothing_acknowledged_is_lost_and_nothing_is_half_applied(cluster, tmp_p
     print(f"seed {SEED}", dict(rounds), *sorted(workload.outcomes.items()), sep="\n")
 
     workload.audit()
+    wait_until(lambda: not unfinished_tasks(cluster), "every task to end", 180)
     cluster.verify()
     assert {outcome for _, outcome in workload.outcomes} > {"ok"}
     for replica in cluster.everyone():

@@ -9,8 +9,8 @@ import secrets
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,8 @@ import grpc
 from rerun.catalog import CatalogClient
 
 from harness import manifests
+from harness.disks import filled
+from harness.links import Link
 from harness.postgres import Postgres
 from harness.processes import (
     EXAMPLES,
@@ -31,7 +33,7 @@ from harness.processes import (
     wait_until,
 )
 from harness.proxy import Proxy
-from harness.raw import RawClient
+from harness.raw import SERVICE, RawClient
 from harness.s3 import S3Server
 from harness.servers import QUICK_JVM
 from harness.tools import conda_program, java
@@ -56,6 +58,8 @@ class Replica(Process):
 
     def __init__(self, command: list[str], env: dict[str, str], folder: Path) -> None:
         self.folder = folder
+        self.links: dict[str, Link] = {}
+        """Of a catalog or a registry: "calls" to it, and its own to the "database"."""
         self.port = int(env.get("REELHOUSE_PORT", 0))
         self.management_port = int(env["MANAGEMENT_SERVER_PORT"])
         mount = ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=256m cache cache && exec "$@"', "-"]
@@ -73,23 +77,16 @@ class Replica(Process):
     def await_readiness(self) -> None:
         self.wait_until_ready(partial(self.probe, "readiness"))
 
-    @contextmanager
-    def full_disk(self) -> Iterator[None]:
-        filler = Path(f"/proc/{self.pid}/root{self.folder}/cache/filler")
-        with filler.open("wb", buffering=0) as file, suppress(OSError):
-            while True:
-                file.write(bytes(4 << 20))
-        try:
-            yield
-        finally:
-            filler.unlink()
+    def full_disk(self, seconds_per_mebibyte: float = 0) -> AbstractContextManager[None]:
+        return filled(Path(f"/proc/{self.pid}/root{self.folder}/cache"), seconds_per_mebibyte)
 
 
 class Deployment(Resource):
     """`replicas` holds each service's processes. They reach S3 through `proxy`."""
 
-    def __init__(self, folder: Path, count: int) -> None:
+    def __init__(self, folder: Path, count: int, settings: Mapping[str, str]) -> None:
         super().__init__()
+        self._settings = settings
         self.folder = folder
         self.secrets = folder / "secrets"
         self.postgres = LocalPostgres(folder / "postgres")
@@ -99,7 +96,8 @@ class Deployment(Resource):
         self.metrics_secret = secrets.token_hex(32)
         self._count = count
         self._public_ports = [free_port() for _ in range(count)]
-        self._internal_port = free_port()
+        self._internal_port, self._internal_link_port = free_port(), free_port()
+        self._database_link_port = free_port()
 
     def client(self, replica: int = 0) -> CatalogClient:
         return CatalogClient(self.url(replica), token=self.token)
@@ -107,8 +105,8 @@ class Deployment(Resource):
     def url(self, replica: int = 0) -> str:
         return f"rerun+http://{LOOPBACK}:{self._public_ports[replica]}"
 
-    def raw(self, replica: int = 0) -> RawClient:
-        return RawClient(self._public_ports[replica], metadata={"authorization": f"Bearer {self.token}"})
+    def raw(self, replica: int = 0, service: str = SERVICE) -> RawClient:
+        return RawClient(self._public_ports[replica], service, {"authorization": f"Bearer {self.token}"})
 
     def everyone(self) -> list[Replica]:
         return [replica for replicas in self.replicas.values() for replica in replicas]
@@ -163,11 +161,20 @@ class Deployment(Resource):
                 command, env = self._localize(specs[name], folder, address, replica)
                 env["MANAGEMENT_SERVER_ADDRESS"] = LOOPBACK
                 env["JDK_JAVA_OPTIONS"] += f" -XX:MaxRAM=2g -Djava.io.tmpdir={folder}/tmp"
-                self.replicas[name].append(Replica(command, env, folder))
+                self.replicas[name].append(process := Replica(command, env | dict(self._settings), folder))
+                if name != "gateway":
+                    process.links = self._start_links(address)
         (self.folder / "hosts").write_text("\n".join(hosts))
         flags = f"--key-file /secrets/tokens/keys --host {LOOPBACK} --permissions read-write"
         self.token = self.run({"command": ["reelhouse", "token", *flags.split()]}).strip()
         self.start_services()
+
+    def _start_links(self, address: str) -> dict[str, Link]:
+        links = {
+            "calls": Link((address, self._internal_link_port), (address, self._internal_port)),
+            "database": Link((address, self._database_link_port), (LOOPBACK, self.postgres.port)),
+        }
+        return {name: self._cleanup.enter_context(link) for name, link in links.items()}
 
     def _copy_jars(self) -> None:
         """As the Dockerfile does: without what lies beside them."""
@@ -194,7 +201,9 @@ class Deployment(Resource):
     ) -> tuple[list[str], dict[str, str]]:
         local = {
             "0.0.0.0": address,
-            "postgres:5432": f"{LOOPBACK}:{self.postgres.port}",
+            "postgres:5432": f"{address}:{self._database_link_port}",
+            "catalog:9090": f"catalog:{self._internal_link_port}",
+            "registry:9090": f"registry:{self._internal_link_port}",
             "s3:8333": f"{LOOPBACK}:{self.proxy.port}",
             "8333": self.s3_port,
             # Relative, as the path of a Unix socket must be short.
@@ -218,7 +227,7 @@ class Deployment(Resource):
 
 class Compose(Deployment):
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder, 1)
+        super().__init__(folder, 1, {})
 
     def start(self) -> None:
         specs = manifests.compose()
@@ -233,8 +242,8 @@ class Compose(Deployment):
 class Kubernetes(Deployment):
     """The small overlay, scaled to two replicas of each service."""
 
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder, 2)
+    def __init__(self, folder: Path, settings: Mapping[str, str]) -> None:
+        super().__init__(folder, 2, settings)
 
     def start(self) -> None:
         secret = {

@@ -11,12 +11,19 @@ from harness.raw import QUICK_RECONNECT
 
 
 class Flight:
-    def __init__(self, port: int, token: str | None = None, *, small_window: bool = False) -> None:
+    def __init__(
+        self,
+        port: int,
+        token: str | None = None,
+        *,
+        small_window: bool = False,
+        timeout_seconds: float | None = None,
+    ) -> None:
         """With `small_window` the client reads little ahead, so a stream that nobody reads stalls."""
         options = [QUICK_RECONNECT, ("grpc.http2.bdp_probe", int(not small_window))]
         self.client = flight.connect(f"grpc://{LOOPBACK}:{port}", generic_options=options)
         headers = [(b"authorization", f"Bearer {token}".encode())] if token else []
-        self.options = flight.FlightCallOptions(headers=headers)
+        self.options = flight.FlightCallOptions(timeout_seconds, headers=headers)
 
     def open(self, **query: Any) -> flight.FlightStreamReader:
         return self.client.do_get(flight.Ticket(json.dumps(query)), self.options)

@@ -6,6 +6,8 @@ import signal
 import subprocess
 from pathlib import Path
 
+import psycopg
+
 from harness.containers import container
 from harness.processes import LOOPBACK, Process, Resource, free_port, wait_until
 from harness.tools import POSTGRES_VERSION, conda_program, has_docker_engine
@@ -54,11 +56,12 @@ class Postgres(Resource):
         self._cleanup.enter_context(process).wait_until_ready(self._is_ready)
         self.pids = [process.pid]
 
-    def _is_ready(self) -> bool:
-        import psycopg
+    def connect(self) -> psycopg.Connection:
+        return psycopg.connect(host=LOOPBACK, port=self.port, user=self.user, password=self.password)
 
+    def _is_ready(self) -> bool:
         try:
-            psycopg.connect(host=LOOPBACK, port=self.port, user=self.user, password=self.password).close()
+            self.connect().close()
         except psycopg.OperationalError:
             return False
         return True

@@ -30,6 +30,7 @@ class RawClient:
         self.channel = grpc.insecure_channel(f"{LOOPBACK}:{port}", options)
         self._pool = descriptor_pool.DescriptorPool(ProtoReflectionDescriptorDatabase(self.channel))
         self.service = self._pool.FindServiceByName(service)
+        self.timeout_seconds: float | None = None
         self._metadata = list((metadata or {}).items())
 
     def message_class(self, full_name: str) -> Any:
@@ -59,7 +60,8 @@ class RawClient:
             self.response_class(method).FromString,
         )
         header = [] if entry is None else [("x-rerun-entry-id", str(entry))]
-        return stub((request(**fields) for fields in requests), metadata=self._metadata + header)
+        messages = (request(**fields) for fields in requests)
+        return stub(messages, self.timeout_seconds, self._metadata + header)
 
     def table(self, method: str, entry: object = None, /, **fields: Any) -> pa.Table:
         """The rows of a call whose responses carry a `data` part."""
