@@ -26,8 +26,11 @@ START_TIMEOUT_SECONDS = 300
 # For this process and its children. Rerun sends no analytics when CI is set.
 os.environ.update(CI="true", AWS_EC2_METADATA_DISABLED="true", ANONYMIZED_TELEMETRY="False")
 
-# Below the range from which the kernel picks the ports of outgoing connections.
-_unused_ports = random.sample(range(10_000, 32_000), k=22_000)
+# Below the range from which the kernel picks the ports of outgoing connections. Each of pytest's
+# processes has its own share.
+_worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_ports = range(10_000 + _worker, 32_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
+_unused_ports = random.sample(_ports, k=len(_ports))
 
 
 def free_port() -> int:
