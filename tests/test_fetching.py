@@ -5,13 +5,12 @@ import itertools
 import grpc
 import pyarrow as pa
 import pytest
-import rerun as rr
 from rerun.catalog import OnDuplicateSegmentLayer
 
 from checks import fetch, plan_everything, raises_status, speeds
 from harness import Fault, Proxy, Reelhouse
 from harness.raw import decode
-from harness.recordings import noise, recording, send_scalars, write_episode, write_noise
+from harness.recordings import noise, write_episode, write_noise
 from harness.servers import QUICK_JVM
 
 NOISE = "/noise:EncodedImage:blob"
@@ -148,17 +147,3 @@ def test_with_direct_urls_the_sdk_reads_the_bucket_itself(s3, name, tmp_path):
         s3.upload(tmp_path / "remote.rrd", key)
         with pytest.raises(Exception, match="changed"):
             speeds(dataset)
-
-
-def test_a_plan_lists_the_static_chunks_of_a_segment_first(server, dataset, tmp_path):
-    """The SDK gives out a large segment's rows without waiting for static chunks that come later."""
-    for layer in ("base", "labels"):
-        for segment in "ab":
-            with recording(tmp_path / layer / f"{segment}.rrd", segment) as stream:
-                send_scalars(stream, f"/{layer}", [1], [1.0])
-                stream.flush()
-                stream.log(f"/{layer}/name", rr.TextLog("late"), static=True)
-        dataset.register_prefix((tmp_path / layer).as_uri(), layer_name=layer).wait()
-    plan = server.raw().table("QueryDataset", dataset, select_all_entity_paths=True)
-    assert plan["chunk_segment_id"].to_pylist() == list("aaaabbbb")
-    assert plan["chunk_is_static"].to_pylist() == [True, True, False, False] * 2

@@ -12,7 +12,7 @@ import rerun as rr
 
 from harness import REPOSITORY, Reelhouse
 from harness.flight import Flight
-from harness.recordings import noise, recording, write_episode, write_noise
+from harness.recordings import noise, recording, send_scalars, write_episode, write_noise
 from harness.servers import QUICK_JVM
 
 SEGMENT = "rerun_segment_id"
@@ -331,3 +331,17 @@ def test_a_segment_larger_than_the_heap(small_server, tmp_path, name):
                 assert blob.to_numpy().tobytes() == noise(frames[-1], size)
         assert frames == list(range(chunks))
     (tmp_path / "large.rrd").unlink()
+
+
+def test_static_cells_are_in_every_row_unlike_in_the_stock_reader(server, peer, rows, tmp_path, name):
+    """docs/clients.md lists this fault of the SDK, and its way round."""
+    with recording(tmp_path / "a.rrd", "a") as stream:
+        stream.log("/a", rr.AnyValues(channel=7), static=True)
+        for frames in (range(10), range(10, 20)):
+            send_scalars(stream, "/a", list(frames), list(frames))
+    for each in (peer, server):
+        entry = each.client().create_dataset(name)
+        entry.register([(tmp_path / "a.rrd").as_uri()]).wait()
+        tables = [entry.reader(index="frame", fill_latest_at=fill).to_arrow_table() for fill in (False, True)]
+        assert [table["/a:channel"].null_count for table in tables] == [10, 0]
+    assert rows.get(dataset=name, index="frame")["/a:channel"].to_pylist() == [[7]] * 20

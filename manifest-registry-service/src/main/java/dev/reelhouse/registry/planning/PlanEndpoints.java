@@ -140,9 +140,7 @@ final class PlanEndpoints implements RegistryEndpoints {
               }
               return sink.test(rows.rows().build(), pieces);
             });
-    StaticChunksFirst ordered = new StaticChunksFirst(batcher::add);
-    query.run(packs, ordered::add);
-    ordered.finishSegment();
+    query.run(packs, batcher::add);
     batcher.finish();
   }
 }

@@ -7,6 +7,8 @@ import dev.reelhouse.proto.versions.VerificationReport;
 import dev.reelhouse.registry.api.FileChecks;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.LayerRows;
+import dev.reelhouse.registry.objects.ManagedObject;
+import dev.reelhouse.registry.objects.ManagedObjects;
 import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.service.StorageSettings;
 import dev.reelhouse.storage.Location;
@@ -18,19 +20,22 @@ import java.util.Set;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 
-/** Checks that the files which the database names are there, unchanged. It changes nothing. */
+/**
+ * Checks that the files which the database names are there, unchanged. It changes nothing itself,
+ * but has a damaged pack rebuilt.
+ */
 @Component
 final class StorageVerifier {
   static final int MAX_LISTED = 1000;
   private static final long SLICE_BYTES = 1 << 30;
   private static final int MAX_SLICES = 64;
 
-  private record Managed(long id, String path, long size) {}
-
   private final JdbcClient jdbc;
   private final LayerRows layers;
   private final ObjectCollector collector;
   private final ObjectStore store;
+  private final ManagedObjects managedObjects;
+  private final PackRepair packRepair;
   private final Location root;
 
   StorageVerifier(
@@ -38,7 +43,11 @@ final class StorageVerifier {
       LayerRows layers,
       ObjectCollector collector,
       ObjectStore store,
+      ManagedObjects managedObjects,
+      PackRepair packRepair,
       StorageSettings settings) {
+    this.managedObjects = managedObjects;
+    this.packRepair = packRepair;
     this.jdbc = jdbc;
     this.layers = layers;
     this.collector = collector;
@@ -76,7 +85,7 @@ final class StorageVerifier {
 
   private VerificationReport verifyRest() {
     String referenced = collector.isReferenced();
-    List<Managed> rest =
+    List<ManagedObject> rest =
         managed(
             """
             id IN (SELECT id FROM registry.objects o WHERE %s EXCEPT %s)
@@ -93,7 +102,7 @@ final class StorageVerifier {
 
   private VerificationReport verifyDataset(VerifySlice slice) {
     long storageId = slice.getStorageId();
-    List<Managed> objects =
+    List<ManagedObject> objects =
         managed(
             "abs(id % ?) = ? AND id IN (" + objectsOf("?") + ")",
             slice.getSlices(),
@@ -130,19 +139,18 @@ final class StorageVerifier {
         + dataset;
   }
 
-  private List<String> problems(List<Managed> objects) {
+  private List<String> problems(List<ManagedObject> objects) {
     return FileChecks.failures(objects, _ -> "Managed storage", this::check);
   }
 
-  private void check(Managed object) {
-    Location location = root.resolve(object.path());
-    long size = size(location);
-    // The collector may have taken it meanwhile.
-    if (size != object.size() && !managed("id = ?", object.id()).isEmpty()) {
-      throw ReelhouseException.damaged(
-          size < 0
-              ? "A file is missing: " + location
-              : "A file has %d bytes in place of %d: %s".formatted(size, object.size(), location));
+  private void check(ManagedObject object) {
+    try {
+      var _ = managedObjects.verify(object);
+    } catch (ReelhouseException e) {
+      if (e.code() == ErrorCode.DAMAGED_DATA) {
+        packRepair.submit(object.id());
+      }
+      throw e;
     }
   }
 
@@ -168,29 +176,29 @@ final class StorageVerifier {
         .list()
         .forEach(found::remove);
     return found.stream()
-        .filter(location -> size(location) >= 0)
+        .filter(location -> exists(location))
         .limit(MAX_LISTED)
         .map(location -> "The catalog does not know this file in managed storage: " + location)
         .sorted()
         .toList();
   }
 
-  /** An object's size, or -1 if it is not there. */
-  private long size(Location location) {
+  private boolean exists(Location location) {
     try {
-      return store.stat(location).size();
+      var _ = store.stat(location);
+      return true;
     } catch (ReelhouseException e) {
       if (e.code() != ErrorCode.NOT_FOUND) {
         throw e;
       }
-      return -1;
+      return false;
     }
   }
 
-  private List<Managed> managed(String condition, Object... values) {
-    return jdbc.sql("SELECT id, path, size FROM registry.objects o WHERE " + condition)
+  private List<ManagedObject> managed(String condition, Object... values) {
+    return jdbc.sql("SELECT id, path FROM registry.objects o WHERE " + condition)
         .params(values)
-        .query((row, _) -> new Managed(row.getLong(1), row.getString(2), row.getLong(3)))
+        .query((row, _) -> new ManagedObject(row.getLong("id"), row.getString("path")))
         .list();
   }
 

@@ -22,7 +22,7 @@ public final class Spans {
     to = index.endEntry(track);
   }
 
-  /** Those of every component and timeline of an entity, which the layer may lack. */
+  /** The spans of every component and timeline of an entity. Empty if the layer lacks it. */
   public static List<Spans> of(ChunkIndex index, String entityPath) {
     int entity = index.findEntity(entityPath.getBytes(UTF_8));
     List<Spans> all = new ArrayList<>();

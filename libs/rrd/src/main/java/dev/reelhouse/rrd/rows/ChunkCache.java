@@ -7,6 +7,7 @@ import java.util.function.UnaryOperator;
 /** Decoded chunks that all queries share, up to a size. */
 public final class ChunkCache {
   final Cache<ChunkRef.Key, DecodedChunk> chunks;
+  final SourceChecks sources = new SourceChecks();
 
   public ChunkCache(MemoryBudget budget, long maxBytes) {
     chunks =

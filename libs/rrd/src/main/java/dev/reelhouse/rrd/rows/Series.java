@@ -48,7 +48,10 @@ final class Series {
     (spans.isStatic() ? statics : temporal).add(new Part(layer, spans));
   }
 
-  /** These Clears without the temporal ones that are flat. Not for latest-at. */
+  /**
+   * For a series of Clears: a view that skips the temporal ones which are not recursive. It suits
+   * lookups at exact times only, as the index cannot tell which chunk has the latest such Clear.
+   */
   Series onlyRecursive() {
     return new Series(memory, timeline, component, true, statics, temporal);
   }
@@ -112,12 +115,12 @@ final class Series {
     times.endOfColumn();
   }
 
-  /** Offers each row the temporal cells at exactly its time. */
+  /** Enters the temporal cells at exactly each row's time as candidates for that row. */
   void pickAt(long[] times, WinningCells picks) {
     forEachRun(new Window.At(timeline, times), (ref, run) -> pick(ref, run, times, false, picks));
   }
 
-  /** Offers each row the temporal cells at or before its time. */
+  /** Enters the temporal cells at or before each row's time as candidates for that row. */
   void pickLatestAt(long[] times, WinningCells picks) {
     forEachRun(
         new Window.LatestAt(timeline, times), (ref, run) -> pick(ref, run, times, true, picks));

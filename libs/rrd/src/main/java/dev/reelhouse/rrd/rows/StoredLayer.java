@@ -23,14 +23,13 @@ public record StoredLayer(long id, ChunkIndex index, LayerFile file, ObjectStore
   }
 
   /** Fails unless a chunk that was read has the id that the index expects in its place. */
-  Chunk checkId(int number, Chunk chunk) {
+  void checkId(int number, Chunk chunk) {
     if (!chunk.id().equals(index.chunkId(number))) {
       throw new ReelhouseException(
           ErrorCode.SOURCE_CHANGED,
           "The file has been changed since it was registered: it has chunk %s in place of %s: %s"
               .formatted(chunk.id(), index.chunkId(number), file.object().location()));
     }
-    return chunk;
   }
 
   /** Runs code that follows offsets in this layer's chunks, and names the file if they are bad. */

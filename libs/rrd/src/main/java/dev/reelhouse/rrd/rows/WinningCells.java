@@ -33,7 +33,7 @@ final class WinningCells {
     return memory.get(own).rowId(rows[at]).compareTo(memory.get(chunk).rowId(row)) >= 0;
   }
 
-  /** Offers each cell to the rows after its own. */
+  /** Fills forward: a row takes the cell of the row before it, unless its own wins. */
   void carryForward() {
     for (int at = 1; at < rows.length; at++) {
       ChunkRef earlier = chunks[at - 1];

@@ -7,9 +7,11 @@ import java.lang.ref.SoftReference;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.LongSummaryStatistics;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -50,6 +52,7 @@ final class WorkingSet {
 
   /** Brings chunks into memory with few reads, several at a time. */
   void prefetch(Collection<ChunkRef> refs) {
+    checkSources(refs);
     List<ChunkRef> missing = new ArrayList<>();
     for (ChunkRef ref : refs) {
       if (find(ref) == null) {
@@ -89,6 +92,19 @@ final class WorkingSet {
     reserve(0, 0);
   }
 
+  /** Makes the checks that {@link #find} would make one by one, as each may be a request to S3. */
+  private void checkSources(Collection<ChunkRef> refs) {
+    Map<Long, StoredLayer> due = new HashMap<>();
+    for (ChunkRef ref : refs) {
+      if (cache.sources.isDue(ref.layer()) && cache.chunks.asMap().containsKey(ref.key())) {
+        due.put(ref.layer().id(), ref.layer());
+      }
+    }
+    if (!due.isEmpty()) {
+      Workers.forEach(List.copyOf(due.values()), READERS, cache.sources::check);
+    }
+  }
+
   private void reserveToRead(List<ChunkRef> refs) {
     LongSummaryStatistics sizes = refs.stream().mapToLong(ChunkRef::readBytes).summaryStatistics();
     dropOldest(maxBytes - refs.stream().mapToLong(ChunkRef::weight).sum(), 0);
@@ -107,6 +123,7 @@ final class WorkingSet {
     if (chunk == null) {
       chunk = cache.chunks.getIfPresent(ref.key());
       if (chunk != null) {
+        cache.sources.check(ref.layer());
         hold(ref, chunk);
         reserve(0, 0);
       }
@@ -120,9 +137,12 @@ final class WorkingSet {
     List<DecodedChunk> decoded = new ArrayList<>(refs.size());
     for (ChunkRef ref : refs) {
       ArrowMsg message = messages.get(decoded.size());
-      decoded.add(new DecodedChunk(ref.layer().checked(() -> Chunk.decode(message)), ref.weight()));
+      Chunk chunk = ref.layer().checked(() -> Chunk.decode(message));
+      ref.layer().checkId(ref.chunk(), chunk);
+      decoded.add(new DecodedChunk(chunk, ref.weight()));
       cache.chunks.put(ref.key(), decoded.getLast());
     }
+    cache.sources.confirm(refs.getFirst().layer());
     return decoded;
   }
 
