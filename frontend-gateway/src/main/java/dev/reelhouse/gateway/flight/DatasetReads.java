@@ -10,8 +10,8 @@ import dev.reelhouse.proto.rows.RowPlan;
 import dev.reelhouse.proto.rows.RowsServiceGrpc;
 import dev.reelhouse.proto.rows.RowsServiceGrpc.RowsServiceBlockingStub;
 import dev.reelhouse.rrd.rows.ChunkCache;
+import dev.reelhouse.rrd.rows.PreparedQuery;
 import dev.reelhouse.rrd.rows.QueryMemory;
-import dev.reelhouse.rrd.rows.Rows;
 import dev.reelhouse.service.InternalChannels;
 import dev.reelhouse.service.OpenCalls;
 import dev.reelhouse.service.Replies;
@@ -68,7 +68,7 @@ final class DatasetReads {
     private final Query query;
     private final DatasetHandle dataset;
     private final RowPlan plan;
-    private final Rows rows;
+    private final PreparedQuery rows;
 
     Planned(Query query, DatasetHandle dataset, RowPlan plan) {
       this.query = query;

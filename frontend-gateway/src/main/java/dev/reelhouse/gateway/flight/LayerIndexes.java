@@ -17,7 +17,7 @@ import dev.reelhouse.proto.rows.RowsServiceGrpc.RowsServiceBlockingStub;
 import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.rrd.index.ChunkIndex;
-import dev.reelhouse.rrd.rows.Segment;
+import dev.reelhouse.rrd.rows.QuerySegment;
 import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.service.Handles;
 import dev.reelhouse.service.InternalChannels;
@@ -64,7 +64,7 @@ final class LayerIndexes {
   }
 
   /** The plan's segments, whose indexes are fetched as the reader comes to them. */
-  Iterator<Segment> segments(DatasetHandle dataset, RowPlan plan, Query query) {
+  Iterator<QuerySegment> segments(DatasetHandle dataset, RowPlan plan, Query query) {
     List<List<PlannedSegment>> groups = new ArrayList<>();
     long bytes = BYTES_PER_CALL;
     for (PlannedSegment segment : plan.getSegmentsList()) {
@@ -80,7 +80,7 @@ final class LayerIndexes {
             groups.iterator(), group -> open(dataset, plan.getRevision(), group, query)));
   }
 
-  private Iterator<Segment> open(
+  private Iterator<QuerySegment> open(
       DatasetHandle dataset, long revision, List<PlannedSegment> group, Query query) {
     Map<Long, String> segmentIds = new HashMap<>();
     group.forEach(
@@ -107,7 +107,7 @@ final class LayerIndexes {
     return Iterators.transform(
         group.iterator(),
         segment ->
-            new Segment(
+            new QuerySegment(
                 segment.getId(),
                 segment.getLayerIdsList().stream().map(toLayer).toList(),
                 query.values(segment)));

@@ -8,9 +8,9 @@ import dev.reelhouse.rrd.rows.CellQueries;
 import dev.reelhouse.rrd.rows.ChunkCache;
 import dev.reelhouse.rrd.rows.Dataframe;
 import dev.reelhouse.rrd.rows.EntityFilter;
-import dev.reelhouse.rrd.rows.Limits;
+import dev.reelhouse.rrd.rows.PreparedQuery;
+import dev.reelhouse.rrd.rows.QueryLimits;
 import dev.reelhouse.rrd.rows.RowQuery;
-import dev.reelhouse.rrd.rows.Rows;
 import dev.reelhouse.rrd.rows.Statistics;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -120,16 +120,17 @@ final class Query {
     return op.equals("rows") && rows.index() != null && rows.step() == 0 && !command.has("values");
   }
 
-  Rows prepare(List<Field> fields, ChunkCache cache) {
+  PreparedQuery prepare(List<Field> fields, ChunkCache cache) {
     CellQueries.Kind latest =
         command.flag("ancestors")
             ? CellQueries.Kind.LATEST_AT_ANCESTOR
             : CellQueries.Kind.LATEST_AT;
     return switch (op) {
-      case "latest_at" -> new CellQueries(latest, fields, rows, cache, Limits.DEFAULT);
-      case "range" -> new CellQueries(CellQueries.Kind.RANGE, fields, rows, cache, Limits.DEFAULT);
+      case "latest_at" -> new CellQueries(latest, fields, rows, cache, QueryLimits.DEFAULT);
+      case "range" ->
+          new CellQueries(CellQueries.Kind.RANGE, fields, rows, cache, QueryLimits.DEFAULT);
       case "stats" -> new Statistics(rows.entities());
-      default -> new Dataframe(fields, rows, cache, Limits.DEFAULT);
+      default -> new Dataframe(fields, rows, cache, QueryLimits.DEFAULT);
     };
   }
 }

@@ -19,10 +19,10 @@ import org.apache.arrow.vector.types.pojo.Schema;
  * Latest-at and range: one row for each cell, with its entity, component, data time and row id. Of
  * the component columns, only the cell's own has a value.
  */
-public final class CellQueries implements Rows {
+public final class CellQueries implements PreparedQuery {
   private static final List<Field> LEADING =
       List.of(
-          View.SEGMENT_ID,
+          ViewColumns.SEGMENT_ID,
           Fields.required("rerun_entity_path", Fields.UTF8),
           Fields.required("rerun_component", Fields.UTF8),
           Fields.required("rerun_row_id", Fields.UTF8));
@@ -40,20 +40,21 @@ public final class CellQueries implements Rows {
   private final Kind kind;
   private final RowQuery query;
   private final ChunkCache cache;
-  private final Limits limits;
+  private final QueryLimits limits;
   private final List<ComponentColumn> columns;
   private final Schema schema;
 
   /** {@code fields} is the dataset's schema. */
   public CellQueries(
-      Kind kind, List<Field> fields, RowQuery query, ChunkCache cache, Limits limits) {
+      Kind kind, List<Field> fields, RowQuery query, ChunkCache cache, QueryLimits limits) {
     this.kind = kind;
     this.query = query;
     this.cache = cache;
     this.limits = limits;
     boolean upwards = kind == Kind.LATEST_AT_ANCESTOR;
     List<String> lineage = upwards ? EntityFilter.lineage(query.entities().only()) : List.of();
-    View view = new View(fields, query, upwards ? lineage::contains : query.entities());
+    ViewColumns view =
+        new ViewColumns(fields, query, upwards ? lineage::contains : query.entities());
     columns = new ArrayList<>(view.selectedComponents());
     columns.sort(Comparator.comparingInt(column -> lineage.indexOf(column.entityPath())));
     List<Field> all = new ArrayList<>(LEADING);
@@ -70,14 +71,14 @@ public final class CellQueries implements Rows {
   }
 
   @Override
-  public void read(Iterator<Segment> segments, QueryMemory reserved, Consumer<Batch> batches) {
+  public void read(Iterator<QuerySegment> segments, QueryMemory reserved, Consumer<Batch> batches) {
     WorkingSet memory = new WorkingSet(cache, limits, reserved);
     BatchEmitter output = new BatchEmitter(schema, limits.batchBytes(), reserved, batches);
     segments.forEachRemaining(segment -> read(segment, memory, output));
     output.flush();
   }
 
-  private void read(Segment segment, WorkingSet memory, BatchEmitter output) {
+  private void read(QuerySegment segment, WorkingSet memory, BatchEmitter output) {
     SegmentSeries found = new SegmentSeries(segment.layers(), query.index(), memory);
     Set<String> answered = new HashSet<>();
     for (int i = 0; i < columns.size(); i++) {

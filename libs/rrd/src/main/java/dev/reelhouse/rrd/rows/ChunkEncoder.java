@@ -74,7 +74,7 @@ public final class ChunkEncoder {
       Field described = known.getOrDefault(name, field);
       if (indexes.contains(name) || Sorbet.kind(described) == Sorbet.Kind.TIME) {
         timelines.put(timeline(field), column);
-      } else if (!name.equals(View.SEGMENT_ID.getName())) {
+      } else if (!name.equals(ViewColumns.SEGMENT_ID.getName())) {
         addComponent(column, field, described);
       }
     }
@@ -153,7 +153,7 @@ public final class ChunkEncoder {
         cells.put(target.column, Chunk.toLists(column));
       }
     }
-    Column segments = batch.find(View.SEGMENT_ID.getName());
+    Column segments = batch.find(ViewColumns.SEGMENT_ID.getName());
     // A chunk's times cannot be null, so rows with other timelines go to other chunks.
     Map<List<Timeline>, List<Integer>> groups = new LinkedHashMap<>();
     for (int row = 0; row < batch.rows(); row++) {

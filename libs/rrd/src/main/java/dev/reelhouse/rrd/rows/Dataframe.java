@@ -18,21 +18,21 @@ import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
 
 /** Rows aligned on one timeline, with the names and values that Rerun's own reader gives. */
-public final class Dataframe implements Rows {
+public final class Dataframe implements PreparedQuery {
   /** How many segments may have their first chunks read together. */
   private static final int SEGMENTS_AHEAD = 64;
 
   private static final int STEPS_AT_A_TIME = 1 << 16;
   private static final long MAX_STEPS = 1_000_000_000;
 
-  private final View view;
+  private final ViewColumns view;
   private final RowQuery query;
   private final ChunkCache cache;
-  private final Limits limits;
+  private final QueryLimits limits;
 
   /** {@code fields} is the dataset's schema. */
-  public Dataframe(List<Field> fields, RowQuery query, ChunkCache cache, Limits limits) {
-    view = new View(fields, query, query.entities());
+  public Dataframe(List<Field> fields, RowQuery query, ChunkCache cache, QueryLimits limits) {
+    view = new ViewColumns(fields, query, query.entities());
     this.query = query;
     this.cache = cache;
     this.limits = limits;
@@ -44,10 +44,10 @@ public final class Dataframe implements Rows {
   }
 
   @Override
-  public void read(Iterator<Segment> segments, QueryMemory reserved, Consumer<Batch> batches) {
+  public void read(Iterator<QuerySegment> segments, QueryMemory reserved, Consumer<Batch> batches) {
     WorkingSet memory = new WorkingSet(cache, limits, reserved);
     BatchEmitter output = new BatchEmitter(schema(), limits.batchBytes(), reserved, batches);
-    Iterator<Segment> parts =
+    Iterator<QuerySegment> parts =
         Iterators.concat(Iterators.transform(segments, segment -> parts(segment, memory)));
     while (parts.hasNext()) {
       List<SegmentFrame> frames = new ArrayList<>();
@@ -67,7 +67,7 @@ public final class Dataframe implements Rows {
   }
 
   /** The segment with the values that lie in the range, or once for each run of steps. */
-  private Iterator<Segment> parts(Segment segment, WorkingSet memory) {
+  private Iterator<QuerySegment> parts(QuerySegment segment, WorkingSet memory) {
     long[] values = segment.values();
     if (values != null) {
       int from = DistinctTimes.countBefore(values, query.start());
@@ -75,11 +75,11 @@ public final class Dataframe implements Rows {
     } else if (query.step() > 0) {
       return steps(segment, memory);
     }
-    return Iterators.singletonIterator(new Segment(segment.id(), segment.layers(), values));
+    return Iterators.singletonIterator(new QuerySegment(segment.id(), segment.layers(), values));
   }
 
   /** Steps count from the range's start, or else from the first time, and stay within the data. */
-  private Iterator<Segment> steps(Segment segment, WorkingSet memory) {
+  private Iterator<QuerySegment> steps(QuerySegment segment, WorkingSet memory) {
     SegmentSeries found = new SegmentSeries(segment.layers(), query.index(), memory);
     LongSummaryStatistics extent = new LongSummaryStatistics();
     view.components.forEach(c -> found.of(c.entityPath(), c.component()).addExtent(extent));
@@ -104,7 +104,7 @@ public final class Dataframe implements Rows {
             from -> {
               long[] values = new long[(int) Math.min(STEPS_AT_A_TIME, count - from)];
               Arrays.setAll(values, i -> origin + (skipped + from + i) * step);
-              return new Segment(segment.id(), segment.layers(), values);
+              return new QuerySegment(segment.id(), segment.layers(), values);
             })
         .iterator();
   }

@@ -134,7 +134,8 @@ public final class GarbageCollector {
   }
 
   private void protect(List<StoredLayer> layers, int count) {
-    WorkingSet memory = new WorkingSet(new ChunkCache(0), Limits.DEFAULT, QueryMemory.unlimited());
+    WorkingSet memory =
+        new WorkingSet(new ChunkCache(0), QueryLimits.DEFAULT, QueryMemory.unlimited());
     Set<String> timelines = new HashSet<>();
     Set<String> entities = new TreeSet<>();
     for (StoredLayer layer : layers) {

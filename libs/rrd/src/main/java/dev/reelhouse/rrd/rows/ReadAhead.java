@@ -19,7 +19,7 @@ final class ReadAhead {
   private final long windowBytes;
   private int next;
 
-  ReadAhead(Collection<Series> series, String timeline, List<Window> windows, Limits limits) {
+  ReadAhead(Collection<Series> series, String timeline, List<Window> windows, QueryLimits limits) {
     windowBytes = limits.windowBytes();
     Map<Long, BitSet> seen = new HashMap<>();
     Consumer<ChunkRef> plan =

@@ -17,14 +17,14 @@ final class RowBlock {
 
   private record Picked(ComponentColumn column, WinningCells picks) {}
 
-  private final View view;
+  private final ViewColumns view;
   private final WorkingSet memory;
   private final long[] times;
   private final long[] rowBytes;
   private final Map<String, long[]> otherTimes = new HashMap<>();
   private final Map<String, Picked> picked = new HashMap<>();
 
-  RowBlock(View view, long[] times, WorkingSet memory) {
+  RowBlock(ViewColumns view, long[] times, WorkingSet memory) {
     this.view = view;
     this.times = times;
     this.memory = memory;
@@ -105,7 +105,7 @@ final class RowBlock {
           target.addLong(timeline[at]);
         }
       }
-    } else if (field.equals(View.SEGMENT_ID)) {
+    } else if (field.equals(ViewColumns.SEGMENT_ID)) {
       ByteBuffer id = ByteBuffer.wrap(segmentId);
       for (int at = from; at < to; at++) {
         target.addBytes(id, 0, segmentId.length);

@@ -14,7 +14,8 @@ final class SegmentColumn {
   private final WorkingSet memory;
   private final boolean isRead;
 
-  SegmentColumn(ComponentColumn column, SegmentSeries segment, View view, WorkingSet memory) {
+  SegmentColumn(
+      ComponentColumn column, SegmentSeries segment, ViewColumns view, WorkingSet memory) {
     this.column = column;
     this.memory = memory;
     isRead = view.isSelected(column) || column.equals(view.primary);

@@ -18,7 +18,7 @@ final class SegmentFrame {
   /** What {@link WinningCells} keeps for a cell. */
   private static final int CELL_BYTES = 16;
 
-  private final View view;
+  private final ViewColumns view;
   private final RowQuery query;
   private final String segmentId;
   private final long @Nullable [] values;
@@ -29,7 +29,12 @@ final class SegmentFrame {
   private final int blockRows;
   final ReadAhead readAhead;
 
-  SegmentFrame(View view, RowQuery query, Segment segment, WorkingSet memory, Limits limits) {
+  SegmentFrame(
+      ViewColumns view,
+      RowQuery query,
+      QuerySegment segment,
+      WorkingSet memory,
+      QueryLimits limits) {
     this.view = view;
     this.query = query;
     this.memory = memory;

@@ -23,12 +23,12 @@ import org.jspecify.annotations.Nullable;
  * What each entity of a segment holds, from the indexes alone. An entity has a row for its static
  * data, one for all its temporal data, and one for each timeline.
  */
-public final class Statistics implements Rows {
+public final class Statistics implements PreparedQuery {
   private static final int ROW_BYTES = 256;
   private static final Schema SCHEMA =
       new Schema(
           List.of(
-              View.SEGMENT_ID,
+              ViewColumns.SEGMENT_ID,
               Fields.required("entity_path", Fields.UTF8),
               Fields.required("is_static", Fields.BOOL),
               Fields.optional("timeline", Fields.UTF8),
@@ -77,8 +77,9 @@ public final class Statistics implements Rows {
   }
 
   @Override
-  public void read(Iterator<Segment> segments, QueryMemory reserved, Consumer<Batch> batches) {
-    BatchEmitter output = new BatchEmitter(SCHEMA, Limits.DEFAULT.batchBytes(), reserved, batches);
+  public void read(Iterator<QuerySegment> segments, QueryMemory reserved, Consumer<Batch> batches) {
+    BatchEmitter output =
+        new BatchEmitter(SCHEMA, QueryLimits.DEFAULT.batchBytes(), reserved, batches);
     segments.forEachRemaining(
         segment -> {
           SortedMap<Key, Sums> sums = new TreeMap<>(Key.ORDER);

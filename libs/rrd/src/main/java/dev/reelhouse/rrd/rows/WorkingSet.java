@@ -32,7 +32,7 @@ final class WorkingSet {
   private long bytes;
   private long largeBytes;
 
-  WorkingSet(ChunkCache cache, Limits limits, QueryMemory reserved) {
+  WorkingSet(ChunkCache cache, QueryLimits limits, QueryMemory reserved) {
     this.reserved = reserved;
     windowBytes = limits.windowBytes();
     this.cache = cache;

@@ -200,10 +200,10 @@ final class RandomSegment {
 
   /** Runs a query, and gives each row's values that are not null by their column's name. */
   static List<Map<String, Object>> run(
-      Rows query, List<StoredLayer> layers, long @Nullable [] values) {
+      PreparedQuery query, List<StoredLayer> layers, long @Nullable [] values) {
     List<Map<String, Object>> rows = new ArrayList<>();
     query.read(
-        List.of(new Segment("s", layers, values)).iterator(),
+        List.of(new QuerySegment("s", layers, values)).iterator(),
         QueryMemory.unlimited(),
         batch -> {
           for (int row = 0; row < batch.rows(); row++) {

@@ -32,7 +32,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** Every query agrees with a search through all the cells, whatever the windows and the cache. */
-class RowsTest {
+class PreparedQueryTest {
   private static final String FRAME = "frame";
 
   @TempDir Path folder;
@@ -41,10 +41,11 @@ class RowsTest {
     return IntStream.range(0, 40);
   }
 
-  private static Limits limits(Random random) {
+  private static QueryLimits limits(Random random) {
     return random.nextInt(3) == 0
-        ? Limits.DEFAULT
-        : new Limits(1 + random.nextInt(20_000), 1 + random.nextInt(60), 1 + random.nextInt(500));
+        ? QueryLimits.DEFAULT
+        : new QueryLimits(
+            1 + random.nextInt(20_000), 1 + random.nextInt(60), 1 + random.nextInt(500));
   }
 
   private static RowQuery query(String entities, long start, long end) {
@@ -54,7 +55,7 @@ class RowsTest {
 
   private static List<ComponentColumn> shown(RandomSegment segment, Predicate<String> entities) {
     return segment.fields.stream()
-        .filter(field -> View.isComponent(field) && !Sorbet.flag(field, Sorbet.IS_EMPTY))
+        .filter(field -> ViewColumns.isComponent(field) && !Sorbet.flag(field, Sorbet.IS_EMPTY))
         .map(ComponentColumn::of)
         .filter(column -> !column.isClear() && entities.test(column.entityPath()))
         .toList();
@@ -97,7 +98,7 @@ class RowsTest {
           expected.add(row);
         }
       }
-      Rows rows = new Dataframe(segment.fields, query, cache, limits(random));
+      PreparedQuery rows = new Dataframe(segment.fields, query, cache, limits(random));
       assertThat(run(rows, segment.layers, values)).as("query %d", i).isEqualTo(expected);
     }
   }
@@ -163,7 +164,7 @@ class RowsTest {
     BiFunction<CellQueries.Kind, String, List<Map<String, Object>>> ask =
         (kind, entities) -> {
           RowQuery query = query(entities, start, end);
-          Rows rows =
+          PreparedQuery rows =
               new CellQueries(kind, segment.fields, query, new ChunkCache(0), limits(random));
           return run(rows, segment.layers, null);
         };
@@ -173,7 +174,7 @@ class RowsTest {
             .flatMap(c -> segment.latestAt(c.entityPath(), c.component(), FRAME, end).stream())
             .toList();
     assertThat(ask.apply(CellQueries.Kind.LATEST_AT, "/**"))
-        .isEqualTo(latest.stream().map(RowsTest::answer).toList());
+        .isEqualTo(latest.stream().map(PreparedQueryTest::answer).toList());
 
     Map<String, Logged> closest = new HashMap<>();
     latest.stream()
@@ -182,7 +183,7 @@ class RowsTest {
         .forEach(cell -> closest.put(cell.component(), cell));
     assertThat(ask.apply(CellQueries.Kind.LATEST_AT_ANCESTOR, "/a/b/c"))
         .containsExactlyInAnyOrderElementsOf(
-            closest.values().stream().map(RowsTest::answer).toList());
+            closest.values().stream().map(PreparedQueryTest::answer).toList());
 
     assertThat(ask.apply(CellQueries.Kind.RANGE, "/**"))
         .isEqualTo(
@@ -190,7 +191,7 @@ class RowsTest {
                 .flatMap(c -> segment.cells(c.entityPath(), c.component(), FRAME).stream())
                 .filter(
                     c -> c.times().isEmpty() || (c.rank(FRAME) >= start && c.rank(FRAME) <= end))
-                .map(RowsTest::answer)
+                .map(PreparedQueryTest::answer)
                 .toList());
   }
 
@@ -209,7 +210,7 @@ class RowsTest {
             false,
             null);
     return run(
-        new CellQueries(kind, segment.fields, query, new ChunkCache(0), Limits.DEFAULT),
+        new CellQueries(kind, segment.fields, query, new ChunkCache(0), QueryLimits.DEFAULT),
         layers,
         null);
   }
@@ -286,7 +287,8 @@ class RowsTest {
             .toArray();
     var query =
         new RowQuery(FRAME, EntityFilter.ALL, null, null, -1001, Long.MAX_VALUE, 7, true, null);
-    Rows rows = new Dataframe(segment.fields, query, new ChunkCache(0), Limits.DEFAULT);
+    PreparedQuery rows =
+        new Dataframe(segment.fields, query, new ChunkCache(0), QueryLimits.DEFAULT);
     assertThat(run(rows, segment.layers, null).stream().map(row -> row.get(FRAME)).toList())
         .isEqualTo(
             LongStream.rangeClosed(times[0], times[times.length - 1])

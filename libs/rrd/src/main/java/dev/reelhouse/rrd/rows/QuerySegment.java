@@ -9,4 +9,4 @@ import org.jspecify.annotations.Nullable;
  * @param values the times to give rows for, which must ascend; null if the data decides
  */
 @SuppressWarnings("ArrayRecordComponent")
-public record Segment(String id, List<StoredLayer> layers, long @Nullable [] values) {}
+public record QuerySegment(String id, List<StoredLayer> layers, long @Nullable [] values) {}

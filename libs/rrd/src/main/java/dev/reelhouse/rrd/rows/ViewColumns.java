@@ -17,7 +17,7 @@ import org.apache.arrow.vector.types.pojo.Field;
 import org.jspecify.annotations.Nullable;
 
 /** The columns of a dataset that a query looks at, and those that it returns. */
-final class View {
+final class ViewColumns {
   static final Field SEGMENT_ID = Fields.required("rerun_segment_id", Fields.UTF8);
 
   /** The components whose cells make rows, selected or not. */
@@ -39,7 +39,7 @@ final class View {
   private final Map<String, Field> byName = new HashMap<>();
 
   /** {@code fields} is the dataset's schema. */
-  View(List<Field> fields, RowQuery query, Predicate<String> entities) {
+  ViewColumns(List<Field> fields, RowQuery query, Predicate<String> entities) {
     fields.forEach(field -> byName.put(field.getName(), field));
     byName.put(SEGMENT_ID.getName(), SEGMENT_ID);
     byName.remove(Sorbet.ROW_ID.getName());
@@ -83,7 +83,7 @@ final class View {
   }
 
   List<ComponentColumn> selectedComponents() {
-    return selected.stream().filter(View::isComponent).map(ComponentColumn::of).toList();
+    return selected.stream().filter(ViewColumns::isComponent).map(ComponentColumn::of).toList();
   }
 
   private static boolean isShown(Field field, RowQuery query, Predicate<String> entities) {

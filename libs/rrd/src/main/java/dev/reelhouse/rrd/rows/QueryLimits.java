@@ -7,9 +7,9 @@ package dev.reelhouse.rrd.rows;
  * @param windowCells rows times columns that are resolved together
  * @param batchBytes a result batch ends with the row that reaches this size
  */
-public record Limits(long windowBytes, int windowCells, long batchBytes) {
+public record QueryLimits(long windowBytes, int windowCells, long batchBytes) {
   /**
    * Batches fit in a core's cache, and are not among the garbage collector's costly large objects.
    */
-  public static final Limits DEFAULT = new Limits(16 << 20, 1 << 19, 384 << 10);
+  public static final QueryLimits DEFAULT = new QueryLimits(16 << 20, 1 << 19, 384 << 10);
 }
