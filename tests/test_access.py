@@ -13,6 +13,7 @@ from rerun.catalog import NotFoundError
 
 from checks import arrow, fetch, plan_everything, raises_status, speeds, unique_name
 from harness import FIXTURES, Reelhouse, wait_until
+from harness.bags import drive, write_mcap
 from harness.command import Command
 from harness.raw import decode, entry_id
 from harness.recordings import write_episode
@@ -111,6 +112,20 @@ def test_a_limited_token_does_everything_within_its_scope(team, own, files):
     assert speeds(own) == {"a": [1, 2, 3], "b": [4]}
     assert own.default_blueprint() is not None
     assert arrow(table.reader())["id"].to_pylist() == [7]
+
+
+def test_a_limited_token_uploads_and_converts_only_what_it_may_read(secured, team, own, secret, files):
+    cli = Command({"REELHOUSE_URL": secured.url, "REDAP_TOKEN": team.token})
+    private = write_mcap(files / "secret" / "private.mcap", drive(10))
+    assert "use `reelhouse upload`" in cli.mistake("register", own.name, private, status=4)
+    folder = write_mcap(files / "team" / own.name / "mine.mcap", drive(5)).parent
+    (folder / "link.mcap").symlink_to(private)
+    cli.mistake("register", own.name, folder, status=4)
+    assert own.segment_ids() == []
+
+    assert "registered 1 recording" in cli("upload", own.name, private)
+    cli.mistake("upload", "secret", private, status=3)
+    assert not (secured.data_dir / "storage" / "uploads" / "files").exists()
 
 
 def test_listings_show_only_its_own_entries(team, own, secret):

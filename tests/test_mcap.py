@@ -3,16 +3,20 @@
 import os
 import random
 import shutil
+from contextlib import closing
 from datetime import timedelta
+from http.client import HTTPConnection
 
 import psutil
 import pytest
 from mcap.reader import make_reader
 from mcap.writer import CompressionType
 
-from harness import EXAMPLES, Reelhouse
+from checks import errors
+from harness import EXAMPLES, Reelhouse, wait_until
 from harness.bags import START_NANOS, count, drive, stock_convert, text, write_mcap
 from harness.command import Command
+from harness.processes import LOOPBACK
 from harness.servers import QUICK_JVM
 from harness.tools import rerun_cli
 
@@ -26,13 +30,15 @@ def cli(reelhouse):
 
 
 def rows(dataset, segment, index=TIMELINE):
-    """Every column but Reelhouse's own properties."""
+    """The temporal columns, or without an index the static ones. Properties are left out."""
     table = dataset.filter_segments(segment).filter_contents("/**").reader(index=index).to_arrow_table()
     table = table.sort_by(index) if index else table
     return {
-        name: table[name].to_pylist()
-        for name in table.column_names
-        if name != "rerun_segment_id" and not name.startswith("property:")
+        field.name: table[field.name].to_pylist()
+        for field in table.schema
+        if field.name != "rerun_segment_id"
+        and not field.name.startswith("property:")
+        and ((field.metadata or {}).get(b"rerun:is_static") == b"true") == (index is None)
     }
 
 
@@ -91,7 +97,7 @@ def test_rows_equal_those_of_the_stock_converter(solo_dataset, peer, name, tmp_p
         stock.register([stock_convert(file, tmp_path / f"{stem}.rrd", segment).as_uri()]).wait()
         for index in [TIMELINE, None]:
             ours, theirs = rows(solo_dataset, segment, index), rows(stock, segment, index)
-            assert len(theirs) > 10
+            assert len(theirs) > 5
             assert [column for column in theirs if ours.pop(column, None) != theirs[column]] == [], stem
             # Columns that only other segments have.
             assert all(cell is None for cells in ours.values() for cell in cells)
@@ -167,6 +173,48 @@ def test_only_a_changed_source_converts_again(cli, solo_dataset, tmp_path):
     nothing = register(cli, solo_dataset, tmp_path / "b.mcap", "--topic", "lidar", status=1)
     assert "none of its messages is on a topic that was picked" in nothing["problems"][0]["message"]
     assert "'('" in cli.mistake("register", solo_dataset.name, tmp_path, "--topic", "(", status=2)
+
+
+def test_a_watch_converts_follows_and_prunes(cli, solo_dataset, tmp_path):
+    for stem in "ab":
+        write_mcap(tmp_path / f"{stem}.mcap", drive(30))
+    shutil.copytree(EXAMPLE_BAG, tmp_path / "bag")
+
+    def messages():
+        rows = properties(solo_dataset).items()
+        return {segment.split("-")[0]: row["mcap:messages"][0] for segment, row in rows}
+
+    watch = ["watch", solo_dataset.name, tmp_path, "--prune", "--topic", "count|joint"]
+    cli(*watch)
+    wait_until(lambda: messages() == {"a": 30, "b": 30, "bag": 100}, "the conversions")
+    write_mcap(tmp_path / "new", drive(40)).rename(tmp_path / "a.mcap")
+    shutil.rmtree(tmp_path / "bag")
+    # Adding the watch again makes it look at once.
+    cli(*watch)
+    wait_until(lambda: messages() == {"a": 40, "b": 30}, "the changes")
+    cli("watch", solo_dataset.name, tmp_path, "--stop")
+
+
+def test_refresh_follows_moved_and_changed_sources(cli, solo_dataset, tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    for stem in "abc":
+        write_mcap(old / f"{stem}.mcap", drive(30))
+    shutil.copytree(EXAMPLE_BAG, old / "bag")
+    register(cli, solo_dataset, old, "--exclude-topic", "camera")
+    ids = sorted(solo_dataset.segment_ids())
+    old.rename(new)
+
+    (moved,) = cli.json("refresh", solo_dataset.name, "--from", old, "--to", new)
+    assert (moved["refreshed"], moved["unchanged"], moved["refused"]) == (4, 0, 0)
+    assert totals(register(cli, solo_dataset, new, "--exclude-topic", "camera")) == (0, 4, 0)
+    write_mcap(new / "a.mcap", drive(40))
+    (new / "b.mcap").unlink()
+    (new / "c.mcap").write_text("no longer a bag")
+    (changed,) = cli.json("refresh", solo_dataset.name, status=1)
+    assert (changed["refreshed"], changed["unchanged"], changed["refused"]) == (1, 1, 2)
+    assert sorted(solo_dataset.segment_ids()) == ids
+    assert len(counts(solo_dataset, ids[0])) == 40
+    assert properties(solo_dataset)[ids[0]]["mcap:topics"] == ["/count", "/text"]
 
 
 def test_a_file_that_is_cut_anywhere_gives_what_it_has(cli, solo_dataset, tmp_path):
@@ -254,27 +302,45 @@ def test_a_bad_source_fails_alone_and_says_what_it_is(cli, solo_dataset, tmp_pat
     assert "ros2 bag convert" in complaint
 
 
-def test_a_converter_that_is_missing_crashes_or_hangs(tmp_path, name):
-    """Its server also loads bags with --dataset."""
-    program, mode = tmp_path / "rerun", tmp_path / "mode"
-    bags = tmp_path / "bags"
+def test_a_converter_or_a_server_that_dies_leaves_nothing(tmp_path, name):
+    program, mode, bags = tmp_path / "rerun", tmp_path / "mode", tmp_path / "bags"
     write_mcap(bags / "a.mcap", drive(20))
-    env = {"REELHOUSE_RERUN_PATH": str(program), "REELHOUSE_RERUN_TIME_LIMIT": "2s"}
+    env = {"REELHOUSE_RERUN_PATH": str(program), "REELHOUSE_RERUN_TIME_LIMIT": "5s"}
     server = Reelhouse(tmp_path / "server", f"--dataset={name}={bags}", env=env, java_options=QUICK_JVM)
+
+    def scratch():
+        return [*server.data_dir.glob("cache/**/staging/*"), *server.data_dir.glob("cache/**/uploads/*")]
+
+    def failure():
+        (error,) = errors(server.client().get_dataset(name).register_prefix(bags.as_uri())).values()
+        return error
+
     with server:
-        cli = Command({"REELHOUSE_URL": server.url})
-        assert "pip install rerun-sdk" in cli("register", "--create", name, bags, status=1)
+        wait_until(lambda: "pip install rerun-sdk" in server.process.log.read_text(), "--dataset")
         program.write_text(f'#!/bin/sh\n[ "$1" = mcap ] && . {mode}\nexec {rerun_cli()} "$@"\n')
         program.chmod(0o755)
         hang = f"echo $$ > {tmp_path}/pid; exec sleep 600"
-        for script, cause in [("kill -SEGV $$", "signal 11"), ("exit 0", "a.mcap"), (hang, "within 2 s")]:
+        for script, cause in [("kill -SEGV $$", "signal 11"), ("exit 0", "a.mcap"), (hang, "within 5 s")]:
             mode.write_text(script)
-            assert cause in cli("register", name, bags, status=1)
+            assert cause in failure()
         assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
-        assert list(server.data_dir.glob("cache/**/staging/*")) == []
+        assert scratch() == []
         assert list(server.data_dir.glob("storage/recordings/**/*.rrd")) == []
+
+        grant = server.raw().call("GetWriteAccessGrant", key="cut", size_bytes=1000).grant.http_request
+        with closing(HTTPConnection(LOOPBACK, server.port)) as put:
+            headers = {header.name: header.value for header in grant.headers} | {"Content-Length": "1000"}
+            put.request("PUT", grant.url, bytes(500), headers)
+            wait_until(scratch, "the partial upload")
+            server.kill()
+        # As if it had died a step later, while it moved an upload into storage.
+        moving = server.data_dir / "storage" / "uploads" / ".0123456789abcdef.tmp"
+        moving.parent.mkdir(exist_ok=True)
+        moving.touch()
+        os.utime(moving, (0, 0))
         mode.write_text(":")
-        os.utime(bags / "a.mcap")
-        cli("register", name, bags)
+        server.start()
         dataset = server.client().get_dataset(name)
+        wait_until(dataset.segment_ids, "--dataset")
         assert counts(dataset, only(dataset)) == list(range(20))
+        wait_until(lambda: not scratch() and not moving.exists(), "the sweep")

@@ -1,6 +1,10 @@
 """Upload grants, on disk (`reelhouse`), in S3 through the gateway (`services`), and straight to S3."""
 
+import filecmp
 import os
+import random
+import shutil
+import subprocess
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -10,9 +14,13 @@ from urllib.parse import urlparse
 
 import grpc
 import pytest
+from mcap.writer import CompressionType
 
 from checks import raises_status
 from harness import EXAMPLES, RawClient, Reelhouse
+from harness.bags import drive, write_mcap
+from harness.command import Command
+from harness.link import Link
 from harness.processes import answers
 from harness.servers import QUICK_JVM
 
@@ -233,3 +241,65 @@ def test_another_replica_redeems_a_grant(services, new_services, name, stored):
         assert put(replica, reply.grant.http_request, b"12345")[0] == 200
 
     assert stored(reply.storage_url) == b"12345"
+
+
+@pytest.fixture
+def cli(server, tmp_path):
+    return Command({"REELHOUSE_URL": server.url, "XDG_CACHE_HOME": str(tmp_path / "cache")})
+
+
+def outcome(cli, *args, status=0):
+    (report,) = cli.json("upload", *args, status=status)
+    return [report[key] for key in ["files_sent", "files_present", "registered", "skipped", "failed"]]
+
+
+def test_the_command_sends_what_is_missing_and_registers_it(server, cli, name, tmp_path):
+    laptop = tmp_path / "tuesday é"
+    shutil.copytree(EXAMPLES.parent / "bags" / "pick_demo", laptop / "bag")
+    shutil.copy(EPISODE, laptop / "first episode.rrd")
+    (laptop / "notes.txt").write_text("not sent")
+    seed = random.Random(name).getrandbits(32)
+    for folder in "ab":
+        write_mcap(laptop / folder / "0.mcap", drive(20, seed=seed))
+    # It goes in two parts.
+    write_mcap(laptop / "large.mcap", drive(200, image_bytes=400_000, seed=seed))
+    assert (laptop / "large.mcap").stat().st_size > 17 << 20
+
+    sent, present, *rest = outcome(cli, "--create", name, laptop)
+    assert (sent + present, rest) == (6, [5, 0, 0])
+    dataset = server.client().get_dataset(name)
+    ids = sorted(dataset.segment_ids())
+    assert [segment.rsplit("-", 1)[0] for segment in ids] == ["a-0", "b-0", "bag", "episode_1", "large"]
+    assert outcome(cli, name, laptop) == [0, 6, 0, 5, 0]
+
+    write_mcap(laptop / "a" / "0.mcap", drive(30, seed=seed))
+    (laptop / "broken.mcap").write_text(name)
+    (laptop / "old.db3").write_bytes(b"SQLite format 3\0")
+    said = cli("upload", name, laptop / "a" / "0.mcap", laptop / "broken.mcap", laptop / "old.db3", status=1)
+    assert "registered 1 recording, 2 failed" in said
+    assert f"does not start as MCAP does: {tmp_path}/tuesday" in said
+    assert "ros2 bag convert" in said
+    assert sorted(dataset.segment_ids()) == ids
+    counter = dataset.filter_segments(ids[0]).filter_contents("/count").reader(index="message_log_time")
+    assert counter.count() == 30
+
+
+def test_the_command_survives_a_bad_link_and_resumes(reelhouse, name, tmp_path):
+    """The link flips a byte of one part, breaks during another, and stalls until the command is stopped."""
+    messages = drive(200, image_bytes=1_000_000, seed=random.Random(name).getrandbits(32))
+    file = write_mcap(tmp_path / "long.mcap", messages, compression=CompressionType.NONE)
+    part = 16 << 20
+    assert file.stat().st_size > 2.5 * part
+    with Link(reelhouse.port, flip_at=part // 2, break_at=part * 3 // 2, stall_at=4 * part) as link:
+        cli = Command({"REELHOUSE_URL": link.url, "XDG_CACHE_HOME": str(tmp_path / "cache")})
+        command = [cli.program, "upload", "--create", name, file, "--parallel", "1"]
+        with subprocess.Popen(command, env=os.environ | cli.env) as first:
+            assert link.stalled.wait(120)
+            first.terminate()
+        link.resume()
+        (report,) = cli.json("upload", name, file)
+    assert report["bytes_sent"] == pytest.approx(file.stat().st_size - 2 * part, abs=1000)
+    assert report["registered"] == 1
+    uploads = (reelhouse.data_dir / "storage" / "uploads" / "files").glob("*-long.mcap")
+    assert any(filecmp.cmp(file, upload, shallow=False) for upload in uploads)
+    assert list((tmp_path / "cache").glob("reelhouse/uploads-1/*")) == []

@@ -28,6 +28,7 @@ import dev.reelhouse.cli.sources.RefreshCommand;
 import dev.reelhouse.cli.sources.RegisterCommand;
 import dev.reelhouse.cli.sources.UnregisterCommand;
 import dev.reelhouse.cli.sources.WatchCommand;
+import dev.reelhouse.cli.upload.UploadCommand;
 import dev.reelhouse.cli.versions.DiffCommand;
 import dev.reelhouse.cli.versions.ForkCommand;
 import dev.reelhouse.cli.versions.LogCommand;
@@ -67,6 +68,7 @@ public final class Reelhouse {
           CreateCommand.class,
           RmCommand.class,
           RegisterCommand.class,
+          UploadCommand.class,
           UnregisterCommand.class,
           SegmentsCommand.class,
           TasksCommand.class,

@@ -40,6 +40,7 @@ public final class Client implements AutoCloseable {
 
   private final ServerUrl url;
   private final String token;
+  private final @Nullable Path trusted;
   private final ManagedChannel connection;
 
   Client(ServerUrl url, String token, @Nullable Path trusted) {
@@ -48,6 +49,7 @@ public final class Client implements AutoCloseable {
     }
     this.url = url;
     this.token = token;
+    this.trusted = trusted;
     this.connection =
         OkHttpChannelBuilder.forTarget(url.host() + ":" + url.port(), credentials(url, trusted))
             .maxInboundMessageSize(Integer.MAX_VALUE)
@@ -70,6 +72,11 @@ public final class Client implements AutoCloseable {
 
   public ServerUrl url() {
     return url;
+  }
+
+  /** The file of {@code --tls-ca}. */
+  public @Nullable Path trusted() {
+    return trusted;
   }
 
   /** A channel for any stub, which sends the token. */

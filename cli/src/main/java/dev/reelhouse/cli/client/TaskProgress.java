@@ -42,6 +42,15 @@ public final class TaskProgress {
 
   /** A bar that is drawn only in a terminal, and leaves no trace when it is closed. */
   public static ProgressBar bar(ClientOptions options, String label) {
+    return builder(options, label).build();
+  }
+
+  /** Such a bar for bytes, with their rate. */
+  public static ProgressBar byteBar(ClientOptions options, String label, long total) {
+    return builder(options, label).setInitialMax(total).setUnit("MiB", 1 << 20).showSpeed().build();
+  }
+
+  private static ProgressBarBuilder builder(ClientOptions options, String label) {
     Consumer<String> draw =
         isShown(options) ? line -> System.err.print("\r" + line + "\r") : _ -> {};
     return new ProgressBarBuilder()
@@ -51,8 +60,7 @@ public final class TaskProgress {
         .setUpdateIntervalMillis(UPDATE_MILLIS)
         .continuousUpdate()
         .clearDisplayOnFinish()
-        .setConsumer(new DelegatingProgressBarConsumer(draw, BAR_WIDTH))
-        .build();
+        .setConsumer(new DelegatingProgressBarConsumer(draw, BAR_WIDTH));
   }
 
   private static boolean isShown(ClientOptions options) {

@@ -19,7 +19,8 @@ import picocli.CommandLine.Parameters;
 /** Accepts files that were touched, copied or moved. */
 @Command(
     name = "refresh",
-    description = "Accept files that were touched, copied or moved, if their footers still match.",
+    description =
+        "Accept files that were touched, copied or moved, if their footers still match. Convert changed MCAP and LeRobot sources again.",
     footer = {
       "  reelhouse refresh episodes",
       "  reelhouse refresh episodes --from /mnt/old --to s3://bucket/episodes"

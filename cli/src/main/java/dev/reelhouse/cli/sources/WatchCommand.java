@@ -62,13 +62,15 @@ public final class WatchCommand implements Runnable {
       description = "Let the watch on PREFIX unregister the files that went at once.")
   boolean confirmPrune;
 
+  @Mixin TopicOptions topics;
+
   @Option(names = "--stop", description = "Stop watching PREFIX. What is registered stays.")
   boolean stop;
 
   @Override
   public void run() {
-    if (prefix == null && (stop || prune || !layer.isEmpty())) {
-      throw ReelhouseException.invalid("--layer, --prune and --stop need a PREFIX");
+    if (prefix == null && (stop || prune || !layer.isEmpty() || !topics.isEmpty())) {
+      throw ReelhouseException.invalid("--layer, --topic, --prune and --stop need a PREFIX");
     }
     if (confirmPrune && (prefix == null || stop || prune || !layer.isEmpty())) {
       throw ReelhouseException.invalid(
@@ -112,6 +114,7 @@ public final class WatchCommand implements Runnable {
             .setPrefix(Location.ofPathOrUrl(prefix).toString())
             .setLayer(layer)
             .setPrune(prune)
+            .setTopics(topics.patterns())
             .build();
     if (confirmPrune) {
       return server.confirmPrune(request);

@@ -5,6 +5,7 @@ import dev.reelhouse.service.Scope;
 import dev.reelhouse.service.StorageSettings;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.MultipartUploads;
+import dev.reelhouse.storage.SignedPut;
 import dev.reelhouse.storage.Storage;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -18,6 +19,9 @@ public final class UploadArea {
   /** The name of the one storage location. */
   static final String ALIAS = "default";
 
+  /** The folder of managed storage on a disk that holds the parts of unfinished uploads. */
+  static final String PARTS_FOLDER = "upload-parts";
+
   private static final int MAX_KEY_CHARS = 800;
   private static final Pattern KEY_PART = Pattern.compile("(?!\\.)[\\w.-]{1,255}(?<!\\.)");
 
@@ -30,7 +34,7 @@ public final class UploadArea {
       Storage storage,
       @Value("${reelhouse.max-upload-size:256GB}") DataSize maxSize) {
     managed = settings.root();
-    multipart = storage.multipart(settings.root().resolve("upload-parts"));
+    multipart = storage.multipart(settings.root().resolve(PARTS_FOLDER));
     maxBytes = maxSize.toBytes();
   }
 
@@ -60,6 +64,11 @@ public final class UploadArea {
 
   MultipartUploads multipart() {
     return multipart;
+  }
+
+  /** On its way to a bucket, a request's body waits in the cache folder, which is small. */
+  long maxSingleRequestBytes() {
+    return managed.isLocal() ? maxBytes : Math.min(maxBytes, SignedPut.MAX_BYTES);
   }
 
   long maxBytes() {

@@ -36,6 +36,7 @@ import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -48,7 +49,7 @@ import org.springframework.stereotype.Component;
 @Component
 public final class UploadGrants {
   private static final Duration REQUEST_LIFETIME = Duration.ofHours(1);
-  private static final Duration SESSION_LIFETIME = Duration.ofDays(1);
+  static final Duration SESSION_LIFETIME = Duration.ofDays(1);
   private static final long MIN_PART_BYTES = 16 << 20;
   private static final int MAX_PARTS = 10_000;
   private static final int FIRST_PARTS = 16;
@@ -100,6 +101,12 @@ public final class UploadGrants {
     }
     Long size = request.hasSizeBytes() ? request.getSizeBytes() : null;
     boolean multipart = useMultipart(request, target);
+    if (!multipart && size != null && size > area.maxSingleRequestBytes()) {
+      throw new ReelhouseException(
+          ErrorCode.LIMIT_EXCEEDED,
+          "One request may upload at most %d bytes. Send a larger file in parts"
+              .formatted(area.maxSingleRequestBytes()));
+    }
     Instant expires = clock.instant().plus(multipart ? SESSION_LIFETIME : REQUEST_LIFETIME);
     AccessGrant.Builder grant =
         multipart ? session(target, size, expires) : singleRequest(target, size, expires);
@@ -108,6 +115,14 @@ public final class UploadGrants {
         .setStorageLocation(UploadArea.ALIAS)
         .setGrant(grant.setSigning(UrlSigning.URL_SIGNING_SIGNED))
         .build();
+  }
+
+  /** The one request for a file that is no larger than a part. */
+  Optional<HttpRequest> requestIfSmall(Location target, long size) {
+    return Long.compareUnsigned(size, Math.min(MIN_PART_BYTES, area.maxBytes())) > 0
+        ? Optional.empty()
+        : Optional.of(
+            singleRequest(target, size, clock.instant().plus(REQUEST_LIFETIME)).getHttpRequest());
   }
 
   public GetMultipartUploadPartGrantsResponse partGrants(

@@ -8,6 +8,7 @@ import com.linecorp.armeria.common.HttpResponse;
 import com.linecorp.armeria.common.HttpStatus;
 import com.linecorp.armeria.common.RequestHeaders;
 import com.linecorp.armeria.common.ResponseHeaders;
+import com.linecorp.armeria.common.util.Exceptions;
 import com.linecorp.armeria.server.ServiceRequestContext;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
@@ -31,8 +32,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Clock;
 import java.time.Duration;
+import java.util.HexFormat;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.zip.CRC32;
 import org.jspecify.annotations.Nullable;
 import org.springframework.stereotype.Component;
 
@@ -43,6 +46,9 @@ final class UploadRoute implements PublicProtocol {
 
   /** A header, unlike a URL, stays out of proxies' logs. */
   static final String TICKET_HEADER = "x-reelhouse-grant";
+
+  /** Optional: the CRC-32 of the body, as eight hex digits. */
+  private static final String CHECKSUM_HEADER = "x-reelhouse-crc32";
 
   private final UploadArea area;
   private final Tickets tickets;
@@ -65,12 +71,13 @@ final class UploadRoute implements PublicProtocol {
     this.audit = audit;
     this.clock = clock;
     staging = Files.createDirectories(settings.cacheDir().resolve("uploads"));
-    Leftovers.delete(staging, Duration.ofHours(1));
+    // The cache folder is this process's alone, so these were arriving when the last one died.
+    Leftovers.delete(staging, Duration.ZERO);
   }
 
   @Override
   public void addRoutes(Routes routes) {
-    routes.http(HttpMethod.PUT, PATH, Rule.ANYONE, area.maxBytes(), this::receive);
+    routes.http(HttpMethod.PUT, PATH, Rule.ANYONE, area.maxSingleRequestBytes(), this::receive);
   }
 
   /** A PUT that may not replace its target fails a precondition, as it does in S3. */
@@ -100,15 +107,33 @@ final class UploadRoute implements PublicProtocol {
       context.setMaxRequestLength(Math.max(ticket.size(), 1));
     }
     Path staged = staging.resolve(UUID.randomUUID().toString());
+    String expected = request.headers().get(CHECKSUM_HEADER);
+    CRC32 crc = new CRC32();
     return HttpResponse.of(
         request
             .filter(HttpData.class::isInstance)
+            .peek(data -> update(crc, expected == null ? HttpData.empty() : data), HttpData.class)
             .writeTo(HttpData.class::cast, staged)
-            .handle((_, failure) -> Optional.ofNullable(failure))
+            .thenRun(() -> checkChecksum(expected, crc))
+            .handle((_, failure) -> Optional.ofNullable(failure).map(Exceptions::peel))
             .thenCompose(
                 failure ->
                     Requests.onWorker(
                         context, () -> publish(ticket, staged, failure.orElse(null)))));
+  }
+
+  private static void update(CRC32 crc, HttpData data) {
+    crc.update(data.byteBuf().nioBuffer());
+  }
+
+  /** The code is S3's for the same failure. */
+  private static void checkChecksum(@Nullable String expected, CRC32 actual) {
+    String digits = HexFormat.of().toHexDigits((int) actual.getValue());
+    if (expected != null && !digits.equalsIgnoreCase(expected)) {
+      throw ReelhouseException.invalid(
+          "BadDigest: the body's CRC-32 is %s, which is not what %s says"
+              .formatted(digits, CHECKSUM_HEADER));
+    }
   }
 
   private HttpResponse publish(Ticket ticket, Path staged, @Nullable Throwable failure) {
@@ -116,6 +141,8 @@ final class UploadRoute implements PublicProtocol {
       try {
         if (failure instanceof IOException disk) {
           throw disk;
+        } else if (failure instanceof ReelhouseException mismatch) {
+          throw mismatch;
         } else if (failure != null) {
           return HttpResponse.ofFailure(failure);
         }
@@ -131,7 +158,6 @@ final class UploadRoute implements PublicProtocol {
   }
 
   private String store(Ticket ticket, Path staged) throws IOException {
-
     MultipartUploads.Upload upload = ticket.upload();
     if (upload != null) {
       return area.multipart().putPart(upload, ticket.part(), staged);

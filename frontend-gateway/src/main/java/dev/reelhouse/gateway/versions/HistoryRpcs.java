@@ -60,7 +60,10 @@ final class HistoryRpcs implements VersionEndpoints {
   private void register(RegisterFilesRequest request, Replies<RegisterProgress> replies) {
     var call = RegisterCalls.of(request.getRequest()).setEntry(handle(request.getDataset()));
     ManifestRegistryServiceGrpc.newBlockingStub(registry.getChannel())
-        .registerFiles(call.setTopics(request.getTopics()).build())
+        .registerFiles(
+            call.setTopics(request.getTopics())
+                .setSkipIdentical(request.getSkipIdentical())
+                .build())
         .forEachRemaining(replies::send);
   }
 

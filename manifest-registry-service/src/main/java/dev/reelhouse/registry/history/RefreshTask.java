@@ -20,9 +20,11 @@ final class RefreshTask implements TaskHandler {
   private static final String KIND = "refresh";
 
   private final Refresher refresher;
+  private final ConversionRefresher conversions;
   private final Tasks tasks;
 
-  RefreshTask(Refresher refresher, Tasks tasks) {
+  RefreshTask(Refresher refresher, ConversionRefresher conversions, Tasks tasks) {
+    this.conversions = conversions;
     this.refresher = refresher;
     this.tasks = tasks;
   }
@@ -30,7 +32,10 @@ final class RefreshTask implements TaskHandler {
   RefreshReport refresh(RefreshCall call) {
     var job = RefreshJob.newBuilder().setCall(call).setScope(Scope.current().encode()).build();
     Task task = Task.pending(KIND, call.getRequest().getToPrefix(), job.toByteString());
-    return tasks.run(Handles.storageId(call.getEntry()), task, RefreshReport.parser());
+    RefreshReport files =
+        tasks.run(Handles.storageId(call.getEntry()), task, RefreshReport.parser());
+    return conversions.refresh(
+        DatasetRef.of(call.getEntry()), Refresher.Move.of(call.getRequest()), files);
   }
 
   @Override

@@ -33,10 +33,10 @@ import org.springframework.stereotype.Component;
  */
 @Component
 final class Refresher {
-  private static final int MAX_PROBLEMS = 1000;
+  static final int MAX_PROBLEMS = 1000;
 
   /** Folders as URLs that end in a slash. Both are empty if nothing moved. */
-  private record Move(String from, String to) {
+  record Move(String from, String to) {
     static Move of(RefreshDatasetRequest request) {
       if (request.getFromPrefix().isEmpty() != request.getToPrefix().isEmpty()) {
         throw ReelhouseException.invalid("Give both the old and the new prefix, or neither");
@@ -48,8 +48,9 @@ final class Refresher {
       return prefix.isEmpty() ? "" : Location.parse(prefix).toFolderUrl();
     }
 
+    /** The URL may be that of the folder itself, which is then one source. */
     Location apply(String url) {
-      return Location.parse(to + url.substring(from.length()));
+      return Location.parse(to + url.substring(Math.min(from.length(), url.length())));
     }
   }
 
@@ -75,10 +76,13 @@ final class Refresher {
         Snapshot.layersOf(snapshot.segments().values()).stream()
             .filter(
                 layer ->
-                    !layer.file().getEtag().isEmpty()
+                    layer.objectId() == 0
+                        && !layer.file().getEtag().isEmpty()
                         && layer.file().getUrl().startsWith(move.from()))
             .toList();
-    if (layers.isEmpty() && !move.from().isEmpty()) {
+    if (layers.isEmpty()
+        && !move.from().isEmpty()
+        && ConversionRefresher.layersBelow(snapshot, move.from()).isEmpty()) {
       throw ReelhouseException.invalid("The dataset has no file below " + move.from());
     }
     AllowedRoots allowed = roots.current();

@@ -9,6 +9,8 @@ import dev.reelhouse.proto.registry.ConvertCall;
 import dev.reelhouse.proto.registry.ConvertedFrom;
 import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.proto.registry.RegisterCall;
+import dev.reelhouse.registry.datasets.Draft;
+import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Names;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.sources.FoundSource;
@@ -18,7 +20,11 @@ import dev.reelhouse.service.Scope;
 import dev.reelhouse.storage.ObjectStore;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
 
 /**
  * Finds, for one request, which segments of a source need converting, and cuts them into runs. A
@@ -35,6 +41,9 @@ final class ConversionPlanner {
   private final Snapshot snapshot;
   private final DuplicatePolicy duplicates;
   private final Supplier<ConvertedIds> ids;
+
+  /** The segments that each source has now, by its URL and its layer's name. */
+  private final Map<List<String>, Set<String>> segmentIds = new ConcurrentHashMap<>();
 
   ConversionPlanner(
       RegisterCall call, ObjectStore store, Snapshot snapshot, DuplicatePolicy duplicates) {
@@ -75,11 +84,29 @@ final class ConversionPlanner {
     }
   }
 
+  /** Takes out the layers of the segments that the planned sources no longer have. */
+  void pruneLostSegments(Draft draft) {
+    if (segmentIds.isEmpty()) {
+      return;
+    }
+    for (Layer layer : Snapshot.layersOf(draft.snapshot().segments().values())) {
+      Set<String> kept = segmentIds.get(List.of(layer.source().getUrl(), layer.name()));
+      if (kept != null && !kept.contains(layer.segmentId())) {
+        draft.removeMissing(layer);
+      }
+    }
+  }
+
   private List<Candidate> plan(Source source, ConvertedFrom from, List<SourceSegment> segments) {
     if (segments.isEmpty()) {
       throw ReelhouseException.invalid("it holds no data yet");
     }
     List<Candidate> candidates = new ArrayList<>();
+    segmentIds.put(
+        List.of(source.url(), source.layer()),
+        segments.stream()
+            .map(segment -> ConvertedIds.segmentId(from.getIdStem(), segment.part()))
+            .collect(Collectors.toSet()));
     int perRun =
         Math.max(
             Math.min(Math.ceilDiv(segments.size(), RUNS_FOR_SMALL_SOURCE), SEGMENTS_PER_RUN),
@@ -95,6 +122,11 @@ final class ConversionPlanner {
               .setIdentity(segment.identity())
               .setBytes(segment.bytes())
               .build();
+      Layer held = snapshot.layer(id, source.layer());
+      if (call.getOnlyHeldSegments()
+          && (held == null || !held.source().getUrl().equals(source.url()))) {
+        continue;
+      }
       Candidate candidate = new Candidate(source, id);
       switch (duplicates.judge(
           snapshot, id, source.layer(), origin(source.url(), from, part).build())) {

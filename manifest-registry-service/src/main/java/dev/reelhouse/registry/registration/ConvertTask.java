@@ -187,8 +187,7 @@ final class ConvertTask implements TaskHandler {
       if (verdict != DuplicatePolicy.Verdict.ADD) {
         return candidate;
       }
-      var topics =
-          new TopicSelection(from.getTopics().getIncludeList(), from.getTopics().getExcludeList());
+      var topics = new TopicSelection(from.getTopics());
       try (ManagedLayers.Writer writer = managed.newWriter(dataset, id, source.layer());
           var conversion = new LayerConversion(writer, objects.stage(), topics, progress)) {
         try {

@@ -43,6 +43,7 @@ final class DuplicatePolicy {
 
   private final IfDuplicateBehavior onDuplicate;
   private final boolean rescan;
+  private final boolean skipIdentical;
 
   /** When a request that a task carries out was made, or 0 if it is being made now. */
   private final long acceptedAtNanos;
@@ -55,16 +56,18 @@ final class DuplicatePolicy {
   private DuplicatePolicy(
       IfDuplicateBehavior onDuplicate,
       boolean rescan,
+      boolean skipIdentical,
       long acceptedAtNanos,
       List<Removal> removals) {
     this.onDuplicate = onDuplicate;
     this.rescan = rescan;
+    this.skipIdentical = skipIdentical;
     this.acceptedAtNanos = acceptedAtNanos;
     this.removals = Multimaps.index(removals, gone -> new Place(gone.segmentId(), gone.name()));
   }
 
   static DuplicatePolicy of(IfDuplicateBehavior onDuplicate) {
-    return new DuplicatePolicy(onDuplicate, false, 0, List.of());
+    return new DuplicatePolicy(onDuplicate, false, false, 0, List.of());
   }
 
   static DuplicatePolicy of(RegisterCall call, Snapshot dataset, RemovedSources removed) {
@@ -72,6 +75,7 @@ final class DuplicatePolicy {
     return new DuplicatePolicy(
         call.getOnDuplicate(),
         call.getSkipUnchanged(),
+        call.getSkipIdentical(),
         call.getAcceptedAtNanos(),
         call.getSkipUnchanged() ? removed.list(storageId, dataset) : List.of());
   }
@@ -131,7 +135,7 @@ final class DuplicatePolicy {
     Layer present = dataset.layer(segmentId, name);
     if (present != null && hasSameContent(present.source(), file)) {
       // The copy that `optimize` or `gc` made does not give way to its own original.
-      if (rescan && present.copyOf() != null) {
+      if ((rescan && present.copyOf() != null) || (skipIdentical && !file.hasConversion())) {
         return Verdict.SKIP;
       }
     } else if (removals.get(new Place(segmentId, name)).stream()

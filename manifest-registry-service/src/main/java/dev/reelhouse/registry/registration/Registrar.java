@@ -109,8 +109,7 @@ public final class Registrar {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
     Snapshot snapshot = snapshots.current(dataset);
     Heads.checkWritable(snapshot.head());
-    var _ =
-        new TopicSelection(call.getTopics().getIncludeList(), call.getTopics().getExcludeList());
+    var _ = new TopicSelection(call.getTopics());
     List<Source> files = sources.expand(dataset, call.getDataSourcesList(), wanted, progress::note);
     DuplicatePolicy duplicates = DuplicatePolicy.of(call, snapshot, removed);
     files =
@@ -120,10 +119,10 @@ public final class Registrar {
     if (files.isEmpty()) {
       return List.of();
     }
+    var planner = new ConversionPlanner(call, sources.sourceStore(), snapshot, duplicates);
     List<Candidate> candidates;
     try (NewLayers layers = new NewLayers(packs)) {
       var reader = new SourceReader(store, sources, dataset, snapshot, duplicates, layers);
-      var planner = new ConversionPlanner(call, sources.sourceStore(), snapshot, duplicates);
       candidates =
           read(
               files,
@@ -154,6 +153,9 @@ public final class Registrar {
           Candidate.admit(candidates, new LayerRules(dataset, duplicates), draft);
           if (!call.getSkipUnchanged()) {
             overtakePendingScans(dataset, candidates, before, draft.snapshot());
+          }
+          if (call.getPruneSegments()) {
+            planner.pruneLostSegments(draft);
           }
           results.addAll(toResults(call, candidates, draft));
           tasks.submitAll(
@@ -261,6 +263,7 @@ public final class Registrar {
         .setEntry(call.getEntry())
         .setOnDuplicate(call.getOnDuplicate())
         .setSkipUnchanged(call.getSkipUnchanged())
+        .setSkipIdentical(call.getSkipIdentical())
         .addDataSources(sources.toStored(source))
         .setAcceptedAtNanos(draft.nextNanos())
         .setAcceptedAtRevision(draft.snapshot().revision())

@@ -125,6 +125,17 @@ public final class Sources {
     return new Source(alone, found.location(), listed, found);
   }
 
+  /** The location by which layers know a source that is not RRD. Fails if none is there. */
+  public Location locateConvertible(DatasetRef dataset, Location location) {
+    DataSource request = DataSource.newBuilder().setStorageUrl(location.toString()).build();
+    FoundSource found =
+        named(dataset, request, locate(request, callerRoots.current())).convertible();
+    if (found == null) {
+      throw ReelhouseException.notFound("The source is gone: " + location);
+    }
+    return found.location();
+  }
+
   /** The source that a conversion's task names, as it is now. */
   Source findConvertible(ObjectStore within, DataSource request) {
     return formats

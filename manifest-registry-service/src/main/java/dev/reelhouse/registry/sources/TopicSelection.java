@@ -3,6 +3,7 @@ package dev.reelhouse.registry.sources;
 import com.google.re2j.Pattern;
 import com.google.re2j.PatternSyntaxException;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.proto.versions.TopicPatterns;
 import java.util.List;
 
 /** Picks topics by regular expressions, which may match any part of a name. */
@@ -10,10 +11,10 @@ public final class TopicSelection {
   private final List<Pattern> included;
   private final List<Pattern> excluded;
 
-  /** Without any {@code included} pattern, every topic is wanted that is not excluded. */
-  public TopicSelection(List<String> included, List<String> excluded) {
-    this.included = included.stream().map(TopicSelection::compile).toList();
-    this.excluded = excluded.stream().map(TopicSelection::compile).toList();
+  /** Fails for a pattern that is no regular expression. */
+  public TopicSelection(TopicPatterns patterns) {
+    included = patterns.getIncludeList().stream().map(TopicSelection::compile).toList();
+    excluded = patterns.getExcludeList().stream().map(TopicSelection::compile).toList();
   }
 
   public boolean wants(String topic) {

@@ -16,9 +16,10 @@ import java.util.stream.Collectors;
 
 /** Counts the files of a folder that are no sources, and says what to do with the known kinds. */
 public final class UnusableFiles {
+  public static final int START_BYTES = 64;
+
   private static final int MAX_EXTENSIONS = 1000;
   private static final int EXTENSIONS_SHOWN = 8;
-  private static final int START_BYTES = 64;
 
   private enum Kind {
     LFS_POINTER(
@@ -64,9 +65,14 @@ public final class UnusableFiles {
    * What a file is by its first bytes, and what to do with it, as a clause that starts with "it".
    */
   public static Optional<String> explain(ObjectStore store, StoredObject file) {
-    String start =
-        ISO_8859_1.decode(store.read(file, 0, (int) Math.min(START_BYTES, file.size()))).toString();
-    String name = file.location().toString().toLowerCase(Locale.ROOT);
+    byte[] start = store.read(file, 0, (int) Math.min(START_BYTES, file.size())).array();
+    return explain(file.location().toString(), start);
+  }
+
+  /** Likewise, from a file's name and its first {@link #START_BYTES}. */
+  public static Optional<String> explain(String fileName, byte[] firstBytes) {
+    String start = new String(firstBytes, ISO_8859_1);
+    String name = fileName.toLowerCase(Locale.ROOT);
     return Arrays.stream(Kind.values())
         .filter(kind -> start.startsWith(kind.start))
         .filter(kind -> kind != Kind.MISNAMED_RRD || name.endsWith(".mcap"))

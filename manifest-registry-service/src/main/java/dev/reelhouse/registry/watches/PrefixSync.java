@@ -1,10 +1,12 @@
 package dev.reelhouse.registry.watches;
 
 import com.google.common.collect.Maps;
+import com.google.common.collect.Multimaps;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Workers;
 import dev.reelhouse.proto.cloud.DataSource;
 import dev.reelhouse.proto.common.IfDuplicateBehavior;
+import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.proto.registry.RegisterCall;
 import dev.reelhouse.registry.datasets.Commits;
 import dev.reelhouse.registry.datasets.Layer;
@@ -13,21 +15,19 @@ import dev.reelhouse.registry.registration.Registrar;
 import dev.reelhouse.registry.registration.Sources;
 import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.registry.watches.WatchedFile.State;
-import dev.reelhouse.rrd.RrdFile;
 import dev.reelhouse.service.CallerRoots;
 import dev.reelhouse.storage.AllowedRoots;
 import dev.reelhouse.storage.Location;
-import dev.reelhouse.storage.ObjectStore;
 import dev.reelhouse.storage.StoredObject;
 import dev.reelhouse.tasks.Task;
-import dev.reelhouse.tasks.TaskState;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.EnumSet;
 import java.util.HashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Predicate;
@@ -51,7 +51,6 @@ final class PrefixSync {
   private final Registrar registrar;
   private final Commits commits;
   private final Tasks tasks;
-  private final ObjectStore store;
   private final CallerRoots roots;
   private final WatchSettings settings;
 
@@ -61,7 +60,6 @@ final class PrefixSync {
       Registrar registrar,
       Commits commits,
       Tasks tasks,
-      ObjectStore store,
       CallerRoots roots,
       WatchSettings settings) {
     this.rows = rows;
@@ -69,7 +67,6 @@ final class PrefixSync {
     this.registrar = registrar;
     this.commits = commits;
     this.tasks = tasks;
-    this.store = store;
     this.roots = roots;
     this.settings = settings;
   }
@@ -99,9 +96,9 @@ final class PrefixSync {
 
   private void followTasks(Map<String, WatchedFile> files) {
     for (WatchedFile file : List.copyOf(files.values())) {
-      if (file.taskId() instanceof String id) {
-        TaskState task = tasks.findInAnyScope(id);
-        files.put(file.url(), file.after(id, task.status(), task.message()));
+      if (file.taskId() != null) {
+        files.put(
+            file.url(), file.after(file.taskIds().stream().map(tasks::findInAnyScope).toList()));
       }
     }
   }
@@ -115,7 +112,7 @@ final class PrefixSync {
         PARALLEL_READS,
         file -> {
           try {
-            if (RrdFile.open(store, allowed.check(Location.parse(file.url()))).endsInTrailer()
+            if (sources.isFinished(Location.parse(file.url()), allowed)
                 || file.seenAtMillis() <= settled) {
               ready.add(file.url());
             }
@@ -138,24 +135,32 @@ final class PrefixSync {
                     .setLayer(watch.layer()))
             .setOnDuplicate(IfDuplicateBehavior.IF_DUPLICATE_BEHAVIOR_OVERWRITE)
             .setSkipUnchanged(true)
+            .setTopics(watch.topics())
+            .setPruneSegments(watch.prune())
             .build();
     List<Registrar.Result> results = registrar.register(call, ready::contains);
     // A file without a result was registered as it is already.
     ready.forEach(url -> files.computeIfPresent(url, (_, file) -> file.in(State.REGISTERED, null)));
-    for (Registrar.Result result : results) {
-      files.computeIfPresent(result.url(), (_, file) -> afterResult(file, result, now));
-    }
+    Multimaps.index(results, Registrar.Result::url)
+        .asMap()
+        .forEach((url, own) -> files.computeIfPresent(url, (_, file) -> after(file, own, now)));
   }
 
-  /** A file has a result for each of its recordings, and stays failed if one of them failed. */
-  private static WatchedFile afterResult(WatchedFile file, Registrar.Result result, Instant now) {
-    if (result.failure() instanceof ReelhouseException failure) {
-      return file.failed(failure, now);
+  /** A file has a result for each of its recordings, and is failed if one of them failed. */
+  private static WatchedFile after(
+      WatchedFile file, Collection<Registrar.Result> results, Instant now) {
+    Set<String> pending = new LinkedHashSet<>();
+    String warning = null;
+    for (Registrar.Result result : results) {
+      if (result.failure() instanceof ReelhouseException failure) {
+        return file.failed(failure, now);
+      } else if (result.task().status() == Task.Status.PENDING) {
+        pending.add(result.task().id());
+      } else if (warning == null) {
+        warning = result.task().message();
+      }
     }
-    Task task = result.task();
-    return file.state() == State.FAILED
-        ? file
-        : file.after(task.id(), task.status(), task.message());
+    return pending.isEmpty() ? file.in(State.REGISTERED, warning) : file.waitingFor(pending);
   }
 
   /** A file that has gone matters for as long as the dataset still has a layer from it. */
@@ -174,11 +179,13 @@ final class PrefixSync {
         draft -> {
           // A scan that has read its file already would still register it.
           tasks.cancelInAnyScope(
-              gone.values().stream().map(WatchedFile::taskId).filter(Objects::nonNull).toList());
+              gone.values().stream().flatMap(file -> file.taskIds().stream()).toList());
           Map<WatchedFile, List<Layer>> orphans = new HashMap<>();
           for (Layer layer : Snapshot.layersOf(draft.snapshot().segments().values())) {
+            // A copy that `optimize` made outlives its file, but a conversion follows its source.
+            LayerLocation from = layer.source().hasConversion() ? layer.source() : layer.file();
             if (layer.name().equals(watch.layer())
-                && gone.get(layer.file().getUrl()) instanceof WatchedFile file) {
+                && gone.get(from.getUrl()) instanceof WatchedFile file) {
               orphans.computeIfAbsent(file, _ -> new ArrayList<>()).add(layer);
             }
           }
@@ -206,7 +213,7 @@ final class PrefixSync {
   private static boolean lostMost(
       Watch watch, Collection<WatchedFile> before, Set<WatchedFile> gone) {
     Predicate<WatchedFile> counts =
-        file -> file.state() == State.REGISTERED || file.state() == State.MISSING;
+        file -> EnumSet.of(State.REGISTERED, State.INDEXING, State.MISSING).contains(file.state());
     long lost =
         gone.stream()
             .filter(file -> file.state() != State.HELD && file.state() != State.CONFIRMED)

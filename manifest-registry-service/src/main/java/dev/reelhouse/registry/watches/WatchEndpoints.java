@@ -12,6 +12,7 @@ import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Names;
 import dev.reelhouse.registry.registration.Sources;
+import dev.reelhouse.registry.sources.TopicSelection;
 import dev.reelhouse.service.Caller;
 import dev.reelhouse.service.CallerRoots;
 import dev.reelhouse.service.Handles;
@@ -64,6 +65,7 @@ final class WatchEndpoints implements BindableService {
     String prefix = prefix(request);
     String layer =
         Names.check("layer name", request.getLayer().isEmpty() ? Layer.BASE : request.getLayer());
+    var _ = new TopicSelection(request.getTopics());
     // A prefix that is mistyped or not allowed fails now, while someone is there to see it.
     sources.listRecordings(dataset, roots.current().check(Location.parse(prefix)));
     if (rows.list(dataset.storageId()).getWatchesList().stream()
@@ -74,7 +76,14 @@ final class WatchEndpoints implements BindableService {
           ErrorCode.LIMIT_EXCEEDED, "A dataset has at most " + MAX_WATCHES + " watches");
     }
     rows.put(
-        new Watch(RandomIds.next(), dataset, prefix, layer, request.getPrune(), Caller.current()),
+        new Watch(
+            RandomIds.next(),
+            dataset,
+            prefix,
+            layer,
+            request.getPrune(),
+            request.getTopics(),
+            Caller.current()),
         call.hasExpiresAtSeconds() ? Instant.ofEpochSecond(call.getExpiresAtSeconds()) : null,
         call.getKeyId(),
         call.getTokenId(),

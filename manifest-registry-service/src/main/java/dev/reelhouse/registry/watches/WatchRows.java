@@ -6,6 +6,7 @@ import dev.reelhouse.proto.common.DatasetHandle;
 import dev.reelhouse.proto.registry.WatchToken;
 import dev.reelhouse.proto.registry.WatchTokens;
 import dev.reelhouse.proto.versions.FileProblem;
+import dev.reelhouse.proto.versions.TopicPatterns;
 import dev.reelhouse.proto.versions.WatchList;
 import dev.reelhouse.proto.versions.WatchStatus;
 import dev.reelhouse.registry.datasets.DatasetRef;
@@ -78,11 +79,12 @@ final class WatchRows {
               jdbc.sql(
                       """
                   INSERT INTO registry.watches (id, dataset_id, prefix, layer, prune, handle, author,
-                    scope, expires_at, key_id, token_id)
-                  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                    scope, expires_at, key_id, token_id, topics)
+                  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
                   ON CONFLICT (dataset_id, prefix) DO UPDATE SET prune = excluded.prune,
                     author = excluded.author, scope = excluded.scope, expires_at = excluded.expires_at,
-                    key_id = excluded.key_id, token_id = excluded.token_id, refusal = '', error = NULL
+                    key_id = excluded.key_id, token_id = excluded.token_id, topics = excluded.topics,
+                    refusal = '', error = NULL
                   RETURNING id
                   """)
                   .params(watch.id(), storageId, prefix, watch.layer(), watch.prune())
@@ -91,7 +93,7 @@ final class WatchRows {
                       watch.caller().user(),
                       watch.caller().scope().encode())
                   .param(expires == null ? null : Timestamp.from(expires))
-                  .params(keyId, tokenId)
+                  .params(keyId, tokenId, watch.topics().toByteArray())
                   .query(Long.class)
                   .single();
           jdbc.sql(
@@ -191,7 +193,7 @@ final class WatchRows {
   Optional<Watch> findUnpaused(long id, Instant now) {
     return jdbc.sql(
             """
-            SELECT handle, prefix, layer, prune, author, scope FROM registry.watches
+            SELECT handle, prefix, layer, prune, topics, author, scope FROM registry.watches
             WHERE id = :id AND refusal = '' AND (expires_at IS NULL OR expires_at > :now)
             """)
         .param("id", id)
@@ -205,6 +207,7 @@ final class WatchRows {
                     urls.toUrl(row.getString("prefix")),
                     row.getString("layer"),
                     row.getBoolean("prune"),
+                    Protos.parseStored(TopicPatterns.parser(), row.getBytes("topics")),
                     new Caller(
                         row.getString("author"),
                         Caller.of("").traceId(),

@@ -1,17 +1,22 @@
 package dev.reelhouse.registry.watches;
 
+import com.google.common.base.Splitter;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.storage.StoredObject;
 import dev.reelhouse.tasks.Task;
+import dev.reelhouse.tasks.TaskState;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.Collection;
+import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a watch last saw of a file, and what came of it.
+ * What a watch last saw of a file or of a folder that is one source, and what came of it.
  *
  * @param seenAtMillis when it was first seen with this size and tag
- * @param taskId the task that is indexing it
+ * @param taskId the tasks that are indexing or converting it, with spaces between them
  * @param retryAtMillis when a file that could not be read is next tried, or 0
  */
 record WatchedFile(
@@ -67,13 +72,29 @@ record WatchedFile(
     return new WatchedFile(url, size, etag, seenAtMillis, next, why, null, 0);
   }
 
-  WatchedFile after(String task, Task.Status status, @Nullable String why) {
-    return switch (status) {
-      case PENDING -> new WatchedFile(url, size, etag, seenAtMillis, State.INDEXING, null, task, 0);
-      case SUCCESS -> in(State.REGISTERED, why);
-      case FAILED -> in(State.FAILED, why);
-      case CANCELLED -> in(State.FAILED, "Its task was cancelled");
-    };
+  List<String> taskIds() {
+    return taskId == null ? List.of() : Splitter.on(' ').splitToList(taskId);
+  }
+
+  WatchedFile waitingFor(Collection<String> tasks) {
+    String ids = String.join(" ", tasks);
+    return new WatchedFile(url, size, etag, seenAtMillis, State.INDEXING, null, ids, 0);
+  }
+
+  /** What comes of it by all the tasks of its registration. The first to have failed counts. */
+  WatchedFile after(List<TaskState> tasks) {
+    if (tasks.stream().anyMatch(task -> task.status() == Task.Status.PENDING)) {
+      return this;
+    }
+    for (TaskState task : tasks) {
+      if (task.status() != Task.Status.SUCCESS) {
+        boolean cancelled = task.status() == Task.Status.CANCELLED;
+        return in(State.FAILED, cancelled ? "Its task was cancelled" : task.message());
+      }
+    }
+    return in(
+        State.REGISTERED,
+        tasks.stream().map(TaskState::message).filter(Objects::nonNull).findFirst().orElse(null));
   }
 
   /** A failure of the file's own content stands until the file changes. Others are tried again. */

@@ -6,6 +6,7 @@ import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.RandomIds;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.registry.WatchToken;
+import dev.reelhouse.proto.versions.TopicPatterns;
 import dev.reelhouse.proto.versions.WatchStatus;
 import dev.reelhouse.registry.TestRecordings;
 import dev.reelhouse.registry.TestRegistry;
@@ -219,7 +220,15 @@ class PrefixSyncTest {
   }
 
   private Watch watch(String prefix, boolean prune, Instant expires) {
-    Watch watch = new Watch(RandomIds.next(), dataset, prefix, Layer.BASE, prune, Caller.current());
+    Watch watch =
+        new Watch(
+            RandomIds.next(),
+            dataset,
+            prefix,
+            Layer.BASE,
+            prune,
+            TopicPatterns.getDefaultInstance(),
+            Caller.current());
     // Without its task, the server leaves it alone.
     rows.put(watch, expires, "", "", _ -> {});
     return watch;
