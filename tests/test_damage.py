@@ -123,6 +123,27 @@ def test_a_pack_is_rebuilt_as_far_as_its_recordings_are_left(reelhouse, dataset,
     wait_for(lambda: any("b.rrd" in str(task) for task in cli.json("tasks", name, "--problems")))
 
 
+def test_a_pack_in_s3_outlasts_a_damaged_copy_and_is_rebuilt_when_lost(services, s3, name, tmp_path):
+    dataset = services.client().create_dataset(name)
+    dataset.register([write_episode(tmp_path / "a.rrd", "a", entity=f"/{name}")]).wait()
+    cache = services.folder / "manifest-registry-service" / "cache" / "objects"
+    [copy] = [file for file in cache.iterdir() if name.encode() in file.read_bytes()]
+
+    def count():
+        return dataset.reader(index="frame").to_arrow_table().num_rows
+
+    flip(copy, 100)
+    assert copy.name in failure(count)
+    assert count() == 3
+
+    bucket, key = s3.url(f"managed/packs/{copy.name}.pack").removeprefix("s3://").split("/", 1)
+    s3.client.delete_object(Bucket=bucket, Key=key)
+    cli = Command({"REELHOUSE_URL": services.url})
+    wait_for(lambda: failure(lambda: cli("verify", name)) is None)
+    assert count() == 3
+    assert [file for file in cache.iterdir() if name.encode() in file.read_bytes()] not in ([], [copy])
+
+
 @pytest.mark.parametrize("size", [1000, 20 << 20], ids=["one read", "several reads"])
 def test_a_damaged_value_in_a_written_layer_is_never_served(reelhouse, dataset, rows, cli, name, size):
     blob = noise(size, size)

@@ -278,13 +278,20 @@ def test_gc_goes_by_when_rows_were_recorded(server, rows, tmp_path, name):
     assert (abs(action - joints) < 5, earliest("2021")) == (True, [0, 0])
 
 
-def test_a_restart_does_not_bring_back_what_gc_dropped(tmp_path):
-    write_episode(tmp_path / "files" / "a.rrd", "a")
+def test_a_restart_does_not_bring_back_what_gc_or_unregister_dropped(tmp_path):
+    for segment in "ab":
+        write_episode(tmp_path / "files" / f"{segment}.rrd", segment)
     flags = ["-d", f"preloaded={tmp_path / 'files'}"]
     for rows_before in (3, 1):
         with Reelhouse(tmp_path / "server", *flags, java_options=QUICK_JVM) as server:
+            if rows_before == 3:
+                server.client().get_dataset("preloaded").unregister(
+                    segments_to_drop="b", layers_to_drop=[]
+                ).wait()
             report = Flight(server.port).act("gc", dataset="preloaded", fraction=1)
-            assert (report["before"]["rows"], report["revision"]) == (rows_before, 2)
+            assert (report["before"]["rows"], report["revision"]) == (rows_before, 3)
+        for file in (tmp_path / "files").iterdir():
+            file.touch()
 
 
 def test_query_shows_and_exports(server, rows, tmp_path, name):
