@@ -169,3 +169,9 @@ def test_a_table_joins_the_segment_table(client, dataset, name):
     assert [(row["property:run:success"], row["note"]) for row in rows if row["note"]] == [
         ([False], "slipped")
     ]
+
+
+def test_an_upsert_replaces_every_stored_row_with_its_key(table):
+    table.append(batch(1, label="again"))
+    table.upsert([batch(1, label="first"), batch(1, label="last")])
+    assert labels(table) == [(1, "last"), (1, "last"), (2, "old")]

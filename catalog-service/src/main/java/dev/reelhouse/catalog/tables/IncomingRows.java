@@ -7,22 +7,28 @@ import dev.reelhouse.arrow.Column;
 import dev.reelhouse.arrow.ColumnBuilder;
 import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.arrow.Ipc;
+import dev.reelhouse.catalog.tables.layout.RowCopier;
+import dev.reelhouse.catalog.tables.layout.Schemas;
+import dev.reelhouse.catalog.tables.layout.StorageLayout;
 import dev.reelhouse.common.ReelhouseException;
 import java.nio.ByteBuffer;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
-import java.util.Objects;
+import java.util.stream.IntStream;
 import org.apache.arrow.vector.types.pojo.ArrowType;
+import org.apache.arrow.vector.types.pojo.DictionaryEncoding;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Collects a write's rows in the table's own types. They are copied and checked on the way, because
- * Lance's native code trusts every offset and string that it is given.
+ * Collects a write's rows in the table's own types, with dictionaries decoded. They are copied and
+ * checked on the way, because Lance's native code trusts every offset and string that it is given.
  */
 final class IncomingRows {
   private final Schema schema;
+  private final Schema decoded;
   private final boolean fillsMissingColumns;
   private BatchBuilder rows;
 
@@ -30,14 +36,16 @@ final class IncomingRows {
   IncomingRows(Schema schema, boolean fillsMissingColumns) {
     this.schema = schema;
     this.fillsMissingColumns = fillsMissingColumns;
-    this.rows = new BatchBuilder(schema);
+    this.decoded = StorageLayout.withoutDictionaries(schema);
+    this.rows = new BatchBuilder(decoded);
   }
 
   long byteSize() {
     return rows.byteSize();
   }
 
-  void add(Batch batch) {
+  /** Adds rows {@code from} up to {@code to}. An empty range only checks the columns. */
+  void add(Batch batch, int from, int to) {
     Map<String, Column> given = new LinkedHashMap<>();
     for (Column column : batch.columns()) {
       if (given.put(column.field().getName(), column) != null) {
@@ -46,8 +54,7 @@ final class IncomingRows {
       }
     }
     for (int i = 0; i < schema.getFields().size(); i++) {
-      Field field = schema.getFields().get(i);
-      copy(given.remove(field.getName()), batch.rows(), field, rows.column(i));
+      copy(given.remove(schema.getFields().get(i).getName()), from, to, i);
     }
     if (!given.isEmpty()) {
       String where = fillsMissingColumns ? "the table" : "the table, or not in the first batch";
@@ -59,23 +66,29 @@ final class IncomingRows {
   /** Hands over the rows so far. */
   Batch take() {
     Batch batch = rows.build();
-    rows = new BatchBuilder(schema);
+    rows = new BatchBuilder(decoded);
     for (Column column : batch.columns()) {
       check(column, column.field().getName(), true);
     }
     return batch;
   }
 
-  private void copy(@Nullable Column column, int count, Field field, ColumnBuilder target) {
+  private void copy(@Nullable Column column, int from, int to, int index) {
+    Field field = schema.getFields().get(index);
+    ColumnBuilder target = rows.column(index);
     if (column == null) {
       if (!fillsMissingColumns || !field.isNullable()) {
         throw ReelhouseException.invalid("Column '" + field.getName() + "' is missing");
       }
-      target.addNulls(count);
+      target.addNulls(to - from);
+    } else if (column.dictionary() != null && column.nullCount() == column.length()) {
+      // pandas gives a categorical without labels the type of floats.
+      target.addNulls(to - from);
     } else if (Schemas.fits(column.field(), field)) {
       Ipc.checked(
           () -> {
-            target.append(column, 0, count);
+            RowCopier.copy(column, from, to, decoded.getFields().get(index), target);
+            checkLabelsFit(column, from, to, field);
             return target;
           });
     } else {
@@ -86,6 +99,35 @@ final class IncomingRows {
                   Fields.describeType(field),
                   Fields.describeType(column.field())));
     }
+  }
+
+  /** A scan can cut between rows, but the labels of one row must fit one dictionary. */
+  private static void checkLabelsFit(Column column, int from, int to, Field field) {
+    if (narrowestIndex(field.getChildren()) < widestIndex(column.field().getChildren())) {
+      ColumnBuilder one = new ColumnBuilder(field);
+      for (int row = from; row < to; row++) {
+        RowCopier.copy(column, row, row + 1, field, one);
+        one.clear();
+      }
+    }
+  }
+
+  private static int narrowestIndex(List<Field> fields) {
+    return indexBits(fields).filter(bits -> bits < 31).min().orElse(Integer.MAX_VALUE);
+  }
+
+  private static int widestIndex(List<Field> fields) {
+    return indexBits(fields).max().orElse(0);
+  }
+
+  private static IntStream indexBits(List<Field> fields) {
+    return fields.stream()
+        .flatMapToInt(
+            field ->
+                field.getDictionary() instanceof DictionaryEncoding encoding
+                        && encoding.getIndexType() instanceof ArrowType.Int index
+                    ? IntStream.of(index.getBitWidth() - (index.getIsSigned() ? 1 : 0))
+                    : indexBits(field.getChildren()));
   }
 
   /** Whether the strings are well formed together, and none starts inside a character. */
@@ -112,8 +154,7 @@ final class IncomingRows {
     if (parentsAreValid && !field.isNullable() && column.nullCount() > 0) {
       throw ReelhouseException.invalid("Column '" + path + "' is not nullable, but holds a null");
     }
-    Column values = Objects.requireNonNullElse(column.dictionary(), column);
-    if (Schemas.family(field.getType()).equals(Fields.UTF8) && !isUtf8(values)) {
+    if (Schemas.family(field.getType()).equals(Fields.UTF8) && !isUtf8(column)) {
       throw ReelhouseException.invalid("Column '" + path + "' holds text that is not UTF-8");
     }
     boolean padded =

@@ -1,24 +1,18 @@
 package dev.reelhouse.catalog.tables;
 
-import com.google.protobuf.ByteString;
-import com.google.protobuf.UnsafeByteOperations;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Workers;
 import dev.reelhouse.storage.Location;
-import dev.reelhouse.storage.ObjectStore;
 import java.io.IOException;
-import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
-import org.lance.FragmentMetadata;
-import org.lance.fragment.DeletionFile;
-import org.lance.fragment.DeletionFileType;
+import java.util.stream.Collectors;
+import java.util.stream.LongStream;
 
 /** The files of a Lance table. Lance does not sync what it writes to a disk, so this does. */
 final class TableFiles {
@@ -26,58 +20,18 @@ final class TableFiles {
 
   private TableFiles() {}
 
-  /** The files that fragments consist of, relative to the table. */
-  static Set<String> of(List<FragmentMetadata> fragments) {
-    Set<String> files = new HashSet<>();
-    for (FragmentMetadata fragment : fragments) {
-      fragment.getFiles().forEach(file -> files.add("data/" + file.getPath()));
-      DeletionFile deletions = fragment.getDeletionFile();
-      if (deletions != null) {
-        files.add(
-            "_deletions/%d-%d-%s.%s"
-                .formatted(
-                    fragment.getId(),
-                    deletions.getReadVersion(),
-                    Long.toUnsignedString(deletions.getId()),
-                    deletions.getFileType() == DeletionFileType.ARRAY ? "arrow" : "bin"));
-      }
-    }
-    return files;
-  }
-
-  private static String manifest(long version) {
-    return "_versions/" + Long.toUnsignedString(~version) + ".manifest";
-  }
-
-  /** How tables that older releases of Lance created name their manifests. */
-  private static String oldManifest(long version) {
-    return "_versions/" + version + ".manifest";
-  }
-
-  /** The protobuf message in a version's manifest. The file's last 16 bytes say where it is. */
-  static ByteString readManifest(ObjectStore store, Location table, long version) {
-    ObjectStore.Tail tail;
-    try {
-      tail = store.readTail(table.resolve(manifest(version)), 16);
-    } catch (ReelhouseException e) {
-      if (e.code() != ErrorCode.NOT_FOUND) {
-        throw e;
-      }
-      tail = store.readTail(table.resolve(oldManifest(version)), 16);
-    }
-    long start = tail.bytes().getLong(0);
-    ByteBuffer rest =
-        store.read(tail.object(), start, Math.toIntExact(tail.object().size() - start));
-    return UnsafeByteOperations.unsafeWrap(rest.slice(4, rest.getInt(0)));
-  }
-
-  /** Makes a version durable, given the files that it added. On S3 it already is. */
-  static void syncVersion(Location table, long version, Set<String> added) throws IOException {
+  /** Makes the manifests of versions {@code first} to {@code last} durable. On S3 they are. */
+  static void syncVersions(Location table, long first, long last) {
     if (table instanceof Location.File(Path folder)) {
-      Set<String> files = new HashSet<>(added);
-      boolean newNaming = Files.exists(folder.resolve(manifest(version)));
-      files.add(newNaming ? manifest(version) : oldManifest(version));
-      sync(table, files);
+      sync(
+          table,
+          LongStream.rangeClosed(first, last)
+              .mapToObj(
+                  version ->
+                      Files.exists(folder.resolve(Manifests.path(version)))
+                          ? Manifests.path(version)
+                          : Manifests.oldPath(version))
+              .collect(Collectors.toSet()));
     }
   }
 
@@ -105,23 +59,6 @@ final class TableFiles {
         sync(path);
       }
     }
-  }
-
-  /**
-   * False if {@code version} is surely the newest, which on a disk needs no listing. A successor
-   * that a power failure left empty is removed: no writer was told that it had succeeded, and Lance
-   * could not commit past it.
-   */
-  static boolean mayHaveSuccessor(Location table, long version) throws IOException {
-    if (!(table instanceof Location.File(Path folder))) {
-      return true;
-    }
-    Path manifest = folder.resolve(manifest(version + 1));
-    boolean exists = Files.exists(manifest);
-    if (exists && Files.size(manifest) == 0) {
-      Files.delete(manifest);
-    }
-    return exists;
   }
 
   private static void sync(Path path) {

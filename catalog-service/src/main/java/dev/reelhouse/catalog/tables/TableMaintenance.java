@@ -1,8 +1,9 @@
 package dev.reelhouse.catalog.tables;
 
-import dev.reelhouse.catalog.tables.Commits.Committed;
+import dev.reelhouse.catalog.tables.worker.LanceCall;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.versions.MaintainRequest;
+import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.service.UpkeepSettings;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.Storage;
@@ -11,12 +12,9 @@ import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.time.Clock;
 import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.function.Consumer;
-import org.lance.Dataset;
-import org.lance.Version;
-import org.lance.cleanup.CleanupPolicy;
-import org.lance.cleanup.RemovalStats;
-import org.lance.compaction.CompactionOptions;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
@@ -29,11 +27,10 @@ import org.springframework.util.FileSystemUtils;
 final class TableMaintenance {
   private static final Logger LOG = LoggerFactory.getLogger(TableMaintenance.class);
 
-  private static final long MAX_FRAGMENT_BYTES = 256 << 20;
-
   private final TableStore store;
-  private final Commits commits;
-  private final Lance lance;
+  private final TableCommits commits;
+  private final LanceSessions lance;
+  private final TableChecksums checksums;
   private final Storage storage;
   private final TableSettings settings;
   private final UpkeepSettings upkeep;
@@ -41,8 +38,9 @@ final class TableMaintenance {
 
   TableMaintenance(
       TableStore store,
-      Commits commits,
-      Lance lance,
+      TableCommits commits,
+      LanceSessions lance,
+      TableChecksums checksums,
       Storage storage,
       TableSettings settings,
       UpkeepSettings upkeep,
@@ -50,6 +48,7 @@ final class TableMaintenance {
     this.store = store;
     this.commits = commits;
     this.lance = lance;
+    this.checksums = checksums;
     this.storage = storage;
     this.settings = settings;
     this.upkeep = upkeep;
@@ -69,46 +68,51 @@ final class TableMaintenance {
     }
   }
 
+  /**
+   * Reads every row, and checks every file against its checksum. Throws if the table is damaged.
+   */
+  void verify(long storageId) {
+    lance.open(store.get(storageId)).verify();
+  }
+
+  /** Writes the new fragments beside readers and writers, and takes the lock only to commit. */
   private void compact(long storageId, Consumer<String> note) {
+    LanceSession session = lance.open(store.get(storageId));
+    LanceCall.CompactionPlan plan = session.call(LanceCall.PlanCompaction::new, List.of());
+    List<LanceCall.Replacement> replacements = new ArrayList<>();
+    try {
+      for (List<Integer> group : plan.groups()) {
+        Rpcs.checkNotCancelled();
+        replacements.add(session.call(at -> new LanceCall.Compact(at, group), List.of()));
+      }
+    } catch (RuntimeException e) {
+      session.deleteWrittenFiles();
+      throw e;
+    }
+    replacements.removeIf(replacement -> replacement.before().isEmpty());
+    TableCommits.CallFactory call = (at, _) -> new LanceCall.Replace(at, replacements);
     commits.commit(
         storageId,
-        (_, dataset) -> {
-          var before = Lance.fragments(dataset);
-          dataset.compact(
-              CompactionOptions.builder().withMaxBytesPerFile(MAX_FRAGMENT_BYTES).build());
-          var after = Lance.fragments(dataset);
-          note.accept("compacted %d fragments into %d".formatted(before.size(), after.size()));
-          return Committed.of(dataset.version(), after, TableFiles.of(before));
-        },
+        new TableCommits.Change("compact", call, List.of(), session.writtenFiles()),
         () -> {});
+    int after =
+        lance.open(store.get(storageId)).call(LanceCall.PlanCompaction::new, List.of()).fragments();
+    note.accept("compacted %d fragments into %d".formatted(plan.fragments(), after));
   }
 
   private void cleanUp(long storageId, Instant cutoff, Consumer<String> note) {
     store.whileLocked(
         storageId,
         table -> {
-          RemovalStats removed = lance.call(table.location(), () -> removeVersions(table, cutoff));
+          LanceCall.RemovedVersions removed =
+              lance.open(table).call(at -> new LanceCall.RemoveVersions(at, cutoff), List.of());
+          if (removed.count() > 0) {
+            store.forgetVersionsBefore(storageId, removed.oldestKept());
+            checksums.forgetRemovedFiles(table);
+          }
           note.accept(
-              "removed %d old versions and %d bytes"
-                  .formatted(removed.getOldVersions(), removed.getBytesRemoved()));
+              "removed %d old versions and %d bytes".formatted(removed.count(), removed.bytes()));
         });
-  }
-
-  /** Keeps the version that readers saw at the cutoff, and all later ones. */
-  private RemovalStats removeVersions(StoredTable table, Instant cutoff) throws IOException {
-    try (Dataset dataset = lance.open(table)) {
-      long oldestKept =
-          dataset.listVersions().stream()
-              .filter(version -> version.getDataTime().toInstant().isBefore(cutoff))
-              .mapToLong(Version::getId)
-              .max()
-              .orElse(1);
-      return dataset.cleanupWithPolicy(
-          CleanupPolicy.builder()
-              .withBeforeVersion(Math.min(oldestKept, dataset.version()))
-              .withErrorIfTaggedOldVersions(false)
-              .build());
-    }
   }
 
   /** Forgets the tables that were deleted, or whose creation failed, long enough ago. */

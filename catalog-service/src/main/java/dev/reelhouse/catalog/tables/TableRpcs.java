@@ -10,9 +10,14 @@ import dev.reelhouse.catalog.entries.Catalog;
 import dev.reelhouse.catalog.entries.Entries;
 import dev.reelhouse.catalog.entries.Entry;
 import dev.reelhouse.catalog.entries.Kind;
+import dev.reelhouse.catalog.tables.layout.Schemas;
+import dev.reelhouse.catalog.tables.worker.LanceCall;
 import dev.reelhouse.common.ErrorCode;
+import dev.reelhouse.common.Nanos;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.catalog.CatalogServiceGrpc;
+import dev.reelhouse.proto.catalog.RestoreTableCall;
+import dev.reelhouse.proto.catalog.TableHistoryCall;
 import dev.reelhouse.proto.catalog.WriteTableCall;
 import dev.reelhouse.proto.cloud.CreateTableEntryRequest;
 import dev.reelhouse.proto.cloud.CreateTableEntryResponse;
@@ -35,12 +40,17 @@ import dev.reelhouse.proto.cloud.WriteTableRequest;
 import dev.reelhouse.proto.cloud.WriteTableResponse;
 import dev.reelhouse.proto.common.DataframePart;
 import dev.reelhouse.proto.common.EntryId;
+import dev.reelhouse.proto.versions.DatasetHistory;
+import dev.reelhouse.proto.versions.GetHistoryRequest;
+import dev.reelhouse.proto.versions.RevisionSummary;
 import dev.reelhouse.rrd.Dataframes;
+import dev.reelhouse.service.Protos;
 import dev.reelhouse.service.Replies;
 import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.storage.Location;
 import java.util.Iterator;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.springframework.stereotype.Component;
 
@@ -54,7 +64,8 @@ final class TableRpcs implements CatalogEndpoints {
   private final Catalog catalog;
   private final Tables tables;
   private final TableStore store;
-  private final TableScans scans;
+  private final LanceSessions lance;
+  private final TableHistory history;
   private final TableWrites writes;
   private final EntriesTable entriesTable;
 
@@ -63,14 +74,16 @@ final class TableRpcs implements CatalogEndpoints {
       Catalog catalog,
       Tables tables,
       TableStore store,
-      TableScans scans,
+      LanceSessions lance,
+      TableHistory history,
       TableWrites writes,
       EntriesTable entriesTable) {
     this.entries = entries;
     this.catalog = catalog;
     this.tables = tables;
     this.store = store;
-    this.scans = scans;
+    this.lance = lance;
+    this.history = history;
     this.writes = writes;
     this.entriesTable = entriesTable;
   }
@@ -83,6 +96,8 @@ final class TableRpcs implements CatalogEndpoints {
         .unary(CatalogServiceGrpc.getReadTableEntryMethod(), this::read)
         .unary(CatalogServiceGrpc.getUpdateTableEntryMethod(), this::update)
         .unary(CatalogServiceGrpc.getGetTableSchemaMethod(), this::schema)
+        .unary(CatalogServiceGrpc.getGetTableHistoryMethod(), this::history)
+        .unary(CatalogServiceGrpc.getRestoreTableMethod(), this::restore)
         .stream(CatalogServiceGrpc.getScanTableMethod(), this::scan)
         .upload(CatalogServiceGrpc.getWriteTableMethod(), this::write);
   }
@@ -129,7 +144,7 @@ final class TableRpcs implements CatalogEndpoints {
     Schema schema =
         table.kind() == Kind.SYSTEM_TABLE
             ? EntriesTable.SCHEMA
-            : Schemas.forClients(scans.schema(store.get(table.storageId())));
+            : Schemas.forClients(named(table, () -> open(table).schema()));
     return GetTableSchemaResponse.newBuilder().setSchema(Dataframes.encode(schema)).build();
   }
 
@@ -140,16 +155,13 @@ final class TableRpcs implements CatalogEndpoints {
     if (table.kind() == Kind.SYSTEM_TABLE) {
       entriesTable.scan(sink);
     } else {
-      scans.scan(store.get(table.storageId()), sink);
+      runNamed(table, () -> open(table).scan(stream -> sink.accept(Dataframes.wrap(stream))));
     }
   }
 
   private WriteTableResponse write(Iterator<WriteTableCall> stream) {
     PeekingIterator<WriteTableCall> calls = Iterators.peekingIterator(stream);
-    Entry table = table(calls.peek().getTableId());
-    if (table.kind() == Kind.SYSTEM_TABLE) {
-      throw ReelhouseException.invalid("'" + table.name() + "' cannot be written to");
-    }
+    Entry table = lanceTable(calls.peek().getTableId());
     if (!calls.peek().hasRequest()) {
       calls.next();
     }
@@ -158,9 +170,79 @@ final class TableRpcs implements CatalogEndpoints {
       PeekingIterator<Batch> batches =
           Iterators.peekingIterator(
               Iterators.transform(calls, call -> batch(call.getRequest(), mode)));
-      writes.write(table, mode, batches.peek().schema(), batches);
+      runNamed(table, () -> writes.write(table, mode(mode), batches.peek().schema(), batches));
     }
     return WriteTableResponse.getDefaultInstance();
+  }
+
+  private DatasetHistory history(TableHistoryCall call) {
+    Entry table = lanceTable(call.getTableId());
+    GetHistoryRequest request = call.getRequest();
+    long before =
+        request.hasBefore() && request.getBefore() >= 0 ? request.getBefore() : Long.MAX_VALUE;
+    TableHistory.Page page =
+        named(table, () -> history.list(table.storageId(), before, request.getLimit()));
+    DatasetHistory.Builder reply =
+        DatasetHistory.newBuilder().setHead(page.head()).setOldest(page.oldest());
+    for (LanceCall.KeptVersion version : page.versions()) {
+      reply
+          .addRevisionsBuilder()
+          .setRevision(version.version())
+          .setTime(Protos.timestamp(Nanos.of(version.time())))
+          .setChange(page.changes().getOrDefault(version.version(), ""))
+          .setRows(version.rows());
+    }
+    return reply.build();
+  }
+
+  private RevisionSummary restore(RestoreTableCall call) {
+    Entry table = lanceTable(call.getTableId());
+    TableHistory.Restored restored = named(table, () -> history.restore(table, call.getVersion()));
+    return RevisionSummary.newBuilder()
+        .setRevision(restored.version())
+        .setRows(restored.rows())
+        .build();
+  }
+
+  private static TableWrites.Mode mode(TableInsertMode mode) {
+    return switch (mode) {
+      case TABLE_INSERT_MODE_UNSPECIFIED, TABLE_INSERT_MODE_APPEND -> TableWrites.Mode.APPEND;
+      case TABLE_INSERT_MODE_OVERWRITE -> TableWrites.Mode.OVERWRITE;
+      case TABLE_INSERT_MODE_REPLACE -> TableWrites.Mode.UPSERT;
+      case TABLE_INSERT_MODE_UPDATE -> TableWrites.Mode.UPDATE;
+      case UNRECOGNIZED -> throw ReelhouseException.invalid("The insert mode is unknown");
+    };
+  }
+
+  /** Puts the table's name in front of a failure. */
+  private static <T> T named(Entry table, Supplier<T> work) {
+    try {
+      return work.get();
+    } catch (ReelhouseException e) {
+      throw new ReelhouseException(e.code(), "Table '" + table.name() + "': " + e.getMessage(), e);
+    }
+  }
+
+  private static void runNamed(Entry table, Runnable work) {
+    named(
+        table,
+        () -> {
+          work.run();
+          return table;
+        });
+  }
+
+  private LanceSession open(Entry table) {
+    return lance.open(store.get(table.storageId()));
+  }
+
+  private Entry lanceTable(EntryId id) {
+    Entry table = table(id);
+    if (table.kind() == Kind.SYSTEM_TABLE) {
+      throw ReelhouseException.invalid(
+          "'" + table.name() + "' cannot be written to, and has no versions");
+    }
+    return table;
   }
 
   private static Batch batch(WriteTableRequest request, TableInsertMode mode) {

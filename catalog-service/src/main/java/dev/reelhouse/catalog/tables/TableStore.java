@@ -5,6 +5,7 @@ import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.common.Nanos;
 import dev.reelhouse.common.RandomIds;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.service.StorageSettings;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.StoredUrls;
@@ -12,10 +13,13 @@ import java.nio.ByteBuffer;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Instant;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.locks.Lock;
 import java.util.function.Consumer;
+import java.util.regex.Pattern;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
@@ -28,6 +32,8 @@ final class TableStore {
       "SELECT url, version, arrow_schema FROM catalog.lance_tables WHERE storage_id = ?";
   private static final String LISTED =
       "EXISTS (SELECT FROM catalog.entries e WHERE e.storage_id = t.storage_id)";
+
+  private static final Pattern MANAGED_NAME = Pattern.compile("/tables/[0-9a-f]{16}\\.lance$");
 
   private final JdbcClient jdbc;
   private final TransactionTemplate transactions;
@@ -53,6 +59,11 @@ final class TableStore {
 
   Location managedLocation(long storageId) {
     return folder.resolve(RandomIds.toHex(storageId) + ".lance");
+  }
+
+  /** Whether a table's folder is named as a managed one's is, wherever it lies. */
+  static boolean hasManagedName(Location table) {
+    return MANAGED_NAME.matcher(table.toString()).find();
   }
 
   void addManaged(long storageId, Schema schema) {
@@ -83,7 +94,7 @@ final class TableStore {
   /** Runs {@code work} in a transaction that holds the table's write lock. */
   void whileLocked(long storageId, Consumer<StoredTable> work) {
     Lock writer = writers.get(storageId);
-    writer.lock();
+    Rpcs.lock(writer);
     try {
       connections.acquireUninterruptibly();
       try {
@@ -98,15 +109,42 @@ final class TableStore {
   }
 
   /** Shows readers a new version of a managed table, once the lock's transaction commits. */
-  void advance(long storageId, long version) {
-    jdbc.sql("UPDATE catalog.lance_tables SET version = ? WHERE storage_id = ?")
-        .params(version, storageId)
+  void publish(long storageId, StoredTable.Head head, String change) {
+    jdbc.sql(
+            """
+            WITH logged AS (
+              INSERT INTO catalog.table_versions (storage_id, version, change)
+              VALUES (:id, :version, :change)
+              ON CONFLICT (storage_id, version) DO UPDATE SET change = excluded.change)
+            UPDATE catalog.lance_tables SET version = :version, arrow_schema = :schema
+            WHERE storage_id = :id
+            """)
+        .param("id", storageId)
+        .param("version", head.version())
+        .param("change", change)
+        .param("schema", Ipc.writeSchema(head.schema()))
         .update();
   }
 
-  void replaceSchema(long storageId, Schema schema) {
-    jdbc.sql("UPDATE catalog.lance_tables SET arrow_schema = ? WHERE storage_id = ?")
-        .params(Ipc.writeSchema(schema), storageId)
+  /** What made each published version. Those of Reelhouse 0.1.0 and of other programs lack it. */
+  Map<Long, String> changes(long storageId, long firstVersion, long lastVersion) {
+    Map<Long, String> changes = new HashMap<>();
+    jdbc.sql(
+            """
+            SELECT version, change FROM catalog.table_versions
+            WHERE storage_id = ? AND version BETWEEN ? AND ?
+            """)
+        .params(storageId, firstVersion, lastVersion)
+        .query(
+            row -> {
+              changes.put(row.getLong("version"), row.getString("change"));
+            });
+    return changes;
+  }
+
+  void forgetVersionsBefore(long storageId, long version) {
+    jdbc.sql("DELETE FROM catalog.table_versions WHERE storage_id = ? AND version < ?")
+        .params(storageId, version)
         .update();
   }
 
@@ -119,7 +157,7 @@ final class TableStore {
         .update();
     return jdbc.sql("SELECT storage_id FROM catalog.lance_tables WHERE unlisted_at < ?")
         .param(Nanos.of(since))
-        .query((row, _) -> row.getLong(1))
+        .query((row, _) -> row.getLong("storage_id"))
         .list();
   }
 

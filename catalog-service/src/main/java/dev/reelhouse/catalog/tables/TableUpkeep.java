@@ -6,26 +6,16 @@ import dev.reelhouse.proto.versions.MaintainRequest;
 import dev.reelhouse.proto.versions.MaintenanceReport;
 import dev.reelhouse.proto.versions.VerificationReport;
 import dev.reelhouse.service.Rpcs;
-import dev.reelhouse.storage.Storage;
-import java.io.IOException;
 import java.util.List;
-import java.util.Set;
-import org.lance.Dataset;
 import org.springframework.stereotype.Component;
 
 /** Maintains and verifies tables. {@link TableUpkeepTasks} says when. */
 @Component
 final class TableUpkeep {
   private final TableMaintenance maintenance;
-  private final TableStore store;
-  private final Lance lance;
-  private final Storage storage;
 
-  TableUpkeep(TableMaintenance maintenance, TableStore store, Lance lance, Storage storage) {
+  TableUpkeep(TableMaintenance maintenance) {
     this.maintenance = maintenance;
-    this.store = store;
-    this.lance = lance;
-    this.storage = storage;
   }
 
   MaintenanceReport maintain(List<Entry> tables, MaintainRequest request) {
@@ -47,21 +37,12 @@ final class TableUpkeep {
     for (Entry table : tables) {
       Rpcs.checkNotCancelled();
       try {
-        StoredTable stored = store.get(table.storageId());
-        for (String file : lance.call(stored.location(), () -> files(stored))) {
-          storage.stat(stored.location().resolve(file));
-        }
+        maintenance.verify(table.storageId());
       } catch (ReelhouseException e) {
         report.addProblems(about(table, e.getMessage()));
       }
     }
     return report.setProblemCount(report.getProblemsCount()).build();
-  }
-
-  private Set<String> files(StoredTable table) throws IOException {
-    try (Dataset dataset = lance.open(table)) {
-      return TableFiles.of(Lance.fragments(dataset));
-    }
   }
 
   private static String about(Entry table, String line) {

@@ -1,107 +1,87 @@
 package dev.reelhouse.catalog.tables;
 
 import dev.reelhouse.arrow.Batch;
+import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.catalog.entries.Catalog;
 import dev.reelhouse.catalog.entries.Entry;
-import dev.reelhouse.catalog.tables.Commits.Committed;
+import dev.reelhouse.catalog.tables.layout.RowSizes;
+import dev.reelhouse.catalog.tables.layout.Schemas;
+import dev.reelhouse.catalog.tables.worker.LanceCall;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
-import dev.reelhouse.proto.cloud.TableInsertMode;
-import dev.reelhouse.storage.Location;
-import dev.reelhouse.storage.Storage;
-import java.io.IOException;
+import dev.reelhouse.common.memory.MemoryAccount;
+import dev.reelhouse.common.memory.MemoryBudget;
+import dev.reelhouse.common.memory.Reservation;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
-import org.apache.arrow.c.ArrowSchema;
-import org.apache.arrow.c.Data;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.arrow.vector.ipc.ArrowReader;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
-import org.lance.Dataset;
-import org.lance.Fragment;
-import org.lance.FragmentMetadata;
-import org.lance.WriteParams.WriteMode;
-import org.lance.merge.MergeInsertParams;
-import org.lance.merge.MergeInsertParams.WhenNotMatched;
-import org.lance.operation.Overwrite;
 import org.springframework.stereotype.Component;
 
 /** Writes rows. A stream of batches is one commit, and no lock is held while it arrives. */
 @Component
 final class TableWrites {
   private static final long FRAGMENT_BYTES = 32 << 20;
+  private static final long COPY_BYTES = 4 << 20;
+
+  /** Up to this much goes to the worker along with the commit, and so is written under the lock. */
+  private static final long UNSTAGED_BYTES = 1 << 20;
+
   private static final int MAX_MERGE_ROWS = 10_000_000;
 
-  /** A table as it was when a write began. */
-  private record Base(StoredTable table, Schema schema, long version, String fileFormat) {}
+  enum Mode {
+    APPEND,
+    OVERWRITE,
+    UPSERT,
+    UPDATE
+  }
 
   private final TableStore store;
-  private final Lance lance;
-  private final Commits commits;
+  private final LanceSessions lance;
+  private final TableCommits commits;
   private final Catalog catalog;
-  private final Storage storage;
-  private final WriteBudget budget;
+  private final MemoryAccount memory;
 
   TableWrites(
       TableStore store,
-      Lance lance,
-      Commits commits,
+      LanceSessions lance,
+      TableCommits commits,
       Catalog catalog,
-      Storage storage,
-      WriteBudget budget) {
+      MemoryBudget budget,
+      TableSettings settings) {
     this.store = store;
     this.lance = lance;
     this.commits = commits;
     this.catalog = catalog;
-    this.storage = storage;
-    this.budget = budget;
+    this.memory = budget.account("table writes", settings.writeMemoryBytes(budget));
   }
 
   /** Writes a stream whose first batch has the schema {@code given}. */
-  void write(Entry entry, TableInsertMode mode, Schema given, Iterator<Batch> batches) {
-    Base base = base(store.get(entry.storageId()));
-    try (WriteBudget.Share memory = budget.share()) {
+  void write(Entry entry, Mode mode, Schema given, Iterator<Batch> batches) {
+    LanceSession session = lance.open(store.get(entry.storageId()));
+    Schema schema = session.schema();
+    if (!session.table().isManaged()) {
+      // Another program may have given it columns that this Lance cannot write.
+      Schemas.forNewTable(schema);
+    }
+    try (Reservation held = memory.empty()) {
       switch (mode) {
-        case TABLE_INSERT_MODE_UNSPECIFIED, TABLE_INSERT_MODE_APPEND ->
-            insert(entry, base, WriteMode.APPEND, base.schema(), batches, memory);
-        case TABLE_INSERT_MODE_OVERWRITE ->
-            insert(
-                entry,
-                base,
-                WriteMode.OVERWRITE,
-                overwritten(base.schema(), given),
-                batches,
-                memory);
-        case TABLE_INSERT_MODE_REPLACE ->
-            merge(entry, base, WhenNotMatched.InsertAll, given, batches, memory);
-        case TABLE_INSERT_MODE_UPDATE ->
-            merge(entry, base, WhenNotMatched.DoNothing, given, batches, memory);
-        case UNRECOGNIZED -> throw ReelhouseException.invalid("The insert mode is unknown");
+        case APPEND -> insert(entry, mode, session, schema, batches, held);
+        case OVERWRITE -> insert(entry, mode, session, overwritten(schema, given), batches, held);
+        case UPSERT, UPDATE -> merge(entry, mode, schema, given, batches, held);
       }
     }
-  }
-
-  private Base base(StoredTable table) {
-    if (table.head() instanceof StoredTable.Head(long version, Schema schema)) {
-      return new Base(table, schema, version, Tables.FILE_FORMAT);
-    }
-    return lance.call(
-        table.location(),
-        () -> {
-          try (Dataset dataset = lance.open(table)) {
-            Schema schema = Schemas.forNewTable(Lance.schema(table, dataset));
-            return new Base(table, schema, dataset.version(), dataset.getLanceFileFormatVersion());
-          }
-        });
   }
 
   /** An overwrite with the table's columns keeps its schema, key included. Others replace it. */
@@ -120,149 +100,128 @@ final class TableWrites {
 
   private void insert(
       Entry entry,
-      Base base,
-      WriteMode mode,
+      Mode mode,
+      LanceSession session,
       Schema schema,
       Iterator<Batch> batches,
-      WriteBudget.Share memory) {
-    Location location = base.table().location();
-    List<FragmentMetadata> fragments = new ArrayList<>();
+      Reservation held) {
+    boolean overwrites = mode == Mode.OVERWRITE;
+    byte[] encoded = Ipc.writeSchema(schema);
+    List<LanceCall.StagedFiles> staged = new ArrayList<>();
+    Consumer<Batch> stage =
+        rows ->
+            staged.add(
+                session.call(at -> new LanceCall.Stage(at, encoded, overwrites), List.of(rows)));
+    List<Batch> last = new ArrayList<>();
     try {
-      collect(
-          new IncomingRows(schema, true),
-          batches,
-          memory::resize,
-          rows -> fragments.addAll(lance.call(location, () -> writeFragments(base, mode, rows))));
-      TableFiles.sync(location, TableFiles.of(fragments));
+      IncomingRows rows = new IncomingRows(schema, true);
+      collect(rows, batches, bytes -> hold(held, bytes), stage);
+      Consumer<Batch> rest = rows.byteSize() > UNSTAGED_BYTES ? stage : last::add;
+      Optional.of(rows.take()).filter(batch -> batch.rows() > 0).ifPresent(rest);
     } catch (RuntimeException e) {
-      TableFiles.of(fragments).forEach(file -> storage.delete(location.resolve(file)));
+      session.deleteWrittenFiles();
       throw e;
     }
-    if (fragments.isEmpty() && mode == WriteMode.APPEND) {
-      return;
-    }
-    commits.commit(
-        entry.storageId(),
-        (table, dataset) -> {
-          if (mode == WriteMode.APPEND) {
-            return new Committed(
-                Operations.append(
-                    dataset, fragments, on -> checkSchemaIsUnchanged(base, table, on)),
-                Set.of());
-          }
-          if (table.isManaged()) {
-            store.replaceSchema(table.storageId(), schema);
-          }
-          return new Committed(overwrite(dataset, schema, fragments), Set.of());
-        },
-        () -> catalog.touchTable(entry));
-  }
-
-  /** Passes on the rows in batches of a fragment's size, and reports the bytes held meanwhile. */
-  private static void collect(
-      IncomingRows rows, Iterator<Batch> batches, LongConsumer held, Consumer<Batch> sink) {
-    while (batches.hasNext()) {
-      rows.add(batches.next());
-      held.accept(rows.byteSize());
-      if (rows.byteSize() >= FRAGMENT_BYTES || !batches.hasNext()) {
-        Batch full = rows.take();
-        if (full.rows() > 0) {
-          sink.accept(full);
-        }
-      }
-    }
-  }
-
-  private List<FragmentMetadata> writeFragments(Base base, WriteMode mode, Batch rows)
-      throws Exception {
-    Location location = base.table().location();
-    return lance.withStream(
-        rows.schema(),
-        List.of(rows),
-        stream ->
-            Fragment.write()
-                .datasetUri(Lance.uri(location))
-                .storageOptions(lance.options(location))
-                .dataStorageVersion(base.fileFormat())
-                // To append, Lance opens the table for its field ids. Ours are the default ones.
-                .mode(base.table().isManaged() ? WriteMode.CREATE : mode)
-                .data(stream)
-                .execute());
-  }
-
-  private long overwrite(Dataset dataset, Schema schema, List<FragmentMetadata> fragments)
-      throws IOException {
-    try (ArrowReader reader = new BatchStream(schema, List.of(), lance.allocator());
-        ArrowSchema exported = ArrowSchema.allocateNew(lance.allocator())) {
-      Data.exportSchema(
-          lance.allocator(), reader.getVectorSchemaRoot().getSchema(), reader, exported);
-      // Lance's own export of the schema cannot describe a dictionary.
-      return Operations.commit(
-          dataset,
-          new Overwrite(fragments, schema, null) {
-            @Override
-            public long exportSchema(BufferAllocator allocator) {
-              return exported.memoryAddress();
-            }
-          });
+    if (overwrites || !staged.isEmpty() || !last.isEmpty()) {
+      commit(
+          entry,
+          mode,
+          (at, id) -> new LanceCall.Insert(at, id, encoded, overwrites, staged),
+          last,
+          session.writtenFiles());
     }
   }
 
   private void merge(
       Entry entry,
-      Base base,
-      WhenNotMatched others,
+      Mode mode,
+      Schema table,
       Schema given,
       Iterator<Batch> batches,
-      WriteBudget.Share memory) {
-    List<String> key = Schemas.key(base.schema());
-    Schema schema = mergedColumns(base.schema(), given, key, others);
+      Reservation held) {
+    boolean upserts = mode == Mode.UPSERT;
+    List<String> key = Schemas.key(table);
+    IncomingRows rows = new IncomingRows(mergedColumns(table, given, key, upserts), false);
     List<Batch> collected = new ArrayList<>();
     AtomicLong collectedBytes = new AtomicLong();
-    AtomicLong pendingBytes = new AtomicLong();
-    collect(
-        new IncomingRows(schema, false),
-        batches,
-        bytes -> {
-          pendingBytes.set(bytes);
-          memory.resize(collectedBytes.get() + bytes);
-        },
-        rows -> {
-          collected.add(rows);
-          collectedBytes.addAndGet(pendingBytes.get());
+    Consumer<Batch> keep =
+        batch -> {
+          key.forEach(name -> checkKey(batch, name));
+          collected.add(batch);
+          collectedBytes.set(held.bytes());
           if (collected.stream().mapToLong(Batch::rows).sum() > MAX_MERGE_ROWS) {
             throw new ReelhouseException(
                 ErrorCode.LIMIT_EXCEEDED,
                 "An upsert or update may have " + MAX_MERGE_ROWS + " rows at most");
           }
-        });
-    if (collected.isEmpty()) {
-      return;
+        };
+    collect(rows, batches, bytes -> hold(held, collectedBytes.get() + bytes), keep);
+    Optional.of(rows.take()).filter(batch -> batch.rows() > 0).ifPresent(keep);
+    if (!collected.isEmpty()) {
+      byte[] encoded = Ipc.writeSchema(table);
+      commit(
+          entry,
+          mode,
+          (at, id) -> new LanceCall.Merge(at, id, encoded, upserts),
+          collected,
+          Map.of());
     }
-    List<Batch> unique = LastRowPerKey.of(collected, key);
-    MergeInsertParams merge =
-        new MergeInsertParams(key)
-            .withMatchedUpdateAll()
-            .withNotMatched(others)
-            .withSkipAutoCleanup(true);
+  }
+
+  private void commit(
+      Entry entry,
+      Mode mode,
+      TableCommits.CallFactory call,
+      List<Batch> rows,
+      Map<String, Integer> stagedFiles) {
+    String name = mode.name().toLowerCase(Locale.ROOT);
     commits.commit(
         entry.storageId(),
-        (table, dataset) -> {
-          checkSchemaIsUnchanged(base, table, dataset);
-          Set<String> before = TableFiles.of(Lance.fragments(dataset));
-          Dataset merged =
-              lance.withStream(schema, unique, rows -> dataset.mergeInsert(merge, rows).dataset());
-          try (merged) {
-            List<FragmentMetadata> after = Lance.fragments(merged);
-            return Committed.of(Operations.dropRepeats(merged, after), after, before);
-          }
-        },
+        new TableCommits.Change(name, call, rows, stagedFiles),
         () -> catalog.touchTable(entry));
+  }
+
+  /** Passes on each fragment's worth of rows and leaves the rest, and reports the bytes held. */
+  private static void collect(
+      IncomingRows rows, Iterator<Batch> batches, LongConsumer held, Consumer<Batch> sink) {
+    while (batches.hasNext()) {
+      Batch batch = batches.next();
+      rows.add(batch, 0, 0);
+      RowSizes.forEachRange(
+          batch,
+          COPY_BYTES,
+          (from, to) -> {
+            held.accept(
+                rows.byteSize() + Ipc.checked(() -> RowSizes.decodedBytes(batch, from, to)));
+            rows.add(batch, from, to);
+            held.accept(rows.byteSize());
+            if (rows.byteSize() >= FRAGMENT_BYTES) {
+              sink.accept(rows.take());
+            }
+          });
+    }
+  }
+
+  private void hold(Reservation held, long bytes) {
+    if (bytes > memory.limitBytes()) {
+      throw new ReelhouseException(
+          ErrorCode.LIMIT_EXCEEDED,
+          ("One row, or one upsert or update, may hold %d MiB; split the write or raise"
+                  + " reelhouse.tables.write-memory")
+              .formatted(memory.limitBytes() >> 20));
+    }
+    held.resize(bytes);
+  }
+
+  private static void checkKey(Batch batch, String name) {
+    if (Objects.requireNonNull(batch.find(name)).nullCount() > 0) {
+      throw ReelhouseException.invalid("The key column '" + name + "' holds a null");
+    }
   }
 
   /** The table's columns that a merge writes: those given, and those that it cannot do without. */
   private static Schema mergedColumns(
-      Schema table, Schema given, List<String> key, WhenNotMatched others) {
+      Schema table, Schema given, List<String> key, boolean addsRows) {
     if (key.isEmpty()) {
       throw ReelhouseException.invalid(
           "An upsert or update needs a key: a column with the metadata %s=true"
@@ -270,30 +229,10 @@ final class TableWrites {
     }
     Set<String> names = new HashSet<>(key);
     given.getFields().forEach(field -> names.add(field.getName()));
-    boolean addsRows = others == WhenNotMatched.InsertAll;
     return new Schema(
         table.getFields().stream()
             .filter(field -> names.contains(field.getName()) || (addsRows && !field.isNullable()))
             .toList(),
         table.getCustomMetadata());
-  }
-
-  private static void checkSchemaIsUnchanged(Base base, StoredTable table, Dataset dataset)
-      throws Exception {
-    if (dataset.version() == base.version()) {
-      return;
-    }
-    boolean same = Lance.schema(table, dataset).equals(base.schema());
-    if (same && !table.isManaged()) {
-      // Another program may have dropped and added a column, which gives it a new id.
-      try (Dataset before = dataset.checkoutVersion(base.version())) {
-        same = before.getLanceSchema().toString().equals(dataset.getLanceSchema().toString());
-      }
-    }
-    if (!same) {
-      throw new ReelhouseException(
-          ErrorCode.CONFLICT,
-          "The table's schema changed during the write, so nothing was written");
-    }
   }
 }

@@ -2,45 +2,36 @@ package dev.reelhouse.catalog.tables;
 
 import dev.reelhouse.catalog.entries.Catalog;
 import dev.reelhouse.catalog.entries.Entry;
+import dev.reelhouse.catalog.tables.layout.Schemas;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.RandomIds;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.service.CallerRoots;
 import dev.reelhouse.storage.AllowedRoots;
 import dev.reelhouse.storage.Location;
-import java.util.List;
-import java.util.Set;
 import java.util.regex.Pattern;
 import org.apache.arrow.vector.types.pojo.Schema;
-import org.lance.Dataset;
-import org.lance.WriteParams.WriteMode;
 import org.springframework.stereotype.Component;
 
 /** Creates tables, and adopts those that exist. */
 @Component
 final class Tables {
-  /** The version of Lance's file format in new tables: the first that holds maps. */
-  static final String FILE_FORMAT = "2.2";
-
   private static final Pattern MANAGED_NAME = Pattern.compile("/[0-9a-f]{16}\\.lance(/.*)?");
 
   private final Catalog catalog;
   private final TableStore store;
-  private final TableScans scans;
-  private final Lance lance;
+  private final LanceSessions lance;
   private final AllowedRoots roots;
   private final CallerRoots callerRoots;
 
   Tables(
       Catalog catalog,
       TableStore store,
-      TableScans scans,
-      Lance lance,
+      LanceSessions lance,
       AllowedRoots roots,
       CallerRoots callerRoots) {
     this.catalog = catalog;
     this.store = store;
-    this.scans = scans;
     this.lance = lance;
     this.roots = roots;
     this.callerRoots = callerRoots;
@@ -67,7 +58,7 @@ final class Tables {
   Entry register(String name, Location asked) {
     catalog.checkNameIsFree(name);
     Location location = checkForeign(asked);
-    scans.schema(new StoredTable(0, location, null));
+    lance.open(new StoredTable(0, location, null)).schema();
     return addForeign(name, location);
   }
 
@@ -89,26 +80,8 @@ final class Tables {
   }
 
   private void createDataset(Location location, Schema schema) {
-    lance.call(
-        location,
-        () -> {
-          Dataset created =
-              lance.withStream(
-                  schema,
-                  List.of(),
-                  stream ->
-                      Dataset.write()
-                          .allocator(lance.allocator())
-                          .uri(Lance.uri(location))
-                          .storageOptions(lance.options(location))
-                          .mode(WriteMode.CREATE)
-                          .dataStorageVersion(FILE_FORMAT)
-                          .stream(stream)
-                          .execute());
-          created.close();
-          TableFiles.syncVersion(location, 1, Set.of());
-          TableFiles.syncParents(location);
-          return location;
-        });
+    lance.create(location, schema);
+    TableFiles.syncVersions(location, 1, 1);
+    TableFiles.syncParents(location);
   }
 }

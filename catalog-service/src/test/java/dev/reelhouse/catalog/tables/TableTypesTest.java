@@ -48,6 +48,7 @@ class TableTypesTest {
   static Stream<Field> storable() {
     return Stream.of(
         VECTOR,
+        nested("texts", new ArrowType.FixedSizeList(2), TEXT),
         Fields.list("points", VECTOR),
         Fields.list("lists", Fields.list("inner", TEXT)),
         Fields.dictionary("label", Fields.UTF8),
@@ -61,7 +62,6 @@ class TableTypesTest {
     return Stream.of(
         nested("union", new ArrowType.Union(UnionMode.Dense, new int[] {0}), FLOAT),
         nested("empty", ArrowType.Struct.INSTANCE),
-        nested("texts", new ArrowType.FixedSizeList(2), TEXT),
         Fields.optional("short time", new ArrowType.Time(TimeUnit.NANOSECOND, 32)),
         Fields.optional("a.b", Fields.BOOL),
         Fields.optional("_rowid", Fields.BOOL),

@@ -22,6 +22,7 @@ import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.catalog.TestCatalog;
 import dev.reelhouse.catalog.entries.Entries;
 import dev.reelhouse.catalog.entries.Entry;
+import dev.reelhouse.catalog.tables.layout.Schemas;
 import dev.reelhouse.common.Workers;
 import dev.reelhouse.proto.cloud.EntryFilter;
 import dev.reelhouse.proto.cloud.TableInsertMode;
@@ -45,7 +46,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
-import org.lance.Dataset;
 
 class TableWritesTest {
   private static final String EVERY_KIND = "dev.reelhouse.catalog.tables.TestTable#ofEveryKind";
@@ -85,7 +85,6 @@ class TableWritesTest {
           .containsExactlyInAnyOrderElementsOf(model.values());
     }
     assertThat(table.schema().getFields()).isEqualTo(SCHEMA.getFields());
-    assertThat(table.catalog().bean(Lance.class).allocator().getAllocatedMemory()).isZero();
   }
 
   @ParameterizedTest
@@ -219,7 +218,7 @@ class TableWritesTest {
                 table
                     .catalog()
                     .bean(TableWrites.class)
-                    .write(entry, TABLE_INSERT_MODE_APPEND, SCHEMA, slowStream))
+                    .write(entry, TableWrites.Mode.APPEND, SCHEMA, slowStream))
         .hasMessageContaining("schema changed");
     assertThat(table.schema().getFields()).containsExactly(TEXT);
     assertThat(table.rows()).containsExactly(row("only"));
@@ -234,7 +233,9 @@ class TableWritesTest {
         List<Object> published = table.firstColumn();
         long version = table.stored().head().version();
         table.write(TABLE_INSERT_MODE_APPEND, keys(-1));
-        catalog.bean(TableStore.class).advance(table.stored().storageId(), version);
+        catalog
+            .bean(TableStore.class)
+            .publish(table.stored().storageId(), new StoredTable.Head(version, SCHEMA), "");
         assertThat(table.firstColumn()).isEqualTo(published);
         table.write(next, keys(version));
         assertThat(table.firstColumn())
@@ -253,19 +254,6 @@ class TableWritesTest {
     assertThat(table.firstColumn()).containsExactly(1L);
     table.write(TABLE_INSERT_MODE_APPEND, keys(2));
     assertThat(table.firstColumn()).containsExactly(1L, 2L);
-  }
-
-  @Test
-  void aForeignTableWhoseColumnsWereChangedElsewhereTakesRows() throws IOException {
-    TestTable table = TestTable.at(TestCatalog.onDisk(), TestTable.newLocalUrl(), SCHEMA);
-    table.write(TABLE_INSERT_MODE_APPEND, keys(1));
-    try (Dataset dataset = table.catalog().bean(Lance.class).open(table.stored())) {
-      dataset.dropColumns(List.of("`some text`"));
-    }
-    table.write(TABLE_INSERT_MODE_APPEND, batch(List.of(KEY, SCORE), List.of(row(2L, 20L))));
-    assertThat(table.rows()).containsExactly(row(1L, 1L), row(2L, 20L));
-    table.write(TABLE_INSERT_MODE_OVERWRITE, batch(List.of(KEY, SCORE), List.of(row(3L, 30L))));
-    assertThat(table.rows()).containsExactly(row(3L, 30L));
   }
 
   private static TestTable withRow1() {

@@ -1,5 +1,7 @@
 package dev.reelhouse.catalog.tables;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import com.google.protobuf.Any;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.BatchBuilder;
@@ -7,7 +9,9 @@ import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.catalog.TestCatalog;
 import dev.reelhouse.catalog.entries.Entries;
+import dev.reelhouse.catalog.tables.layout.Schemas;
 import dev.reelhouse.proto.catalog.CatalogServiceGrpc;
+import dev.reelhouse.proto.catalog.MaintainTablesCall;
 import dev.reelhouse.proto.catalog.WriteTableCall;
 import dev.reelhouse.proto.cloud.CreateTableEntryRequest;
 import dev.reelhouse.proto.cloud.GetTableSchemaRequest;
@@ -19,6 +23,7 @@ import dev.reelhouse.proto.cloud.TableInsertMode;
 import dev.reelhouse.proto.cloud.WriteTableRequest;
 import dev.reelhouse.proto.cloud.WriteTableResponse;
 import dev.reelhouse.proto.common.EntryId;
+import dev.reelhouse.proto.versions.MaintainRequest;
 import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.testing.TestS3;
@@ -157,6 +162,14 @@ record TestTable(TestCatalog catalog, TableEntry entry) {
     } catch (InterruptedException e) {
       throw new AssertionError(e);
     }
+  }
+
+  void compact() {
+    var call =
+        MaintainTablesCall.newBuilder()
+            .setTableId(id())
+            .setRequest(MaintainRequest.newBuilder().setCompact(true));
+    assertThat(catalog.stub.maintainTables(call.build()).getReport().getFailuresList()).isEmpty();
   }
 
   Schema schema() {

@@ -21,13 +21,14 @@ import picocli.CommandLine.Parameters;
 /** Shows a dataset's revisions and lineage. */
 @Command(
     name = "log",
-    description = "List a dataset's revisions, newest first, and its lineage.",
+    description =
+        "List a dataset's revisions, newest first, and its lineage; or a table's versions.",
     footer = {"  reelhouse log episodes", "  reelhouse log episodes --limit 1000 --json"})
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 public final class LogCommand implements Runnable {
   @Mixin ClientOptions options;
 
-  @Parameters(paramLabel = "DATASET")
+  @Parameters(paramLabel = "ENTRY")
   String dataset;
 
   @Option(
@@ -103,6 +104,13 @@ public final class LogCommand implements Runnable {
   }
 
   private static Map<String, @Nullable Object> describe(DatasetRevision revision) {
+    if (revision.hasRows()) {
+      return Output.row(
+          "revision", revision.getRevision(),
+          "time", Nanos.toInstant(Protos.nanos(revision.getTime())),
+          "change", revision.getChange().isEmpty() ? null : revision.getChange(),
+          "rows", revision.getRows());
+    }
     return Output.row(
         "revision", revision.getRevision(),
         "time", Nanos.toInstant(Protos.nanos(revision.getTime())),

@@ -12,13 +12,13 @@ import picocli.CommandLine.Parameters;
 /** Makes an old revision the head. */
 @Command(
     name = "restore",
-    description = "Make a new revision of a dataset that holds what an old one held.",
+    description = "Make a new revision of a dataset or table that holds what an old one held.",
     footer = "  reelhouse restore episodes 3")
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 public final class RestoreCommand implements Runnable {
   @Mixin ClientOptions options;
 
-  @Parameters(index = "0", paramLabel = "DATASET")
+  @Parameters(index = "0", paramLabel = "ENTRY")
   String dataset;
 
   @Parameters(index = "1", paramLabel = "REVISION")
@@ -35,6 +35,15 @@ public final class RestoreCommand implements Runnable {
                       .setDataset(dataset)
                       .setRevision(revision)
                       .build());
+      if (made.hasRows()) {
+        options
+            .output()
+            .result(
+                "Restored version %d as version %d. Rows: %d"
+                    .formatted(revision, made.getRevision(), made.getRows()),
+                Output.row("revision", made.getRevision(), "rows", made.getRows()));
+        return;
+      }
       options
           .output()
           .result(

@@ -9,6 +9,8 @@ import dev.reelhouse.rrd.schema.Sorbet;
 import dev.reelhouse.service.InternalChannels;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
+import java.util.List;
+import java.util.Map;
 import java.util.function.BiConsumer;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
@@ -39,7 +41,7 @@ final class Listing {
       try {
         if (entry.getEntryKind() == EntryKind.ENTRY_KIND_TABLE) {
           ObjectNode query = Command.JSON.createObjectNode().put("table", entry.getName());
-          queries.accept(query, feeds.table(new Command(query)).schema());
+          queries.accept(query, tableSchema(query));
         } else {
           addDataset(entry.getName(), queries);
         }
@@ -49,6 +51,20 @@ final class Listing {
           throw e;
         }
       }
+    }
+  }
+
+  /** A table that cannot be read is listed without columns, and its metadata says why. */
+  private Schema tableSchema(ObjectNode query) {
+    try {
+      return feeds.table(new Command(query)).schema();
+    } catch (StatusRuntimeException e) {
+      Status status = e.getStatus();
+      if (status.getCode() == Status.Code.NOT_FOUND || status.getCode() == Status.Code.CANCELLED) {
+        throw e;
+      }
+      return new Schema(
+          List.of(), Map.of("reelhouse:error", String.valueOf(status.getDescription())));
     }
   }
 

@@ -4,6 +4,9 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.gateway.access.AuditLog;
 import dev.reelhouse.gateway.entries.Entries;
 import dev.reelhouse.proto.catalog.CatalogServiceGrpc;
+import dev.reelhouse.proto.catalog.ResolvedEntry;
+import dev.reelhouse.proto.catalog.RestoreTableCall;
+import dev.reelhouse.proto.catalog.TableHistoryCall;
 import dev.reelhouse.proto.common.DatasetHandle;
 import dev.reelhouse.proto.registry.DiffCall;
 import dev.reelhouse.proto.registry.HistoryCall;
@@ -68,12 +71,17 @@ final class HistoryRpcs implements VersionEndpoints {
   }
 
   private DatasetHistory history(GetHistoryRequest request) {
+    ResolvedEntry entry = entries.resolve(VersionProtocol.named(request.getDataset()));
+    if (!entry.hasHandle()) {
+      return catalog.getTableHistory(
+          TableHistoryCall.newBuilder()
+              .setTableId(entry.getDetails().getId())
+              .setRequest(request)
+              .build());
+    }
     StoredHistory stored =
         registry.getHistory(
-            HistoryCall.newBuilder()
-                .setEntry(handle(request.getDataset()))
-                .setRequest(request)
-                .build());
+            HistoryCall.newBuilder().setEntry(entry.getHandle()).setRequest(request).build());
     DatasetHistory.Builder history = stored.getHistory().toBuilder();
     for (StoredLink ancestor : stored.getAncestorsList()) {
       ForkLink link = ancestor.getLink();
@@ -108,9 +116,17 @@ final class HistoryRpcs implements VersionEndpoints {
       throw ReelhouseException.invalid("revision is missing");
     }
     AuditLog.note("revision", request.getRevision());
+    ResolvedEntry entry = entries.resolve(VersionProtocol.named(request.getDataset()));
+    if (!entry.hasHandle()) {
+      return catalog.restoreTable(
+          RestoreTableCall.newBuilder()
+              .setTableId(entry.getDetails().getId())
+              .setVersion(request.getRevision())
+              .build());
+    }
     return registry.restore(
         RestoreCall.newBuilder()
-            .setEntry(handle(request.getDataset()))
+            .setEntry(entry.getHandle())
             .setRevision(request.getRevision())
             .build());
   }

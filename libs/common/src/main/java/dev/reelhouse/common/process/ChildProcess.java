@@ -57,6 +57,7 @@ public final class ChildProcess implements AutoCloseable {
     private final Program program;
     private final List<String> arguments = new ArrayList<>();
     private final Map<String, String> environment = new HashMap<>();
+    private final List<String> hiddenVariables = new ArrayList<>();
     private @Nullable Path directory;
     private @Nullable Duration timeLimit;
     private long memoryLimitBytes = Long.MAX_VALUE;
@@ -81,6 +82,12 @@ public final class ChildProcess implements AutoCloseable {
 
     public Builder environment(String name, String value) {
       environment.put(name, value);
+      return this;
+    }
+
+    /** Keeps variables of this process from the child. */
+    public Builder withoutEnvironment(String... names) {
+      hiddenVariables.addAll(List.of(names));
       return this;
     }
 
@@ -148,6 +155,7 @@ public final class ChildProcess implements AutoCloseable {
       command.addAll(arguments);
       ProcessBuilder builder = new ProcessBuilder(Reaper.inOwnGroup(command));
       builder.environment().keySet().removeIf(PRIVATE_VARIABLE.asMatchPredicate());
+      hiddenVariables.forEach(builder.environment()::remove);
       builder.environment().putAll(environment);
       builder.directory(directory == null ? null : directory.toFile());
       try {

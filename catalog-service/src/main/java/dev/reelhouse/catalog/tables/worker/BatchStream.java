@@ -1,15 +1,19 @@
-package dev.reelhouse.catalog.tables;
+package dev.reelhouse.catalog.tables.worker;
 
 import com.google.common.collect.Iterables;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Ipc;
+import dev.reelhouse.catalog.tables.layout.Schemas;
 import java.nio.ByteBuffer;
 import java.nio.channels.ReadableByteChannel;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Objects;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.ipc.ArrowStreamReader;
+import org.apache.arrow.vector.ipc.message.ArrowDictionaryBatch;
 import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
 import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.Schema;
@@ -36,6 +40,18 @@ final class BatchStream extends ArrowStreamReader {
     super.loadRecordBatch(batch);
   }
 
+  /** Lance fails on a dictionary without values, so such a one gets a null. */
+  @Override
+  protected void loadDictionary(ArrowDictionaryBatch batch) {
+    FieldVector values =
+        Objects.requireNonNull(dictionaries.get(batch.getDictionaryId())).getVector();
+    super.loadDictionary(batch);
+    if (values.getValueCount() == 0) {
+      values.allocateNew();
+      values.setValueCount(1);
+    }
+  }
+
   private ArrowBuf aligned(ArrowBuf buffer) {
     if (buffer.memoryAddress() % DECIMAL_ALIGNMENT == 0 || buffer.capacity() == 0) {
       return buffer;
@@ -53,7 +69,7 @@ final class BatchStream extends ArrowStreamReader {
     private ByteBuffer current;
 
     Pieces(Schema schema, List<Batch> batches) {
-      current = ByteBuffer.wrap(Ipc.header(LanceTypes.forLance(schema)));
+      current = ByteBuffer.wrap(Ipc.header(schema));
       rest = Iterables.concat(Iterables.transform(batches, Ipc::pieces)).iterator();
     }
 

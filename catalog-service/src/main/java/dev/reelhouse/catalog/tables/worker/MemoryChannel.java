@@ -1,4 +1,4 @@
-package dev.reelhouse.catalog.tables;
+package dev.reelhouse.catalog.tables.worker;
 
 import java.nio.channels.Channel;
 

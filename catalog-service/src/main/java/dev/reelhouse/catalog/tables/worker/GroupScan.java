@@ -1,0 +1,115 @@
+package dev.reelhouse.catalog.tables.worker;
+
+import dev.reelhouse.arrow.Batch;
+import dev.reelhouse.arrow.Ipc;
+import dev.reelhouse.catalog.tables.layout.RowCopier;
+import dev.reelhouse.catalog.tables.layout.RowSizes;
+import dev.reelhouse.catalog.tables.layout.Schemas;
+import dev.reelhouse.catalog.tables.layout.StorageLayout;
+import dev.reelhouse.common.ErrorCode;
+import dev.reelhouse.common.ReelhouseException;
+import java.io.IOException;
+import java.util.List;
+import org.apache.arrow.vector.VectorUnloader;
+import org.apache.arrow.vector.ipc.ArrowReader;
+import org.apache.arrow.vector.ipc.ArrowStreamWriter;
+import org.apache.arrow.vector.ipc.WriteChannel;
+import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
+import org.apache.arrow.vector.ipc.message.IpcOption;
+import org.apache.arrow.vector.ipc.message.MessageSerializer;
+import org.apache.arrow.vector.types.pojo.Schema;
+import org.jspecify.annotations.Nullable;
+import org.lance.FragmentMetadata;
+import org.lance.ipc.ScanOptions;
+
+/** Sends one group of fragments to the catalog, under the schema that the table was given. */
+final class GroupScan {
+  /** Go and Rust clients take 4 MiB. The rest is for the messages around a batch. */
+  private static final int MAX_BYTES = (4 << 20) - (64 << 10);
+
+  private static final int END_OF_STREAM_BYTES = 8;
+
+  private final WorkerConnection catalog;
+  private final Schema schema;
+  private final byte[] header;
+  private final long maxRowBytes;
+  private final boolean needsNoConversion;
+
+  /** Batches stay this short after one had more labels than a dictionary's index can count. */
+  private int maxRows = Integer.MAX_VALUE;
+
+  private GroupScan(OpenTable table) throws Exception {
+    catalog = table.catalog();
+    schema = Schemas.forClients(table.givenSchema());
+    header = Ipc.header(schema);
+    maxRowBytes = Math.max(MAX_BYTES - header.length, MAX_BYTES / 4);
+    needsNoConversion =
+        !StorageLayout.hasDictionaries(schema)
+            && StorageLayout.sameBuffers(table.stored().schema(), schema);
+  }
+
+  static int run(OpenTable table, LanceCall.Scan call) throws Exception {
+    List<List<FragmentMetadata>> groups = FragmentReader.groups(table.fragments());
+    if (call.group() < groups.size()) {
+      GroupScan scan = new GroupScan(table);
+      FragmentReader.readNative(
+          table,
+          groups.get(call.group()),
+          new ScanOptions.Builder(),
+          call.sendsRows() ? scan::send : _ -> {});
+    }
+    return groups.size();
+  }
+
+  private void send(ArrowReader reader) throws IOException {
+    if (!needsNoConversion || !sendAsItIs(reader)) {
+      Batch batch = NativeRows.copy(reader);
+      RowSizes.forEachRange(batch, maxRowBytes / 2, (from, to) -> sendConverted(batch, from, to));
+    }
+  }
+
+  private boolean sendAsItIs(ArrowReader reader) throws IOException {
+    try (ArrowRecordBatch batch =
+        new VectorUnloader(reader.getVectorSchemaRoot()).getRecordBatch()) {
+      int metadataBytes = MessageSerializer.serializeMetadata(batch, IpcOption.DEFAULT).remaining();
+      // A message starts with 8 bytes, and is padded to a multiple of 8.
+      long bytes = 8 + Math.ceilDiv(metadataBytes, 8) * 8L + batch.computeBodyLength();
+      if (bytes > maxRowBytes) {
+        return false;
+      }
+      WriteChannel out =
+          new WriteChannel(catalog.startRows(header.length + bytes + END_OF_STREAM_BYTES));
+      out.write(header);
+      MessageSerializer.serialize(out, batch);
+      ArrowStreamWriter.writeEndOfStream(out, IpcOption.DEFAULT);
+      return true;
+    }
+  }
+
+  private void sendConverted(Batch batch, int from, int to) {
+    while (from < to) {
+      int rows = Math.min(maxRows, to - from);
+      byte[] stream = encode(batch, from, from + rows);
+      if (stream == null) {
+        maxRows = rows / 2;
+      } else {
+        catalog.send(new LanceReply.RowBatch(stream));
+        from += rows;
+        maxRows = (int) Math.min(Integer.MAX_VALUE, maxRows + maxRows / 8L + 1);
+      }
+    }
+  }
+
+  /** Null if the rows are too many for one batch. */
+  private byte @Nullable [] encode(Batch batch, int from, int to) {
+    try {
+      byte[] stream = Ipc.write(header, RowCopier.convert(batch, from, to, schema));
+      return stream.length - header.length <= maxRowBytes || to - from == 1 ? stream : null;
+    } catch (ReelhouseException e) {
+      if (e.code() == ErrorCode.LIMIT_EXCEEDED && to - from > 1) {
+        return null;
+      }
+      throw e;
+    }
+  }
+}
