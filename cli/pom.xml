@@ -39,6 +39,13 @@
     <dependency>
       <groupId>io.grpc</groupId>
       <artifactId>grpc-okhttp</artifactId>
+      <exclusions>
+        <!-- An older copy of okio-jvm, which OkHttp brings. -->
+        <exclusion>
+          <groupId>com.squareup.okio</groupId>
+          <artifactId>okio</artifactId>
+        </exclusion>
+      </exclusions>
       <version>1.84.0</version>
     </dependency>
     <dependency>

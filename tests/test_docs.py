@@ -22,6 +22,7 @@ RUNNABLE = {
     "docs/search.md": [0],
     "docs/versions.md": [0],
     "docs/tables.md": [0],
+    "docs/sources.md": [0, 1],
     "docs/collections.md": [0],
 }
 
@@ -49,7 +50,7 @@ def test_the_commands_and_snippets_work(tmp_path, monkeypatch):
                     env = {**os.environ, "REELHOUSE_URL": server.url}
                     run = subprocess.run(["sh", "-ec", text], env=env, capture_output=True, text=True)
                     assert run.returncode == 0, f"{page}: {run.stderr}"
-                    assert "episode_" in run.stdout, page
+                    assert re.search("episode_|pick_demo-|registered 5", run.stdout), page
             if page == "README.md":
                 assert len(names["rows"]) == 480
         assert client.get_table("scores").reader().count() == 3

@@ -6,6 +6,7 @@ import shutil
 from contextlib import closing
 from datetime import timedelta
 from http.client import HTTPConnection
+from pathlib import Path
 
 import psutil
 import pytest
@@ -87,7 +88,7 @@ def test_rows_equal_those_of_the_stock_converter(solo_dataset, peer, name, tmp_p
             chunk_size=40 << 20,
             **extras,
         ),
-        "pick_demo": next(EXAMPLE_BAG.glob("*.mcap")),
+        "pick_demo": Path(shutil.copy(EXAMPLE_BAG / "pick_demo.mcap", tmp_path)),
     }
     assert files["large"].stat().st_size > 70 << 20
     for stem, file in files.items():
@@ -335,7 +336,7 @@ def test_a_converter_or_a_server_that_dies_leaves_nothing(tmp_path, name):
             server.kill()
         # As if it had died a step later, while it moved an upload into storage.
         moving = server.data_dir / "storage" / "uploads" / ".0123456789abcdef.tmp"
-        moving.parent.mkdir(exist_ok=True)
+        moving.parent.mkdir(parents=True)
         moving.touch()
         os.utime(moving, (0, 0))
         mode.write_text(":")

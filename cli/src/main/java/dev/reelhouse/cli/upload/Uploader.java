@@ -36,6 +36,7 @@ import java.util.stream.IntStream;
 /** Puts content into the server's uploads. Any number of threads may use it. */
 final class Uploader implements AutoCloseable {
   private static final int FILES_PER_PLAN = 1000;
+  private static final int MAX_SESSIONS = 2;
 
   /** How the server refuses a session that has expired, was aborted or has lost a part. */
   private static final Set<Status.Code> SESSION_OVER =
@@ -125,20 +126,25 @@ final class Uploader implements AutoCloseable {
 
   private void sendInParts(UploadContent content, String target, LongConsumer progress) {
     Optional<SavedSession> saved = SavedSession.load(target);
-    if (saved.isPresent()) {
+    for (int attempt = 1; ; attempt++) {
+      SavedSession session = saved.orElseGet(() -> begin(content, target));
       AtomicLong counted = new AtomicLong();
       try {
-        finish(content, saved.get(), progress.andThen(counted::addAndGet));
+        finish(content, session, progress.andThen(counted::addAndGet));
         return;
       } catch (StatusRuntimeException e) {
-        if (!SESSION_OVER.contains(e.getStatus().getCode())) {
+        if (attempt == MAX_SESSIONS || !SESSION_OVER.contains(e.getStatus().getCode())) {
           throw e;
         }
         progress.accept(-counted.get());
+        saved = Optional.empty();
       }
     }
+  }
+
+  private SavedSession begin(UploadContent content, String target) {
     AccessGrant grant = retrying(() -> grant(content, UploadMethod.UPLOAD_METHOD_MULTIPART));
-    finish(content, SavedSession.begin(target, grant.getMultipartSession()), progress);
+    return SavedSession.begin(target, grant.getMultipartSession());
   }
 
   private void finish(UploadContent content, SavedSession session, LongConsumer progress) {
