@@ -1,15 +1,22 @@
 """Tokens from `reelhouse token`, sent by the stock SDK to `serve --auth`."""
 
 import json
+import re
 import subprocess
 import sys
 import time
 from contextlib import suppress
 
 import grpc
+import httpx
 import pyarrow as pa
 import pytest
+from google.protobuf.descriptor import FieldDescriptor
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
+    ProtoReflectionDescriptorDatabase as ServerReflection,
+)
 from rerun.catalog import NotFoundError
+from rerun.experimental.spans import Curation, SpanTable
 
 from checks import arrow, fetch, plan_everything, raises_status, speeds, unique_name
 from harness import FIXTURES, Reelhouse, wait_until
@@ -245,6 +252,80 @@ def test_other_peoples_tasks_are_unknown(admin, team, secret, files):
     assert "/secret/b.rrd" not in seen(team, "QueryTasksOnCompletion", ids=ids, timeout={"seconds": 1})
     assert "/secret/b.rrd" not in seen(team, "QueryTasks", ids=ids)
     assert "/secret/b.rrd" not in seen(team, "QueryTasks")
+
+
+def test_no_reply_to_a_limited_token_names_what_lies_outside_its_reach(secured, admin, team, secret, files):
+    shared = admin.client.create_dataset("team_walked")
+    shared.register([write_episode(files / "team" / "walked.rrd", "a")]).wait()
+    (files / "secret" / "watched").mkdir()
+    (files / "secret" / "broken.rrd").write_text("no recording")
+    with suppress(ValueError):
+        shared.register([(files / "secret" / "broken.rrd").as_uri()]).wait()
+    admin.versions.call("AddWatch", dataset=shared.name, prefix=(files / "secret" / "watched").as_uri())
+    admin.versions.call("ForkDataset", source={"dataset": shared.name}, name="secret_walked")
+    colleague = User(secured, "colleague", "read-write", "--entries", "team_*", "--sources", files)
+    with suppress(ValueError):
+        colleague.client.get_dataset(shared.name).register(
+            [(files / "secret" / "broken.rrd").as_uri()]
+        ).wait()
+    assert "secret" in str(admin.versions.call("ListWatches", dataset=shared.name))
+
+    answered = set()
+    for name in ServerReflection(team.raw.channel).get_services():
+        if name.startswith("grpc."):
+            continue
+        client = team.service(name)
+        client.timeout_seconds = 20
+        for method in client.service.methods:
+            if method.client_streaming or re.match("Delete|WatchEvents|QueryTasksOn", method.name):
+                continue
+            fields = {"dataset": shared.name, "limit": 100}
+            kinds = {"dataset": FieldDescriptor.TYPE_STRING, "limit": FieldDescriptor.TYPE_UINT32}
+            named = {f.name: fields[f.name] for f in method.input_type.fields if kinds.get(f.name) == f.type}
+            try:
+                replies = list(client.stream(method.name, shared.id, **named))
+                answered.add(method.name)
+            except grpc.RpcError as error:
+                assert "secret" not in error.details(), method.name  # noqa: PT017
+                continue
+            for reply in replies:
+                assert b"secret" not in reply.SerializeToString(), method.name
+    assert {"ListTasks", "ListWatches", "GetHistory", "FindEntries", "ListFlights"} < answered
+    assert "secret" not in str(team.raw.table("QueryTasks").to_pylist())
+    for name in ("secret_walked", shared.name):
+        admin.client.get_dataset(name).delete()
+
+
+def test_a_limited_token_finds_only_the_chroma_databases_in_its_reach(secured, admin, team):
+    def call(user, path, **body):
+        url, headers = f"{secured.http_url}/api/v2/tenants{path}", {"x-chroma-token": user.token}
+        return httpx.request("POST" if body else "GET", url, json=body or None, headers=headers, timeout=60)
+
+    for path, name in [("", "secret"), *(("/default_tenant/databases", n) for n in ("secret", "shared"))]:
+        call(admin, path, name=name).raise_for_status()
+    call(admin, "/default_tenant/databases/shared/collections", name="team_notes").raise_for_status()
+
+    listed = {database["name"] for database in call(team, "/default_tenant/databases").json()}
+    assert listed == {"default_database", "recordings", "shared"}
+    for path in ("/{}", "/{}/databases", "/default_tenant/databases/{}/collections"):
+        hidden, missing = (call(team, path.format(name)) for name in ("secret", "absent"))
+        assert (hidden.status_code, hidden.text.replace("secret", "absent")) == (404, missing.text)
+
+
+def test_a_limited_token_makes_the_spans_and_curations_of_its_own_datasets(admin, team, own, secret, files):
+    own.register([write_episode(files / "team" / f"{own.name}.rrd", "a")]).wait()
+    SpanTable.create(own, "frame").append(segment_id="a", start=0, end=1)
+    Curation.save(own, Curation.from_source(own, index="frame").to_arrow(), tag="v1")
+    assert team.client.get_table(f"spans.dataset_{own.id}".lower()).reader().count() == 1
+
+    SpanTable.create(secret, "frame")
+    with pytest.raises(LookupError):
+        team.client.get_table(f"spans.dataset_{secret.id}".lower())
+    with pytest.raises(PermissionError):
+        team.client.create_table(f"curation_{secret.id}_{'0' * 64}".lower(), SCHEMA)
+    for name in admin.client.table_names():
+        if name.startswith(("spans.", "curation_")):
+            admin.client.get_table(name).delete()
 
 
 def test_events_tell_only_of_its_own_entries(admin, team, name):

@@ -63,7 +63,8 @@ public final class Catalog {
 
   /** Creates a table's entry, and runs {@code alongside} in the same transaction. */
   public Entry createTable(long storageId, String name, Runnable alongside) {
-    Entry table = new Entry(storageId, Tuid.next(), Names.checkNew(name), Kind.TABLE, now());
+    Entry table =
+        new Entry(storageId, Tuid.next(), entries.checkNewTableName(name), Kind.TABLE, now());
     Entry blueprints = table.newHidden(Kind.BLUEPRINT_DATASET, now());
     table.linkBlueprints(blueprints);
     return create(table, List.of(blueprints), alongside);
@@ -73,7 +74,7 @@ public final class Catalog {
    * Fails as creating an entry of that name would, for callers that have costly work to do first.
    */
   public void checkNameIsFree(String name) {
-    if (repository.findByName(Names.checkNew(name)).isPresent()) {
+    if (repository.findByName(entries.checkNewTableName(name)).isPresent()) {
       throw Refusals.nameTaken(name);
     }
   }
@@ -102,7 +103,10 @@ public final class Catalog {
             if (entry.kind() != Kind.DATASET && entry.kind() != Kind.TABLE) {
               throw ReelhouseException.invalid("'" + entry.name() + "' cannot be renamed");
             }
-            entry.rename(Names.checkNew(name));
+            entry.rename(
+                entry.kind() == Kind.TABLE
+                    ? entries.checkNewTableName(name)
+                    : Names.checkNew(name));
             entry.touch(now());
           }
           return entry;

@@ -69,16 +69,45 @@ public final class Entries {
 
   /** The entry's own name, or its owner's if it is a hidden dataset. */
   String ownerName(Entry entry) {
-    Long owner = entry.owner();
-    return (owner == null ? entry : repository.findByStorageId(owner).orElseThrow(Entries::deleted))
-        .name();
+    return ownerOrSelf(entry).name();
   }
 
-  /** A hidden dataset is in scope when its owner is. */
+  private Entry ownerOrSelf(Entry entry) {
+    Long owner = entry.owner();
+    return owner == null ? entry : repository.findByStorageId(owner).orElseThrow(Entries::deleted);
+  }
+
+  /** A hidden dataset is in scope when its owner is, and a table of labels when its dataset is. */
   boolean isInScope(Entry entry) {
     Scope scope = Scope.current();
-    return !scope.isLimited()
-        || (entry.kind() != Kind.SYSTEM_TABLE && scope.covers(ownerName(entry)));
+    if (!scope.isLimited()) {
+      return true;
+    }
+    Entry owner = ownerOrSelf(entry);
+    return switch (owner.kind()) {
+      case SYSTEM_TABLE -> false;
+      // Callers may choose a dataset's id, so that of a deleted one must not open its labels.
+      case TABLE ->
+          scope.covers(owner.name())
+              || labelledDatasetInScope(owner.name())
+                  .filter(dataset -> dataset.createdAt() <= owner.createdAt())
+                  .isPresent();
+      default -> scope.covers(owner.name());
+    };
+  }
+
+  /** Checks a name that a caller wants to give to a table. */
+  String checkNewTableName(String name) {
+    return Scope.current().isLimited() && labelledDatasetInScope(name).isPresent()
+        ? name
+        : Names.checkNew(name);
+  }
+
+  private Optional<Entry> labelledDatasetInScope(String tableName) {
+    return LabelTables.datasetOf(tableName)
+        .flatMap(id -> repository.findEntryById(Entry.uuid(id)))
+        .filter(
+            dataset -> dataset.kind() == Kind.DATASET && Scope.current().covers(dataset.name()));
   }
 
   /** Everybody may read the table of entries, which lists only those in their scope. */

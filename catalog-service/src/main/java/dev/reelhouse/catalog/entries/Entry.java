@@ -118,6 +118,10 @@ public class Entry {
     return kind;
   }
 
+  long createdAt() {
+    return createdAt;
+  }
+
   @Nullable Long owner() {
     return owner;
   }

@@ -46,7 +46,7 @@ final class ForkRpcs implements CatalogEndpoints {
       throw ReelhouseException.invalid(
           "'" + source.name() + "' is a hidden dataset. Fork the entry that it belongs to");
     }
-    catalog.checkNameIsFree(request.getName());
+    catalog.checkNameIsFree(Names.checkNew(request.getName()));
     long now = Nanos.of(clock.instant());
     Entry fork = source.newFork(request.getName(), now);
     Entry blueprints = fork.newHidden(Kind.BLUEPRINT_DATASET, now);

@@ -74,8 +74,9 @@ public final class AllowedRoots {
             .formatted(rootToAllow(real), location));
   }
 
-  boolean allows(Location.File file) {
-    return allowsResolved(resolve(file));
+  public boolean allows(Location location) {
+    Location real = resolve(location);
+    return (limit == null || isUnder(limit, real)) && allowsResolved(real);
   }
 
   private boolean allowsResolved(Location real) {

@@ -13,7 +13,6 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.service.Caller;
 import dev.reelhouse.service.Protos;
 import dev.reelhouse.service.Rpcs;
-import dev.reelhouse.service.Scope;
 import java.sql.Timestamp;
 import java.time.Duration;
 import java.time.Instant;
@@ -45,8 +44,8 @@ public abstract class TaskQueue {
   private static final long MAX_POLL_MILLIS = 200;
   private static final int ROWS_PER_STATEMENT = 2000;
 
-  /** A limited caller reaches only the tasks that were started within the same scope. */
-  static final String IN_SCOPE = "? IN ('', t.scope)";
+  /** A limited caller reaches only the tasks that its user started within the same scope. */
+  protected static final String IN_SCOPE = "? IN ('', t.scope)";
 
   private static final String ANY_SCOPE = "";
 
@@ -414,7 +413,8 @@ public abstract class TaskQueue {
         });
   }
 
-  static String scope() {
-    return Scope.current().isLimited() ? Scope.current().id() : ANY_SCOPE;
+  protected static String scope() {
+    Caller caller = Caller.current();
+    return caller.scope().isLimited() ? caller.scope().id() + ":" + caller.user() : ANY_SCOPE;
   }
 }

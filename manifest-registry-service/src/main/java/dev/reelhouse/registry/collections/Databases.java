@@ -5,6 +5,7 @@ import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.collections.DatabaseDetails;
 import dev.reelhouse.proto.collections.DatabaseName;
+import dev.reelhouse.service.Scope;
 import java.util.List;
 import java.util.UUID;
 import java.util.regex.Pattern;
@@ -73,21 +74,44 @@ public final class Databases {
   /** The database of that name, or all of the tenant's if the name is empty. */
   List<DatabaseDetails> find(DatabaseName name) {
     checkTenant(name.getTenant());
-    List<DatabaseDetails> found =
-        jdbc.sql(
-                "SELECT id, name FROM registry.databases WHERE tenant = ? AND ? IN ('', name) ORDER BY name")
-            .params(name.getTenant(), forLookup(name.getDatabase()))
-            .query(
-                (row, _) ->
-                    DatabaseDetails.newBuilder()
-                        .setId(row.getString("id"))
-                        .setName(name.toBuilder().setDatabase(row.getString("name")))
-                        .build())
-            .list();
+    List<DatabaseDetails> found = inReach(name);
     if (found.isEmpty() && !name.getDatabase().isEmpty()) {
       throw missing("Database", name.getDatabase());
     }
     return found;
+  }
+
+  /**
+   * A limited token reaches the built-in databases, those whose names it covers, and those that
+   * hold a collection whose name it covers.
+   */
+  private List<DatabaseDetails> inReach(DatabaseName name) {
+    Scope scope = Scope.current();
+    return jdbc.sql(
+            """
+            SELECT id, name FROM registry.databases d
+            WHERE tenant = :tenant AND :name IN ('', name)
+              AND (NOT :limited OR tenant = 'default_tenant' AND name IN ('default_database', 'recordings')
+                OR name LIKE ANY (:patterns)
+                OR EXISTS (
+                  SELECT FROM registry.collections c WHERE database_id = d.id AND c.name LIKE ANY (:patterns)))
+            ORDER BY name
+            """)
+        .param("tenant", name.getTenant())
+        .param("name", forLookup(name.getDatabase()))
+        .param("limited", scope.isLimited())
+        .param(
+            "patterns",
+            scope.entries().stream()
+                .map(glob -> glob.replaceAll("[\\\\%_]", "\\\\$0").replace('*', '%'))
+                .toArray(String[]::new))
+        .query(
+            (row, _) ->
+                DatabaseDetails.newBuilder()
+                    .setId(row.getString("id"))
+                    .setName(name.toBuilder().setDatabase(row.getString("name")))
+                    .build())
+        .list();
   }
 
   UUID id(DatabaseName name) {
@@ -128,8 +152,15 @@ public final class Databases {
 
   private void checkTenant(String tenant) {
     String select = "SELECT FROM registry.tenants WHERE name = ?";
-    if (jdbc.sql(select).param(forLookup(tenant)).query((_, _) -> true).list().isEmpty()) {
+    if (jdbc.sql(select).param(forLookup(tenant)).query((_, _) -> true).list().isEmpty()
+        || isHidden(tenant)) {
       throw missing("Tenant", tenant);
     }
+  }
+
+  private boolean isHidden(String tenant) {
+    return !Scope.current().covers(tenant)
+        && !tenant.equals(RECORDINGS.getTenant())
+        && inReach(DatabaseName.newBuilder().setTenant(tenant).build()).isEmpty();
   }
 }

@@ -14,7 +14,7 @@ import org.springframework.transaction.support.TransactionTemplate;
 @Component
 public final class Tasks extends TaskQueue {
   private static final String OF_DATASET =
-      "t.dataset_id = ? AND NOT t.system AND t.parent_id IS NULL";
+      "t.dataset_id = ? AND NOT t.system AND t.parent_id IS NULL AND " + IN_SCOPE;
 
   Tasks(JdbcClient jdbc, TransactionTemplate transactions) {
     super("registry", jdbc, transactions);
@@ -27,12 +27,15 @@ public final class Tasks extends TaskQueue {
     }
     String problems = problemsOnly ? " AND (t.status = 'failed' OR t.message IS NOT NULL)" : "";
     return select(
-        OF_DATASET + problems + " ORDER BY t.created_at DESC, t.subject LIMIT ?", storageId, limit);
+        OF_DATASET + problems + " ORDER BY t.created_at DESC, t.subject LIMIT ?",
+        storageId,
+        scope(),
+        limit);
   }
 
   public Map<String, Integer> countByStatus(long storageId) {
     return sql("SELECT status, count(*) FROM %s t WHERE " + OF_DATASET + " GROUP BY status")
-        .param(storageId)
+        .params(storageId, scope())
         .query((row, _) -> Map.entry(row.getString("status"), row.getInt("count")))
         .list()
         .stream()

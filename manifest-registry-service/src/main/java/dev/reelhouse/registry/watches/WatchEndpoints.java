@@ -17,6 +17,7 @@ import dev.reelhouse.service.Caller;
 import dev.reelhouse.service.CallerRoots;
 import dev.reelhouse.service.Handles;
 import dev.reelhouse.service.Rpcs;
+import dev.reelhouse.service.Scope;
 import dev.reelhouse.storage.Location;
 import io.grpc.BindableService;
 import io.grpc.ServerServiceDefinition;
@@ -48,7 +49,7 @@ final class WatchEndpoints implements BindableService {
         .unary(WatchServiceGrpc.getRemoveMethod(), this::remove)
         .unary(WatchServiceGrpc.getConfirmPruneMethod(), this::confirmPrune)
         .unary(
-            WatchServiceGrpc.getListMethod(), call -> rows.list(Handles.storageId(call.getEntry())))
+            WatchServiceGrpc.getListMethod(), call -> visible(Handles.storageId(call.getEntry())))
         .unary(WatchServiceGrpc.getListTokensMethod(), _ -> rows.tokens())
         .unary(
             WatchServiceGrpc.getSetRefusalMethod(),
@@ -88,24 +89,41 @@ final class WatchEndpoints implements BindableService {
         call.getKeyId(),
         call.getTokenId(),
         id -> task.pollNow(dataset.storageId(), id, prefix));
-    return rows.list(dataset.storageId());
+    return visible(dataset.storageId());
+  }
+
+  private WatchList visible(long storageId) {
+    return WatchList.newBuilder()
+        .addAllWatches(
+            rows.list(storageId).getWatchesList().stream()
+                .filter(watch -> isInReach(watch.getPrefix()))
+                .toList())
+        .build();
+  }
+
+  /** A limited token learns of no watch on a prefix that it could not have watched itself. */
+  private boolean isInReach(String prefix) {
+    return !Scope.current().isLimited() || roots.current().allows(Location.parse(prefix));
   }
 
   private WatchList remove(WatchCall call) {
     long storageId = Handles.storageId(call.getEntry());
     String prefix = prefix(call.getRequest());
-    if (!rows.remove(storageId, prefix)) {
+    if (!isInReach(prefix) || !rows.remove(storageId, prefix)) {
       throw noWatch(prefix);
     }
-    return rows.list(storageId);
+    return visible(storageId);
   }
 
   private WatchList confirmPrune(WatchCall call) {
     long storageId = Handles.storageId(call.getEntry());
     String prefix = prefix(call.getRequest());
+    if (!isInReach(prefix)) {
+      throw noWatch(prefix);
+    }
     long id = rows.confirmPrune(storageId, prefix).orElseThrow(() -> noWatch(prefix));
     task.pollNow(storageId, id, prefix);
-    return rows.list(storageId);
+    return visible(storageId);
   }
 
   private static ReelhouseException noWatch(String prefix) {
