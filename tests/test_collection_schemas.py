@@ -83,3 +83,14 @@ def test_filters_follow_the_schema_which_lists_the_written_keys(chroma, name):
     keys = chroma.get_collection(name).schema.keys
     assert not keys["a/b"].string.string_inverted_index.enabled
     assert keys["n"].int_value.int_inverted_index.enabled
+
+
+@pytest.mark.parametrize(
+    ("hnsw", "space"),
+    [({"ef_search": 5}, "cosine"), ({"space": "l2", "ef_search": 5}, "l2"), ({"space": "ip"}, "ip")],
+)
+def test_the_metadata_gives_what_the_configuration_does_not(chroma, name, hnsw, space):
+    made = chroma.create_collection(
+        name, configuration={"hnsw": hnsw}, metadata={"hnsw:space": "cosine"}, embedding_function=None
+    )
+    assert made.configuration["hnsw"]["space"] == space

@@ -76,8 +76,9 @@ def test_tenants_databases_and_collections(server, name):
 def test_health_and_reset(server, chroma, cups):
     health = httpx.get(f"{server.http_url}/api/v2/healthcheck")
     assert health.json() == {"is_executor_ready": True, "is_log_client_ready": True}
-    with pytest.raises(ChromaError, match="Reset is off"):
+    with pytest.raises(ChromaError, match="Reset is off") as refusal:
         chroma.reset()
+    assert refusal.value.trace_id
     assert cups.count() == 3
 
 

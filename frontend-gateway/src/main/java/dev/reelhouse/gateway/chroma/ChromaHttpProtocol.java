@@ -27,6 +27,7 @@ import dev.reelhouse.gateway.server.PublicServer;
 import dev.reelhouse.gateway.server.Requests;
 import dev.reelhouse.gateway.server.Routes;
 import dev.reelhouse.proto.chroma.Operation;
+import dev.reelhouse.service.Caller;
 import io.grpc.StatusRuntimeException;
 import java.time.Clock;
 import java.util.List;
@@ -112,7 +113,9 @@ final class ChromaHttpProtocol implements PublicProtocol {
           default -> "ChromaError";
         };
     String message = Objects.toString(error.getStatus().getDescription(), name);
-    return reply(ErrorResponses.httpStatus(error), Map.of("error", name, "message", message));
+    String traceId = Caller.current().traceId();
+    return reply(ErrorResponses.httpStatus(error), Map.of("error", name, "message", message))
+        .mapHeaders(headers -> headers.toBuilder().set("chroma-trace-id", traceId).build());
   }
 
   private static HttpService serve(Function<HttpCall, Object> handler) {

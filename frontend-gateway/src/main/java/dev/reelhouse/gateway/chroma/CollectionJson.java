@@ -35,21 +35,22 @@ final class CollectionJson {
     Json configuration = request.get("configuration");
     Json metadata = request.get("metadata");
     Json schema = request.get("schema");
-    Json hnsw = configuration.get("hnsw");
+
     List<Json> inSchema = SchemaJson.vectorConfigs(schema);
     CollectionOptions.Builder options = CollectionOptions.newBuilder();
+    boolean configured =
+        DEFAULTS.propertyNames().stream()
+            .anyMatch(name -> !isDefault(name, inConfiguration(configuration, name)));
     BiFunction<String, String, Optional<Json>> option =
         (name, oldName) -> {
-          boolean space = name.equals("space");
-          Predicate<Json> isDefault = json -> json.node().equals(DEFAULTS.get(name));
-          return chosen(
-                  space && !hnsw.isPresent()
-                      ? configuration.get("spann").get(name)
-                      : hnsw.get(name),
-                  Lists.transform(
-                      inSchema, config -> (space ? config : config.get("hnsw")).get(name)),
-                  isDefault)
-              .filter(isDefault.negate())
+          Json own = inConfiguration(configuration, name);
+          List<Json> places =
+              Lists.transform(
+                  inSchema,
+                  config -> (name.equals("space") ? config : config.get("hnsw")).get(name));
+          return chosen(own, places, json -> isDefault(name, json))
+              // As in Chroma, the metadata overrides a configuration that holds only defaults.
+              .filter(json -> !isDefault(name, json) || (configured && own.isPresent()))
               .or(() -> metadata.get("hnsw:" + oldName).optional());
         };
     option.apply("space", "space").map(CollectionJson::space).ifPresent(options::setSpace);
@@ -97,6 +98,16 @@ final class CollectionJson {
       }
     }
     return (choices.isEmpty() ? given : choices).stream().findFirst();
+  }
+
+  /** Of Chroma's other kind of index, SPANN, only the space applies. */
+  private static Json inConfiguration(Json configuration, String name) {
+    Json hnsw = configuration.get("hnsw").get(name);
+    return name.equals("space") && !hnsw.isPresent() ? configuration.get("spann").get(name) : hnsw;
+  }
+
+  private static boolean isDefault(String name, Json value) {
+    return !value.isPresent() || value.node().equals(DEFAULTS.get(name));
   }
 
   private static boolean isDefaultFunction(Json function) {

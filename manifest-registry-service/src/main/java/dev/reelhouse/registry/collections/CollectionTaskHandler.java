@@ -1,5 +1,6 @@
 package dev.reelhouse.registry.collections;
 
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.tasks.ConcurrencyClass;
 import dev.reelhouse.tasks.Lease;
 import dev.reelhouse.tasks.TaskHandler;
@@ -30,7 +31,13 @@ public record CollectionTaskHandler(
 
   @Override
   public void run(Lease lease) {
-    find(lease).ifPresent(row -> work.run(row, heapBytes.applyAsLong(row), lease));
+    try {
+      find(lease).ifPresent(row -> work.run(row, heapBytes.applyAsLong(row), lease));
+    } catch (ReelhouseException e) {
+      if (find(lease).isPresent()) {
+        throw e;
+      }
+    }
   }
 
   private Optional<StoredCollection> find(Lease lease) {

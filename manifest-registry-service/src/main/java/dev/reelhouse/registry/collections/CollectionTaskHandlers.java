@@ -75,7 +75,7 @@ class CollectionTaskHandlers {
   TaskHandler collectionUpkeep(Tasks queue, VersionHistory history) {
     queue.declareRoutine(
         Task.pending(UPKEEP, "collections", ByteString.EMPTY).key(UPKEEP), Duration.ofMinutes(1));
-    return new SimpleTaskHandler(
+    return TaskHandler.of(
         UPKEEP,
         ConcurrencyClass.LIGHT,
         _ -> {

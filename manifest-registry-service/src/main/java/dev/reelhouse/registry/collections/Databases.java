@@ -71,14 +71,26 @@ public final class Databases {
     }
   }
 
-  /** The database of that name, or all of the tenant's if the name is empty. */
+  /**
+   * The database of that name, or all of the tenant's if the name is empty. That list has {@link
+   * #RECORDINGS} only while there is an index.
+   */
   List<DatabaseDetails> find(DatabaseName name) {
     checkTenant(name.getTenant());
     List<DatabaseDetails> found = inReach(name);
+    if (name.getDatabase().isEmpty() && !hasIndexes()) {
+      return found.stream().filter(database -> !database.getName().equals(RECORDINGS)).toList();
+    }
     if (found.isEmpty() && !name.getDatabase().isEmpty()) {
       throw missing("Database", name.getDatabase());
     }
     return found;
+  }
+
+  private boolean hasIndexes() {
+    return jdbc.sql("SELECT EXISTS (SELECT FROM registry.collections WHERE dataset_id IS NOT NULL)")
+        .query(Boolean.class)
+        .single();
   }
 
   /**

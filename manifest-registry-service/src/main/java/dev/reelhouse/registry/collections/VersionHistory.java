@@ -129,8 +129,10 @@ final class VersionHistory {
   }
 
   /**
-   * Keeps each collection's two newest versions, and those of the last ten minutes. While a task
-   * rewrites a collection, all are kept: it needs the files of one, and the log from there on.
+   * Keeps each collection's two newest versions, and those of the last ten minutes. A task that
+   * rewrites a collection needs the files of the version that it starts from, and the log from
+   * there on, so those that were still current when it was submitted are kept too, with all later
+   * ones.
    */
   void expire() {
     jdbc.sql(
@@ -138,7 +140,12 @@ final class VersionHistory {
             DELETE FROM registry.collection_versions v USING registry.collections c
             WHERE c.id = v.collection_id AND (v.marked_for_deletion
               OR (v.version < c.version - 1 AND v.created_at < now() - interval '10 minutes'))
-              AND NOT EXISTS (SELECT FROM registry.tasks t WHERE t.status = 'pending' AND t.mutex = ? || c.id)
+              AND NOT EXISTS (
+                SELECT FROM registry.tasks t WHERE t.status = 'pending' AND t.mutex = ? || c.id
+                  AND NOT EXISTS (
+                    SELECT FROM registry.collection_versions later
+                    WHERE later.collection_id = c.id AND later.version > v.version
+                      AND later.created_at < t.created_at - interval '1 minute'))
             """)
         .param(CollectionTasks.REWRITE_MUTEX)
         .update();

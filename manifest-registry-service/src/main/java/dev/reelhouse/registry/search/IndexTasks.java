@@ -8,7 +8,6 @@ import dev.reelhouse.proto.collections.RewriteIndexesTask;
 import dev.reelhouse.registry.collections.CollectionStore;
 import dev.reelhouse.registry.collections.CollectionTaskHandler;
 import dev.reelhouse.registry.collections.CollectionTasks;
-import dev.reelhouse.registry.collections.SimpleTaskHandler;
 import dev.reelhouse.registry.collections.StoredCollection;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.tasks.Tasks;
@@ -75,7 +74,7 @@ class IndexTasks {
   @Bean
   TaskHandler indexCreation(MemoryBudget budget) {
     long heapBytes = Math.min(CollectionTasks.BUILDS.bytesEach(), budget.workBytes() / 2);
-    return new SimpleTaskHandler(
+    return TaskHandler.of(
         CREATE,
         CollectionTasks.BUILDS,
         lease -> {
@@ -86,7 +85,7 @@ class IndexTasks {
 
   @Bean
   TaskHandler indexesRewriting() {
-    return new SimpleTaskHandler(
+    return TaskHandler.of(
         REWRITE_ALL,
         CollectionTasks.UPDATES,
         lease -> {
@@ -132,7 +131,7 @@ class IndexTasks {
   @Bean
   TaskHandler staleIndexFinding() {
     tasks.declareRoutine(findBehindTask(), CHECK_INTERVAL);
-    return new SimpleTaskHandler(
+    return TaskHandler.of(
         FIND_BEHIND,
         ConcurrencyClass.LIGHT,
         lease -> {

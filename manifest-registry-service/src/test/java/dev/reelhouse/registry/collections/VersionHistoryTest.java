@@ -1,8 +1,11 @@
 package dev.reelhouse.registry.collections;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.protobuf.ByteString;
+import dev.reelhouse.common.ErrorCode;
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.filter.Filter;
 import dev.reelhouse.proto.chroma.CollectionVersionInfo;
 import dev.reelhouse.proto.chroma.ListCollectionVersionsRequest;
@@ -10,6 +13,8 @@ import dev.reelhouse.proto.chroma.OperationRecord;
 import dev.reelhouse.proto.chroma.Vector;
 import dev.reelhouse.proto.collections.CollectionDetails;
 import dev.reelhouse.registry.TestRegistry;
+import dev.reelhouse.registry.tasks.Tasks;
+import java.time.Duration;
 import java.util.List;
 import java.util.UUID;
 import org.junit.jupiter.api.Test;
@@ -24,14 +29,7 @@ class VersionHistoryTest {
 
   @Test
   void expiresOldVersionsWithTheirLogButNotWhatAForkNeeds() {
-    UUID id = UUID.randomUUID();
-    CollectionDetails.Builder details =
-        CollectionDetails.newBuilder()
-            .setId(id.toString())
-            .setName("c" + id)
-            .setOptions(CollectionEndpoints.DEFAULTS);
-    details.getDatabaseBuilder().setTenant("default_tenant").setDatabase("default_database");
-    collections.insert(details.build(), ByteString.EMPTY);
+    UUID id = create();
     addAndCompact(id, "a");
     StoredCollection fork =
         registry
@@ -42,10 +40,7 @@ class VersionHistoryTest {
 
     history.expire();
     assertThat(versions(id)).containsExactly(0L, 1L, 2L, 3L, 4L);
-    jdbc.sql(
-            "UPDATE registry.collection_versions SET created_at = now() - interval '1 hour' WHERE collection_id = ?")
-        .param(id)
-        .update();
+    backdateVersions(id);
     history.expire();
     assertThat(versions(id)).containsExactly(3L, 4L);
     assertThat(log.read(id, 0, 9)).extracting(WriteLog.Entry::firstOffset).containsExactly(4L);
@@ -54,6 +49,64 @@ class VersionHistoryTest {
     collections.delete(id);
     history.expire();
     assertThat(count(fork)).isEqualTo(1);
+  }
+
+  @Test
+  void keepsWhatAPendingRewriteMayStartFrom() {
+    UUID id = create();
+    addAndCompact(id, "a");
+    backdateVersions(id);
+    Tasks tasks = registry.bean(Tasks.class);
+    String task =
+        tasks.submit(
+            0,
+            CollectionTasks.rewriteTask(CollectionTasks.REBUILD, collections.get(id))
+                .after(Duration.ofDays(1)));
+    jdbc.sql("UPDATE registry.tasks SET created_at = now() - interval '90 minutes' WHERE id = ?")
+        .param(task)
+        .update();
+    List.of("b", "c", "d").forEach(record -> addAndCompact(id, record));
+    backdateVersions(id);
+
+    history.expire();
+    assertThat(versions(id)).containsExactly(1L, 2L, 3L, 4L);
+    tasks.cancelInAnyScope(List.of(task));
+    history.expire();
+    assertThat(versions(id)).containsExactly(3L, 4L);
+  }
+
+  @Test
+  void workThatIsOvertakenEveryTimeEndsAsBusy() {
+    CollectionVersions versions = registry.bean(CollectionVersions.class);
+    assertThatThrownBy(
+            () ->
+                versions.retrying(
+                    collections.get(create()),
+                    base -> {
+                      versions.commit(base, 0, versions.current(base));
+                      return versions.commit(base, 0, versions.current(base));
+                    }))
+        .isInstanceOfSatisfying(
+            ReelhouseException.class, e -> assertThat(e.code()).isEqualTo(ErrorCode.BUSY));
+  }
+
+  private UUID create() {
+    UUID id = UUID.randomUUID();
+    CollectionDetails.Builder details =
+        CollectionDetails.newBuilder()
+            .setId(id.toString())
+            .setName("c" + id)
+            .setOptions(CollectionEndpoints.DEFAULTS);
+    details.getDatabaseBuilder().setTenant("default_tenant").setDatabase("default_database");
+    collections.insert(details.build(), ByteString.EMPTY);
+    return id;
+  }
+
+  private void backdateVersions(UUID id) {
+    jdbc.sql(
+            "UPDATE registry.collection_versions SET created_at = created_at - interval '1 hour' WHERE collection_id = ?")
+        .param(id)
+        .update();
   }
 
   private void addAndCompact(UUID id, String record) {
