@@ -176,6 +176,17 @@ def chunks(catalog: Catalog, _: float) -> bool:
     return True
 
 
+def optimize_job(catalog: Catalog) -> Callable[[], object]:
+    url = write_episode(catalog.folder / "small_chunks.rrd", "r", range(int(2000 * catalog.size)))
+    dataset = catalog.client.create_dataset("small chunks")
+
+    def register_and_optimize() -> None:
+        dataset.register([url] * 10, segment_id=[uuid.uuid4().hex for _ in range(10)]).wait()
+        catalog.command("optimize", dataset.name)
+
+    return register_and_optimize
+
+
 def table_jobs(catalog: Catalog) -> dict[str, Callable[[], object]]:
     key = pa.field("id", pa.int64(), metadata={"rerun:is_table_index": "true"})
     schema = pa.schema([key, ("blob", pa.binary())])
@@ -215,7 +226,7 @@ def heavy_jobs(catalog: Catalog) -> list[tuple[str, Callable[[], object]]]:
         "Flight tickets of every segment": partial(rows.tickets, dataset=large, index="frame"),
         "Images through the SDK": lambda: sdk.filter_segments("s1").reader("frame").count(),
         "Maintain": partial(command, "maintain", large),
-        "Optimize": partial(command, "optimize", large, "--dry-run", "--where", "property:run:score = 1"),
+        "Register small chunks and optimize them": optimize_job(catalog),
         "Rebuild an index": partial(command, "index", "rebuild", logs),
         "Search": partial(command, "search", logs, "/log:TextLog:text", "--text=slipped"),
         **table_jobs(catalog),
