@@ -20,7 +20,6 @@ import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Comparator;
 import java.util.List;
-import java.util.concurrent.Semaphore;
 import org.jspecify.annotations.Nullable;
 
 /** Turns the manifests of a footer into chunk indexes. */
@@ -50,9 +49,6 @@ final class FooterReader {
     }
   }
 
-  /** Bounds the decoded manifests of all registrations together. */
-  private static final Semaphore BYTES = new Semaphore(MAX_BYTES);
-
   /**
    * The episodes of a dataset mostly repeat one schema, each with its fields in another order. A
    * schema is here under the hash that was computed for it, so no footer can plant a wrong one.
@@ -71,7 +67,7 @@ final class FooterReader {
   private FooterReader() {}
 
   /** The stores that the footer describes, or none if it is of no use and a scan has to tell. */
-  static List<Store> read(ByteBuffer footer, long footerOffset) {
+  static List<Store> read(ByteBuffer footer, long footerOffset, DecodingMemory memory) {
     try {
       List<Store> stores = new ArrayList<>();
       for (RrdManifest manifest : Frames.parse(RrdFooter.parser(), footer).getManifestsList()) {
@@ -79,12 +75,9 @@ final class FooterReader {
         if (size < 0 || size > MAX_BYTES) {
           return List.of();
         }
-        BYTES.acquireUninterruptibly((int) size);
-        try {
-          stores.add(Ipc.checked(() -> read(manifest, footerOffset)));
-        } finally {
-          BYTES.release((int) size);
-        }
+        // The manifest, and the index that is made of it.
+        memory.need(footer.limit() + 2 * size);
+        stores.add(Ipc.checked(() -> read(manifest, footerOffset)));
       }
       return stores;
     } catch (ReelhouseException unusable) {

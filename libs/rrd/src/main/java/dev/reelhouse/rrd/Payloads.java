@@ -6,6 +6,7 @@ import com.google.protobuf.ByteString;
 import com.google.protobuf.UnsafeByteOperations;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.common.Compression;
+import dev.reelhouse.proto.logmsg.ArrowMsg;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
@@ -43,6 +44,15 @@ final class Payloads {
     } catch (LZ4Exception e) {
       throw ReelhouseException.damaged("a payload is not a valid LZ4 block");
     }
+  }
+
+  /** What {@link #decode} allocates for a chunk. A size that it refuses counts as nothing. */
+  static long decodedBytes(ArrowMsg message) {
+    long size = message.getUncompressedSize();
+    long most = Math.min((long) MAX_RATIO * message.getPayload().size(), Frames.MAX_MESSAGE_BYTES);
+    return message.getCompression() == Compression.COMPRESSION_LZ4 && size >= 0 && size <= most
+        ? size
+        : 0;
   }
 
   static ByteString compress(byte[] plain) {

@@ -4,6 +4,8 @@ import com.google.common.collect.Lists;
 import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.memory.MemoryAccount;
+import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.proto.common.StoreId;
 import dev.reelhouse.proto.logmsg.ArrowMsg;
 import dev.reelhouse.proto.registry.LayerLocation;
@@ -14,7 +16,6 @@ import dev.reelhouse.storage.StoredObject;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.Semaphore;
 import java.util.function.BiConsumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -24,14 +25,17 @@ public final class RrdFile {
   /** Enough for the footer of a short episode, and for all of a very short one. */
   private static final int TAIL_BYTES = 64 << 10;
 
+  /** A guess at what decoding takes for each stored byte, until the footer tells. */
+  private static final int FOOTER_EXPANSION = 5;
+
   private static final int PROPERTY_CHUNKS_PER_READ = 32;
 
-  /** Bounds the stored footers that all registrations hold together. */
-  private static final Semaphore FOOTER_BYTES = new Semaphore(FooterReader.MAX_BYTES);
+  private static final MemoryAccount UNLIMITED = MemoryBudget.unlimited().account("indexing");
 
   private final ObjectStore store;
   private final StoredObject object;
   private final ByteBuffer tail;
+  private MemoryAccount account = UNLIMITED;
 
   private RrdFile(ObjectStore store, StoredObject object, ByteBuffer tail) {
     this.store = store;
@@ -50,6 +54,12 @@ public final class RrdFile {
       // It is being written, so it has no footer yet.
       return new RrdFile(store, store.stat(location), ByteBuffer.allocate(0));
     }
+  }
+
+  /** Makes the reading of large footers and chunks wait for room in a server's budget. */
+  public RrdFile reservingFrom(MemoryAccount memory) {
+    account = memory;
+    return this;
   }
 
   /** Indexes a file from its footer if it has a usable one, and by a scan if not. */
@@ -89,24 +99,23 @@ public final class RrdFile {
     long length = tail.getLong(trailer + 8);
     if (start < 0
         || length <= 0
-        || length > FooterReader.MAX_BYTES
+        || length > Math.min(FooterReader.MAX_BYTES, account.limitBytes())
         || start + length + Frames.TRAILER_BYTES != object.size()) {
       return Optional.empty();
     }
-    FOOTER_BYTES.acquireUninterruptibly((int) length);
-    try {
-      return readFooter(start, (int) length, tail.getInt(trailer + 16));
-    } finally {
-      FOOTER_BYTES.release((int) length);
+    try (DecodingMemory memory = new DecodingMemory(account)) {
+      memory.need(Math.min(FOOTER_EXPANSION * length, account.limitBytes()));
+      return readFooter(start, (int) length, tail.getInt(trailer + 16), memory);
     }
   }
 
-  private Optional<IndexedFile> readFooter(long start, int length, int checksum) {
+  private Optional<IndexedFile> readFooter(
+      long start, int length, int checksum, DecodingMemory memory) {
     ByteBuffer footer = read(start, length);
     if (Frames.checksum(footer) != checksum) {
       return Optional.empty();
     }
-    List<FooterReader.Store> described = FooterReader.read(footer, start);
+    List<FooterReader.Store> described = FooterReader.read(footer, start, memory);
     if (described.isEmpty()) {
       return Optional.empty();
     }
@@ -126,7 +135,7 @@ public final class RrdFile {
   public IndexedFile scan(BiConsumer<Long, Long> progress) {
     return named(
         () -> {
-          RrdScanner scanner = new RrdScanner(store, object, RrdScanner.WINDOW_BYTES);
+          RrdScanner scanner = new RrdScanner(store, object, RrdScanner.WINDOW_BYTES, account);
           scanner.scanUntil(
               _ -> {
                 progress.accept(scanner.position(), object.size());
@@ -138,7 +147,7 @@ public final class RrdFile {
 
   /** The first store that {@code wanted} accepts, reading no further than its announcement. */
   public Optional<StoreId> findStore(Predicate<StoreId> wanted, Runnable progress) {
-    RrdScanner scanner = new RrdScanner(store, object, TAIL_BYTES);
+    RrdScanner scanner = new RrdScanner(store, object, TAIL_BYTES, account);
     return named(
             () ->
                 scanner.scanUntil(

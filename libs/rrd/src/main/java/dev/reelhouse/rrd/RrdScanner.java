@@ -6,6 +6,7 @@ import com.google.protobuf.Parser;
 import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.memory.MemoryAccount;
 import dev.reelhouse.proto.common.StoreId;
 import dev.reelhouse.proto.logmsg.ArrowMsg;
 import dev.reelhouse.proto.logmsg.SetStoreInfo;
@@ -28,6 +29,7 @@ final class RrdScanner {
 
   private final ObjectStore store;
   private final StoredObject object;
+  private final MemoryAccount account;
   private final Map<StoreId, StoreIndexer> stores = new LinkedHashMap<>();
 
   /** Before Rerun 0.25 a chunk's store id has no application, which its announcement gives. */
@@ -40,7 +42,8 @@ final class RrdScanner {
   private boolean ended;
 
   /** Each read after the first is twice as long, up to {@link #WINDOW_BYTES}. */
-  RrdScanner(ObjectStore store, StoredObject object, int firstReadBytes) {
+  RrdScanner(ObjectStore store, StoredObject object, int firstReadBytes, MemoryAccount account) {
+    this.account = account;
     this.store = store;
     this.object = object;
     windowBytes = firstReadBytes;
@@ -104,7 +107,7 @@ final class RrdScanner {
       if (kind == Frames.STORE_INFO) {
         announce(message(SetStoreInfo.parser(), length).getInfo());
       } else if (kind == Frames.CHUNK) {
-        add(message(ArrowMsg.parser(), length), (int) length);
+        addChunk(Frames.checkSize(length, "the message at byte " + position));
       }
     } catch (ReelhouseException e) {
       throw e.code() == ErrorCode.DAMAGED_DATA
@@ -122,6 +125,19 @@ final class RrdScanner {
       completedIds.put(id, id.toBuilder().setApplicationId(info.getApplicationId()).build());
     }
     indexer(id);
+  }
+
+  private void addChunk(int length) {
+    try (DecodingMemory memory = new DecodingMemory(account)) {
+      // Most large chunks are images, which decode to the size that they are stored at.
+      memory.need(Math.max(length, Math.min(2L * length, account.limitBytes())));
+      ArrowMsg message = message(ArrowMsg.parser(), length);
+      memory.need(length + Payloads.decodedBytes(message));
+      add(message, length);
+      if (length > WINDOW_BYTES) {
+        window = ByteBuffer.allocate(0);
+      }
+    }
   }
 
   private void add(ArrowMsg message, int length) {

@@ -78,6 +78,11 @@ public final class MemoryBudget {
         heapBytes, Shares.DEFAULT, Duration.ofSeconds(30), () -> false, new Observer() {});
   }
 
+  /** A budget that refuses nothing, for code that runs outside a server or under a reservation. */
+  public static MemoryBudget unlimited() {
+    return of(1L << 50);
+  }
+
   /** The size to which this JVM's heap may grow. It is for making the one budget. */
   public static long jvmHeapBytes() {
     return Runtime.getRuntime().maxMemory();

@@ -46,6 +46,17 @@ public final class Reservation implements AutoCloseable {
     }
   }
 
+  /**
+   * Sets the size, and if there is no room, queues for it empty. Unlike {@link #resize}, this is
+   * not refused to avoid a deadlock. It suits work that holds little of its memory at this point.
+   */
+  public void exchange(long newBytes, Runnable whileWaiting) {
+    if (!tryResize(newBytes)) {
+      resize(0);
+      resize(newBytes, whileWaiting);
+    }
+  }
+
   /** Sets the size if there is room now. */
   public boolean tryResize(long newBytes) {
     return newBytes == bytes || pool.tryResize(this, newBytes);

@@ -16,6 +16,6 @@ public final class ChunkCache {
 
   /** A cache outside the server's budget, such as one of no bytes. */
   public ChunkCache(long maxBytes) {
-    this(MemoryBudget.of(1L << 50), maxBytes);
+    this(MemoryBudget.unlimited(), maxBytes);
   }
 }

@@ -69,7 +69,7 @@ public final class QueryMemory implements AutoCloseable {
 
   /** For work that has made a reservation of its own. */
   public static QueryMemory unlimited() {
-    return new QueryMemory(Accounts.in(MemoryBudget.of(1L << 50)), 0, () -> {});
+    return new QueryMemory(Accounts.in(MemoryBudget.unlimited()), 0, () -> {});
   }
 
   /**
@@ -144,10 +144,7 @@ public final class QueryMemory implements AutoCloseable {
     }
     Reservation wanted = isLarge ? large : working;
     (isLarge ? working : large).resize(0);
-    if (!wanted.tryResize(bytes)) {
-      wanted.resize(0);
-      wanted.resize(bytes, whileWaiting);
-    }
+    wanted.exchange(bytes, whileWaiting);
   }
 
   private static long roundUp(long bytes) {
