@@ -10,6 +10,7 @@ import dev.reelhouse.proto.registry.ManifestRegistryServiceGrpc;
 import dev.reelhouse.proto.registry.ManifestRegistryServiceGrpc.ManifestRegistryServiceBlockingStub;
 import dev.reelhouse.rrd.ChunkAddress;
 import dev.reelhouse.rrd.LayerFile;
+import dev.reelhouse.rrd.RegisteredFileProtos;
 import dev.reelhouse.service.InternalChannels;
 import java.util.Collection;
 import java.util.HashMap;
@@ -66,7 +67,9 @@ public final class LayerFiles {
     calls.forEach(
         (storageId, call) -> {
           for (LayerLocation layer : registry.locateLayers(call.build()).getLayersList()) {
-            found.put(new Id(storageId, layer.getLayerId()), new LayerFile(layer));
+            found.put(
+                new Id(storageId, layer.getLayerId()),
+                new LayerFile(RegisteredFileProtos.decode(layer)));
           }
         });
     return found;

@@ -1,6 +1,5 @@
 package dev.reelhouse.rrd;
 
-import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.storage.ByteRange;
 import dev.reelhouse.storage.ObjectStore;
 import dev.reelhouse.storage.StoredObject;
@@ -29,22 +28,18 @@ public record IndexedFile(
   }
 
   /** Where one of the stores is read from. The layer id is left unset. */
-  public LayerLocation locate(IndexedStore store) {
-    LayerLocation.Builder layer =
-        LayerLocation.newBuilder()
-            .setUrl(object.location().toString())
-            .setSize(object.size())
-            .setEtag(object.etag())
-            .setIndexedBytes(indexedBytes)
-            .setFingerprint(fingerprint)
-            .setUnfinished(unfinished)
-            .setChecksummed(checksummed);
-    if (object.versionId() != null) {
-      layer.setVersionId(object.versionId());
-    }
-    if (stores.size() > 1) {
-      layer.setSharedAs(store.id().getRecordingId());
-    }
-    return layer.build();
+  public RegisteredFile locate(IndexedStore store) {
+    return new RegisteredFile(
+        0,
+        object.location().toString(),
+        object.size(),
+        object.etag(),
+        object.versionId(),
+        indexedBytes,
+        fingerprint,
+        unfinished,
+        stores.size() > 1 ? store.id().getRecordingId() : null,
+        checksummed,
+        null);
   }
 }

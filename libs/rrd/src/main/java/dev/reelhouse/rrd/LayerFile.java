@@ -8,7 +8,6 @@ import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.common.StoreId;
 import dev.reelhouse.proto.logmsg.ArrowMsg;
-import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.storage.ByteRange;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.ObjectStore;
@@ -25,17 +24,14 @@ public final class LayerFile {
   private static final int FINGERPRINT_BYTES = 4096;
   private static final int READ_BYTES = 4 << 20;
 
-  private final LayerLocation layer;
+  private final RegisteredFile layer;
   private final StoredObject object;
 
-  public LayerFile(LayerLocation layer) {
+  public LayerFile(RegisteredFile layer) {
     this.layer = layer;
     object =
         new StoredObject(
-            Location.parse(layer.getUrl()),
-            layer.getSize(),
-            layer.getEtag(),
-            layer.hasVersionId() ? layer.getVersionId() : null);
+            Location.parse(layer.url()), layer.size(), layer.etag(), layer.versionId());
   }
 
   /**
@@ -53,20 +49,20 @@ public final class LayerFile {
 
   /** Whether {@code candidate} starts with the bytes that were registered, by their fingerprint. */
   public boolean isPrefixOf(ObjectStore store, StoredObject candidate) {
-    ByteRange range = fingerprintRange(layer.getIndexedBytes());
+    ByteRange range = fingerprintRange(layer.indexedBytes());
     return candidate.size() >= range.end()
         && Frames.hash(store.read(candidate, range.offset(), range.length()))
-            == layer.getFingerprint();
+            == layer.fingerprint();
   }
 
   /** Fails as a read of a chunk would, or if the file no longer has its fingerprint. */
   public void checkUnchanged(ObjectStore store) {
-    ByteRange range = fingerprintRange(layer.getIndexedBytes());
+    ByteRange range = fingerprintRange(layer.indexedBytes());
     ByteBuffer bytes = ByteBuffer.allocate(range.length()).order(LITTLE_ENDIAN);
     read(store, List.of(range), bytes);
-    if (Frames.hash(bytes.flip()) != layer.getFingerprint()) {
+    if (Frames.hash(bytes.flip()) != layer.fingerprint()) {
       throw ReelhouseException.damaged(
-          "The file's last bytes are not those that were registered: " + layer.getUrl());
+          "The file's last bytes are not those that were registered: " + layer.url());
     }
   }
 
@@ -85,7 +81,7 @@ public final class LayerFile {
     read(store, frames, target);
     for (ByteRange frame : frames) {
       checkStart(frame, target.slice(at, frame.length()));
-      if (layer.getChecksummed() && !FrameChecksum.isIntact(target.slice(at, frame.length()))) {
+      if (layer.checksummed() && !FrameChecksum.isIntact(target.slice(at, frame.length()))) {
         throw failsChecksum(frame);
       }
       at += frame.length();
@@ -110,21 +106,21 @@ public final class LayerFile {
     if (part.offset() == frame.offset()) {
       checkStart(frame, target.slice(at, part.length()));
     }
-    if (layer.getChecksummed()
+    if (layer.checksummed()
         && !checksum.addPart(target.slice(at, part.length()), frame.end() - part.end())) {
       throw failsChecksum(frame);
     }
   }
 
   private void read(ObjectStore store, List<ByteRange> ranges, ByteBuffer target) {
-    if (ranges.getLast().end() > layer.getIndexedBytes()) {
+    if (ranges.getLast().end() > layer.indexedBytes()) {
       throw notAChunk(ranges.getLast());
     }
     int start = target.position();
     try {
       store.read(object, ranges, target);
     } catch (ReelhouseException e) {
-      if (e.code() != ErrorCode.SOURCE_CHANGED || !layer.getUnfinished() || !hasGrown(store)) {
+      if (e.code() != ErrorCode.SOURCE_CHANGED || !layer.unfinished() || !hasGrown(store)) {
         throw e;
       }
       store.read(object.unpinned(), ranges, target.position(start));
@@ -137,7 +133,7 @@ public final class LayerFile {
   private void checkStart(ByteRange frame, ByteBuffer bytes) {
     if (bytes.order(LITTLE_ENDIAN).getLong(0) != Frames.CHUNK
         || bytes.getLong(8) != frame.length() - Frames.HEADER_BYTES
-        || (layer.hasSharedAs() && !isOwnStore(bytes.position(Frames.HEADER_BYTES)))) {
+        || (layer.isShared() && !isOwnStore(bytes.position(Frames.HEADER_BYTES)))) {
       throw notAChunk(frame);
     }
   }
@@ -192,7 +188,7 @@ public final class LayerFile {
     CodedInputStream in = CodedInputStream.newInstance(message);
     try {
       return WireFormat.getTagFieldNumber(in.readTag()) == ArrowMsg.STORE_ID_FIELD_NUMBER
-          && StoreId.parseFrom(in.readBytes()).getRecordingId().equals(layer.getSharedAs());
+          && StoreId.parseFrom(in.readBytes()).getRecordingId().equals(layer.sharedAs());
     } catch (IOException e) {
       return false;
     }
@@ -201,12 +197,12 @@ public final class LayerFile {
   private ReelhouseException notAChunk(ByteRange frame) {
     return ReelhouseException.damaged(
         "There is no chunk of this layer at byte %d: the key is wrong, or the file is damaged: %s"
-            .formatted(frame.offset(), layer.getUrl()));
+            .formatted(frame.offset(), layer.url()));
   }
 
   private ReelhouseException failsChecksum(ByteRange frame) {
     return ReelhouseException.damaged(
         "The file is damaged: the chunk at byte %d fails its checksum: %s"
-            .formatted(frame.offset(), layer.getUrl()));
+            .formatted(frame.offset(), layer.url()));
   }
 }

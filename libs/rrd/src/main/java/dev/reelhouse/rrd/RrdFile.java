@@ -8,7 +8,6 @@ import dev.reelhouse.common.memory.MemoryAccount;
 import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.proto.common.StoreId;
 import dev.reelhouse.proto.logmsg.ArrowMsg;
-import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.storage.ByteRange;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.ObjectStore;
@@ -69,9 +68,9 @@ public final class RrdFile {
   }
 
   /** Indexes the bytes of a file that were registered earlier, though it may have grown since. */
-  static IndexedFile indexAgain(ObjectStore store, StoredObject object, LayerLocation layer) {
-    if (layer.getUnfinished()) {
-      var complete = new StoredObject(object.location(), layer.getIndexedBytes(), "", null);
+  static IndexedFile indexAgain(ObjectStore store, StoredObject object, RegisteredFile layer) {
+    if (layer.unfinished()) {
+      var complete = new StoredObject(object.location(), layer.indexedBytes(), "", null);
       return new RrdFile(store, complete, ByteBuffer.allocate(0)).scan(() -> {});
     }
     int tailBytes = (int) Math.min(TAIL_BYTES, object.size());

@@ -38,7 +38,7 @@ final class SegmentPages {
   }
 
   static boolean isIncomplete(Layer layer) {
-    return layer.isTruncated() || layer.file().getUnfinished();
+    return layer.isTruncated() || layer.file().unfinished();
   }
 
   void list(Snapshot snapshot, ListSegmentsRequest request, Replies<SegmentPage> replies) {
@@ -139,10 +139,10 @@ final class SegmentPages {
   private static SegmentRow.Builder describe(Segment segment) {
     SegmentRow.Builder row = SegmentRow.newBuilder().setId(segment.id());
     for (Layer layer : segment.layers()) {
-      String unlessTruncated = layer.file().getUnfinished() ? "unfinished" : "complete";
+      String unlessTruncated = layer.file().unfinished() ? "unfinished" : "complete";
       row.addLayersBuilder()
           .setName(layer.name())
-          .setUrl((layer.source().hasConversion() ? layer.source() : layer.file()).getUrl())
+          .setUrl((layer.source().isConverted() ? layer.source() : layer.file()).url())
           .setChunks(layer.chunks())
           .setSizeBytes(layer.chunkBytes())
           .setState(layer.isTruncated() ? "truncated" : unlessTruncated);

@@ -103,14 +103,12 @@ final class BlockingRegistrationEndpoints implements RegistryEndpoints {
   private static DataSource sourceOf(Layer layer, DatasetHandle dataset) {
     DataSource.Builder source =
         DataSource.newBuilder()
-            .setStorageUrl(layer.file().getUrl())
+            .setStorageUrl(layer.file().url())
             .setLayer(layer.name())
             .setSegmentId(Protos.segmentId(layer.segmentId()));
-    if (layer.file().hasSharedAs()) {
-      source
-          .getStoreIdBuilder()
-          .setKind(dataset.getStoreKind())
-          .setRecordingId(layer.file().getSharedAs());
+    String recordingId = layer.file().sharedAs();
+    if (recordingId != null) {
+      source.getStoreIdBuilder().setKind(dataset.getStoreKind()).setRecordingId(recordingId);
     }
     return source.build();
   }

@@ -1,11 +1,13 @@
 package dev.reelhouse.registry.datasets;
 
+import com.google.common.collect.Lists;
 import com.google.protobuf.Empty;
 import dev.reelhouse.proto.registry.DatasetCall;
 import dev.reelhouse.proto.registry.LayerLocations;
 import dev.reelhouse.proto.registry.LocateLayersCall;
 import dev.reelhouse.proto.registry.ManifestRegistryServiceGrpc;
 import dev.reelhouse.registry.api.RegistryEndpoints;
+import dev.reelhouse.rrd.RegisteredFileProtos;
 import dev.reelhouse.service.Handles;
 import dev.reelhouse.service.Rpcs;
 import org.springframework.stereotype.Component;
@@ -43,7 +45,10 @@ final class DatasetEndpoints implements RegistryEndpoints {
     // Fails for a deleted dataset.
     heads.read(call.getStorageId());
     return LayerLocations.newBuilder()
-        .addAllLayers(layers.locate(call.getStorageId(), call.getLayerIdsList()))
+        .addAllLayers(
+            Lists.transform(
+                layers.locate(call.getStorageId(), call.getLayerIdsList()),
+                RegisteredFileProtos::encode))
         .build();
   }
 }

@@ -2,7 +2,7 @@ package dev.reelhouse.registry.datasets;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.reelhouse.proto.registry.LayerLocation;
+import dev.reelhouse.rrd.RegisteredFile;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -66,10 +66,10 @@ public final class Draft {
   /**
    * Swaps a layer for a new row that reads the same bytes from {@code file}, and ranks the same.
    */
-  public void relocate(Layer layer, LayerLocation file) {
+  public void relocate(Layer layer, RegisteredFile file) {
     remove(layer);
     add(layer.with(layer.registeredAtNanos(), file));
-    created.add(file.getLayerId());
+    created.add(file.layerId());
   }
 
   /** The revision is the current one still, if nothing has changed. */

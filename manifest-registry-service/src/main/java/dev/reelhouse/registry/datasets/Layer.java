@@ -1,8 +1,8 @@
 package dev.reelhouse.registry.datasets;
 
-import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.registry.packs.PackSpan;
 import dev.reelhouse.rrd.PropertyRow;
+import dev.reelhouse.rrd.RegisteredFile;
 import dev.reelhouse.rrd.schema.HashedSchema;
 import java.util.Collection;
 import org.jspecify.annotations.Nullable;
@@ -23,7 +23,7 @@ public record Layer(
     String segmentId,
     String name,
     long registeredAtNanos,
-    LayerLocation file,
+    RegisteredFile file,
     long objectId,
     int protocolLevel,
     HashedSchema schema,
@@ -32,7 +32,7 @@ public record Layer(
     int chunks,
     long chunkBytes,
     PackSpan span,
-    @Nullable LayerLocation copyOf) {
+    @Nullable RegisteredFile copyOf) {
   public static final String BASE = "base";
 
   /** About what a layer with a handful of properties takes on the heap, in a snapshot. */
@@ -41,13 +41,12 @@ public record Layer(
   private static final int FIXED_HEAP_BYTES = 650;
 
   public long id() {
-    return file.getLayerId();
+    return file.layerId();
   }
 
   /** The file ended partway through a message when it was registered. */
   public boolean isTruncated() {
-    return file.getIndexedBytes() < file.getSize()
-        || (source().hasConversion() && source().getUnfinished());
+    return file.indexedBytes() < file.size() || (source().isConverted() && source().unfinished());
   }
 
   /** Its place, for a message. */
@@ -60,17 +59,17 @@ public record Layer(
   }
 
   /** This managed layer, as the conversion of a source that is not RRD. */
-  public Layer convertedFrom(LayerLocation source) {
+  public Layer convertedFrom(RegisteredFile source) {
     return with(registeredAtNanos, file, source);
   }
 
   /** The file that was registered. */
-  public LayerLocation source() {
+  public RegisteredFile source() {
     return copyOf == null ? file : copyOf;
   }
 
   long heapBytes() {
-    long text = (long) segmentId.length() + file.getUrl().length() + source().getUrl().length();
+    long text = (long) segmentId.length() + file.url().length() + source().url().length();
     return FIXED_HEAP_BYTES + text + properties.messages().length + 8L * ranges.length;
   }
 
@@ -83,16 +82,16 @@ public record Layer(
     return with(registeredAtNanos, file, newSpan, copyOf);
   }
 
-  Layer with(long nanos, LayerLocation location) {
+  Layer with(long nanos, RegisteredFile location) {
     return with(nanos, location, copyOf);
   }
 
-  Layer with(long nanos, LayerLocation location, @Nullable LayerLocation original) {
+  Layer with(long nanos, RegisteredFile location, @Nullable RegisteredFile original) {
     return with(nanos, location, span, original);
   }
 
   private Layer with(
-      long nanos, LayerLocation location, PackSpan index, @Nullable LayerLocation original) {
+      long nanos, RegisteredFile location, PackSpan index, @Nullable RegisteredFile original) {
     return new Layer(
         segmentId,
         name,

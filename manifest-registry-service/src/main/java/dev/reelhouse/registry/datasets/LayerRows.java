@@ -11,6 +11,8 @@ import dev.reelhouse.registry.packs.PackSpan;
 import dev.reelhouse.registry.sql.QueryPlans;
 import dev.reelhouse.registry.sql.SqlColumns;
 import dev.reelhouse.rrd.PropertyRow;
+import dev.reelhouse.rrd.RegisteredFile;
+import dev.reelhouse.rrd.RegisteredFileProtos;
 import dev.reelhouse.rrd.schema.HashedSchema;
 import dev.reelhouse.service.Protos;
 import dev.reelhouse.service.StorageSettings;
@@ -26,11 +28,9 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.LongConsumer;
-import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.core.RowCallbackHandler;
 import org.springframework.jdbc.core.simple.JdbcClient;
@@ -207,7 +207,7 @@ public final class LayerRows {
   }
 
   /** The files of those layers that any kept revision of the dataset holds. */
-  List<LayerLocation> locate(long storageId, List<Long> layerIds) {
+  List<RegisteredFile> locate(long storageId, List<Long> layerIds) {
     return jdbc.sql(
             """
             SELECT %s, checksummed FROM registry.layers l WHERE l.id = ANY (?) AND EXISTS (
@@ -234,15 +234,15 @@ public final class LayerRows {
       columns.texts("segment_id", Layer::segmentId);
       columns.texts("name", Layer::name);
       columns.longs("registered_at_nanos", Layer::registeredAtNanos);
-      columns.texts("url", layer -> urls.toStored(layer.file().getUrl()));
-      columns.longs("size", layer -> layer.file().getSize());
-      columns.texts("etag", layer -> layer.file().getEtag());
-      columns.texts("version_id", l -> l.file().hasVersionId() ? l.file().getVersionId() : null);
-      columns.longs("indexed_bytes", layer -> layer.file().getIndexedBytes());
-      columns.longs("fingerprint", layer -> layer.file().getFingerprint());
-      columns.booleans("unfinished", layer -> layer.file().getUnfinished());
-      columns.booleans("checksummed", layer -> layer.file().getChecksummed());
-      columns.texts("shared_as", l -> l.file().hasSharedAs() ? l.file().getSharedAs() : null);
+      columns.texts("url", layer -> urls.toStored(layer.file().url()));
+      columns.longs("size", layer -> layer.file().size());
+      columns.texts("etag", layer -> layer.file().etag());
+      columns.texts("version_id", l -> l.file().versionId());
+      columns.longs("indexed_bytes", layer -> layer.file().indexedBytes());
+      columns.longs("fingerprint", layer -> layer.file().fingerprint());
+      columns.booleans("unfinished", layer -> layer.file().unfinished());
+      columns.booleans("checksummed", layer -> layer.file().checksummed());
+      columns.texts("shared_as", l -> l.file().sharedAs());
       columns.references("object_id", Layer::objectId);
       columns.longs("protocol_level", Layer::protocolLevel);
       columns.bytes("schema_id", layer -> layer.schema().id().toByteArray());
@@ -255,10 +255,7 @@ public final class LayerRows {
       columns.longs("pack_offset", layer -> layer.span().offset());
       columns.longs("index_bytes", layer -> layer.span().indexBytes());
       columns.longs("packed_property_bytes", layer -> layer.span().propertyBytes());
-      columns.bytes(
-          "copy_of",
-          l ->
-              l.copyOf() == null ? new byte[0] : withUrl(l.copyOf(), urls::toStored).toByteArray());
+      columns.bytes("copy_of", layer -> encodeOriginal(layer.copyOf()));
       columns.insertInto(jdbc, "registry.layers");
     }
   }
@@ -291,27 +288,36 @@ public final class LayerRows {
     return urls.toUrl(stored);
   }
 
-  private static LayerLocation withUrl(LayerLocation file, UnaryOperator<String> change) {
-    return file.toBuilder().setUrl(change.apply(file.getUrl())).build();
+  private byte[] encodeOriginal(@Nullable RegisteredFile file) {
+    return file == null
+        ? new byte[0]
+        : RegisteredFileProtos.encode(file.withUrl(urls.toStored(file.url()))).toByteArray();
   }
 
-  private LayerLocation toFile(ResultSet row) throws SQLException {
+  private @Nullable RegisteredFile decodeOriginal(byte[] stored) {
+    if (stored.length == 0) {
+      return null;
+    }
+    var file = RegisteredFileProtos.decode(Protos.parseStored(LayerLocation.parser(), stored));
+    return file.withUrl(urls.toUrl(file.url()));
+  }
+
+  private RegisteredFile toFile(ResultSet row) throws SQLException {
     String url = row.getString("url");
     boolean managed = StoredUrls.isManaged(url);
     // Nothing in managed storage is ever replaced, and a restored copy of it has new tags.
-    LayerLocation.Builder file =
-        LayerLocation.newBuilder()
-            .setLayerId(row.getLong("id"))
-            .setUrl(toUrl(url))
-            .setSize(row.getLong("size"))
-            .setEtag(managed ? "" : row.getString("etag"))
-            .setIndexedBytes(row.getLong("indexed_bytes"))
-            .setFingerprint(row.getLong("fingerprint"))
-            .setUnfinished(row.getBoolean("unfinished"))
-            .setChecksummed(row.getBoolean("checksummed"));
-    Optional.ofNullable(managed ? null : row.getString("version_id")).ifPresent(file::setVersionId);
-    Optional.ofNullable(row.getString("shared_as")).ifPresent(file::setSharedAs);
-    return file.build();
+    return new RegisteredFile(
+        row.getLong("id"),
+        toUrl(url),
+        row.getLong("size"),
+        managed ? "" : row.getString("etag"),
+        managed ? null : row.getString("version_id"),
+        row.getLong("indexed_bytes"),
+        row.getLong("fingerprint"),
+        row.getBoolean("unfinished"),
+        row.getString("shared_as"),
+        row.getBoolean("checksummed"),
+        null);
   }
 
   /** Turns rows into layers. It reads the schemas that they name together, at the end. */
@@ -328,7 +334,7 @@ public final class LayerRows {
 
     @Override
     public void processRow(ResultSet row) throws SQLException {
-      LayerLocation file = toFile(row);
+      RegisteredFile file = toFile(row);
       String segmentId = row.getString("segment_id");
       String name = names.computeIfAbsent(row.getString("name"), text -> text);
       long registeredAt = row.getLong("registered_at_nanos");
@@ -343,11 +349,7 @@ public final class LayerRows {
       int chunks = row.getInt("chunks");
       long chunkBytes = row.getLong("chunk_bytes");
       PackSpan span = LayerSpans.toSpan(row);
-      byte[] copyOf = row.getBytes("copy_of");
-      LayerLocation original =
-          copyOf.length == 0
-              ? null
-              : withUrl(Protos.parseStored(LayerLocation.parser(), copyOf), urls::toUrl);
+      RegisteredFile original = decodeOriginal(row.getBytes("copy_of"));
       rows.add(
           known ->
               new Layer(

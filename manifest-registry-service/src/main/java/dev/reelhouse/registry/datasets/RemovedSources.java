@@ -1,7 +1,7 @@
 package dev.reelhouse.registry.datasets;
 
-import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.registry.sql.SqlColumns;
+import dev.reelhouse.rrd.RegisteredFile;
 import java.util.Collection;
 import java.util.List;
 import org.springframework.jdbc.core.simple.JdbcClient;
@@ -15,12 +15,13 @@ public final class RemovedSources {
   /**
    * A layer that was unregistered, replaced or undone, and the file that it was registered from.
    */
-  public record Removal(String segmentId, String name, long registeredAtNanos, LayerLocation file) {
+  public record Removal(
+      String segmentId, String name, long registeredAtNanos, RegisteredFile file) {
     /** False once the same file has filled the place again, in this version or in a later one. */
     public boolean isInEffect(Snapshot dataset) {
       Layer present = dataset.layer(segmentId, name);
       return present == null
-          || !present.source().getUrl().equals(file.getUrl())
+          || !present.source().url().equals(file.url())
           || present.registeredAtNanos() < registeredAtNanos;
     }
   }
@@ -48,12 +49,12 @@ public final class RemovedSources {
     columns.texts("segment_id", Removal::segmentId);
     columns.texts("name", Removal::name);
     columns.longs("registered_at_nanos", Removal::registeredAtNanos);
-    columns.texts("url", removal -> removal.file().getUrl());
-    columns.longs("size", removal -> removal.file().getSize());
-    columns.texts("etag", removal -> removal.file().getEtag());
-    columns.longs("indexed_bytes", removal -> removal.file().getIndexedBytes());
-    columns.longs("fingerprint", removal -> removal.file().getFingerprint());
-    columns.booleans("shared", removal -> removal.file().hasSharedAs());
+    columns.texts("url", removal -> removal.file().url());
+    columns.longs("size", removal -> removal.file().size());
+    columns.texts("etag", removal -> removal.file().etag());
+    columns.longs("indexed_bytes", removal -> removal.file().indexedBytes());
+    columns.longs("fingerprint", removal -> removal.file().fingerprint());
+    columns.booleans("shared", removal -> removal.file().isShared());
     columns.upsertInto(
         jdbc, "registry.removed_sources", "dataset_id, md5(segment_id), md5(name), md5(url)");
   }
@@ -70,21 +71,24 @@ public final class RemovedSources {
         .param(storageId)
         .query(
             (row, _) -> {
-              LayerLocation.Builder file =
-                  LayerLocation.newBuilder()
-                      .setUrl(row.getString("url"))
-                      .setSize(row.getLong("size"))
-                      .setEtag(row.getString("etag"))
-                      .setIndexedBytes(row.getLong("indexed_bytes"))
-                      .setFingerprint(row.getLong("fingerprint"));
-              if (row.getBoolean("shared")) {
-                file.setSharedAs(row.getString("segment_id"));
-              }
+              RegisteredFile file =
+                  new RegisteredFile(
+                      0,
+                      row.getString("url"),
+                      row.getLong("size"),
+                      row.getString("etag"),
+                      null,
+                      row.getLong("indexed_bytes"),
+                      row.getLong("fingerprint"),
+                      false,
+                      row.getBoolean("shared") ? row.getString("segment_id") : null,
+                      false,
+                      null);
               return new Removal(
                   row.getString("segment_id"),
                   row.getString("name"),
                   row.getLong("registered_at_nanos"),
-                  file.build());
+                  file);
             })
         .list()
         .stream()

@@ -20,6 +20,7 @@ import dev.reelhouse.registry.registration.Registrar;
 import dev.reelhouse.registry.registration.Sources;
 import dev.reelhouse.registry.sources.UploadedPath;
 import dev.reelhouse.registry.tasks.Tasks;
+import dev.reelhouse.rrd.RegisteredFileProtos;
 import dev.reelhouse.service.Protos;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.tasks.Task;
@@ -58,9 +59,9 @@ final class ConversionRefresher {
   /** The converted layers whose source is, or lies below, a folder. An upload never changes. */
   static List<Layer> layersBelow(Snapshot dataset, String folderUrl) {
     return Snapshot.layersOf(dataset.segments().values()).stream()
-        .filter(layer -> layer.source().hasConversion())
-        .filter(layer -> (layer.source().getUrl() + "/").startsWith(folderUrl))
-        .filter(layer -> UploadedPath.of(Location.parse(layer.source().getUrl())) == null)
+        .filter(layer -> layer.source().isConverted())
+        .filter(layer -> (layer.source().url() + "/").startsWith(folderUrl))
+        .filter(layer -> UploadedPath.of(Location.parse(layer.source().url())) == null)
         .toList();
   }
 
@@ -72,7 +73,7 @@ final class ConversionRefresher {
     }
     List<String> problems = new ArrayList<>();
     Map<String, String> newUrls = new HashMap<>();
-    for (String url : layers.stream().map(layer -> layer.source().getUrl()).distinct().toList()) {
+    for (String url : layers.stream().map(layer -> layer.source().url()).distinct().toList()) {
       try {
         newUrls.put(url, sources.locateConvertible(dataset, move.apply(url)).toString());
       } catch (ReelhouseException e) {
@@ -80,11 +81,11 @@ final class ConversionRefresher {
       }
     }
     List<Layer> found =
-        layers.stream().filter(layer -> newUrls.containsKey(layer.source().getUrl())).toList();
+        layers.stream().filter(layer -> newUrls.containsKey(layer.source().url())).toList();
     commitMoves(dataset, newUrls);
     List<Registrar.Result> changed = new ArrayList<>();
     ListMultimap<TopicPatterns, Layer> byTopics =
-        Multimaps.index(found, layer -> layer.source().getConversion().getTopics());
+        Multimaps.index(found, layer -> conversionOf(layer).getTopics());
     byTopics
         .asMap()
         .forEach(
@@ -98,7 +99,7 @@ final class ConversionRefresher {
     int refused = layers.size() - found.size();
     for (Layer layer : found) {
       Layer now = after.layer(layer.segmentId(), layer.name());
-      String url = Objects.requireNonNull(newUrls.get(layer.source().getUrl()));
+      String url = Objects.requireNonNull(newUrls.get(layer.source().url()));
       if ((due.contains(List.of(url, layer.segmentId())) || due.contains(List.of(url, "")))
           && now != null
           && now.objectId() == layer.objectId()) {
@@ -124,11 +125,11 @@ final class ConversionRefresher {
         draft -> {
           long id = RandomIds.next();
           for (Layer layer : layersBelow(draft.snapshot(), "")) {
-            String url = layer.source().getUrl();
+            String url = layer.source().url();
             if (newUrls.get(url) instanceof String moved && !moved.equals(url)) {
               draft.relocate(
-                  layer.convertedFrom(layer.source().toBuilder().setUrl(moved).build()),
-                  layer.file().toBuilder().setLayerId(++id).build());
+                  layer.convertedFrom(layer.source().withUrl(moved)),
+                  layer.file().withLayerId(++id));
             }
           }
         });
@@ -143,9 +144,9 @@ final class ConversionRefresher {
         layers.stream()
             .map(
                 layer -> {
-                  ConvertedFrom from = layer.source().getConversion();
+                  ConvertedFrom from = conversionOf(layer);
                   return DataSource.newBuilder()
-                      .setStorageUrl(Objects.requireNonNull(urls.get(layer.source().getUrl())))
+                      .setStorageUrl(Objects.requireNonNull(urls.get(layer.source().url())))
                       .setLayer(layer.name())
                       .setSegmentId(Protos.segmentId(from.getIdStem()))
                       .build();
@@ -176,5 +177,9 @@ final class ConversionRefresher {
                 .filter(task -> task.status() != Task.Status.SUCCESS)
                 .forEach(task -> problems.add(Objects.toString(task.message(), "cancelled"))));
     return results;
+  }
+
+  private static ConvertedFrom conversionOf(Layer layer) {
+    return RegisteredFileProtos.encode(Objects.requireNonNull(layer.source().conversion()));
   }
 }

@@ -3,7 +3,6 @@ package dev.reelhouse.registry.history;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.RandomIds;
 import dev.reelhouse.common.ReelhouseException;
-import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.proto.versions.RefreshDatasetRequest;
 import dev.reelhouse.proto.versions.RefreshReport;
 import dev.reelhouse.registry.api.FileChecks;
@@ -14,6 +13,7 @@ import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.rrd.LayerFile;
+import dev.reelhouse.rrd.RegisteredFile;
 import dev.reelhouse.service.CallerRoots;
 import dev.reelhouse.storage.AllowedRoots;
 import dev.reelhouse.storage.Location;
@@ -77,8 +77,8 @@ final class Refresher {
             .filter(
                 layer ->
                     layer.objectId() == 0
-                        && !layer.file().getEtag().isEmpty()
-                        && layer.file().getUrl().startsWith(move.from()))
+                        && !layer.file().etag().isEmpty()
+                        && layer.file().url().startsWith(move.from()))
             .toList();
     if (layers.isEmpty()
         && !move.from().isEmpty()
@@ -86,7 +86,7 @@ final class Refresher {
       throw ReelhouseException.invalid("The dataset has no file below " + move.from());
     }
     AllowedRoots allowed = roots.current();
-    Map<Long, LayerLocation> found = new ConcurrentHashMap<>();
+    Map<Long, RegisteredFile> found = new ConcurrentHashMap<>();
     AtomicLong ids = new AtomicLong(RandomIds.next());
     AtomicLong checked = new AtomicLong();
     List<String> problems =
@@ -95,10 +95,9 @@ final class Refresher {
             Layer::describe,
             layer -> {
               lease.progress(checked.getAndIncrement(), layers.size());
-              find(layer.file(), allowed.check(move.apply(layer.file().getUrl())))
+              find(layer.file(), allowed.check(move.apply(layer.file().url())))
                   .ifPresent(
-                      file ->
-                          found.put(layer.id(), file.setLayerId(ids.incrementAndGet()).build()));
+                      file -> found.put(layer.id(), file.withLayerId(ids.incrementAndGet())));
             });
     RefreshReport.Builder report =
         RefreshReport.newBuilder()
@@ -110,7 +109,7 @@ final class Refresher {
         draft -> {
           // A layer that was replaced meanwhile is left alone.
           for (Layer layer : Snapshot.layersOf(draft.snapshot().segments().values())) {
-            if (found.get(layer.id()) instanceof LayerLocation file) {
+            if (found.get(layer.id()) instanceof RegisteredFile file) {
               draft.relocate(layer, file);
             }
           }
@@ -123,26 +122,19 @@ final class Refresher {
   }
 
   /** Where a layer's bytes are now, or empty if it reads them as it is. */
-  private Optional<LayerLocation.Builder> find(LayerLocation registered, Location location) {
+  private Optional<RegisteredFile> find(RegisteredFile registered, Location location) {
     LayerFile file = new LayerFile(registered);
     StoredObject now = store.stat(location);
     if (now.equals(file.object())) {
       return Optional.empty();
     }
-    boolean grown = registered.getUnfinished() && now.size() > registered.getSize();
-    if ((now.size() != registered.getSize() && !grown) || !file.isPrefixOf(store, now)) {
+    boolean grown = registered.unfinished() && now.size() > registered.size();
+    if ((now.size() != registered.size() && !grown) || !file.isPrefixOf(store, now)) {
       throw new ReelhouseException(
           ErrorCode.SOURCE_CHANGED,
           "The file's content is not what was registered. Register it again to take it: "
               + location);
     }
-    LayerLocation.Builder moved =
-        registered.toBuilder()
-            .setUrl(now.location().toString())
-            .setSize(now.size())
-            .setEtag(now.etag())
-            .clearVersionId();
-    Optional.ofNullable(now.versionId()).ifPresent(moved::setVersionId);
-    return Optional.of(moved);
+    return Optional.of(registered.foundIn(now));
   }
 }

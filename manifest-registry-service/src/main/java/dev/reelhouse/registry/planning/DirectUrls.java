@@ -1,9 +1,9 @@
 package dev.reelhouse.registry.planning;
 
 import dev.reelhouse.proto.cloud.DirectUrlMode;
-import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.rrd.LayerFile;
+import dev.reelhouse.rrd.RegisteredFile;
 import dev.reelhouse.service.StorageSettings;
 import dev.reelhouse.storage.DirectUrl;
 import dev.reelhouse.storage.Storage;
@@ -37,11 +37,11 @@ final class DirectUrls {
 
   /** None for a file that may still grow, or whose other stores the URL would give away. */
   @Nullable Grant grant(Layer layer, DirectUrlMode mode) {
-    LayerLocation file = layer.file();
+    RegisteredFile file = layer.file();
     if (!enabled
         || mode == DirectUrlMode.DIRECT_URL_MODE_OMIT
-        || file.getUnfinished()
-        || file.hasSharedAs()) {
+        || file.unfinished()
+        || file.isShared()) {
       return null;
     }
     StoredObject object = new LayerFile(file).object();

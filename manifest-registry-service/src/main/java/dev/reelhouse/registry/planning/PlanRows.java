@@ -102,8 +102,7 @@ final class PlanRows {
         keys.addBytes(address.write(key), 0, ChunkAddress.BYTES);
       } else {
         keys.addBytes(
-            address.toDirectKey(
-                index.chunkId(chunk), layer.file().getUrl(), layer.file().getEtag()));
+            address.toDirectKey(index.chunkId(chunk), layer.file().url(), layer.file().etag()));
       }
       index.copyChunkId(chunk, ids);
       index.copyEntityPath(index.entity(chunk), paths);

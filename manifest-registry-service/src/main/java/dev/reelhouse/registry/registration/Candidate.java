@@ -76,10 +76,10 @@ final class Candidate {
     if (layer != null && !warnings.isEmpty()) {
       return String.join(". ", warnings) + ": " + source.url();
     }
-    if (layer == null || !layer.file().getUnfinished()) {
+    if (layer == null || !layer.file().unfinished()) {
       return null;
     }
-    long left = layer.file().getSize() - layer.file().getIndexedBytes();
+    long left = layer.file().size() - layer.file().indexedBytes();
     return ("The file is truncated or still being written: %d complete chunks are registered, %s."
             + " Register it again with overwrite once it is complete: %s")
         .formatted(

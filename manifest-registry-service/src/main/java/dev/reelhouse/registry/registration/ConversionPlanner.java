@@ -7,7 +7,6 @@ import com.google.common.hash.Hashing;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.registry.ConvertCall;
 import dev.reelhouse.proto.registry.ConvertedFrom;
-import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.proto.registry.RegisterCall;
 import dev.reelhouse.registry.datasets.Draft;
 import dev.reelhouse.registry.datasets.Layer;
@@ -16,6 +15,8 @@ import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.sources.FoundSource;
 import dev.reelhouse.registry.sources.OpenSource;
 import dev.reelhouse.registry.sources.SourceSegment;
+import dev.reelhouse.rrd.RegisteredFile;
+import dev.reelhouse.rrd.RegisteredFileProtos;
 import dev.reelhouse.service.Scope;
 import dev.reelhouse.storage.ObjectStore;
 import java.util.ArrayList;
@@ -55,13 +56,21 @@ final class ConversionPlanner {
   }
 
   /** What a converted layer remembers of its source. Equal fingerprints mean equal content. */
-  static LayerLocation.Builder origin(String url, ConvertedFrom from, ConvertCall.Part part) {
-    return LayerLocation.newBuilder()
-        .setUrl(url)
-        .setSize(part.getBytes())
-        .setEtag(part.getIdentity())
-        .setFingerprint(Hashing.sha256().hashString(part.getIdentity(), UTF_8).asLong())
-        .setConversion(from);
+  static RegisteredFile origin(
+      String url, ConvertedFrom from, ConvertCall.Part part, boolean lostData) {
+    long fingerprint = Hashing.sha256().hashString(part.getIdentity(), UTF_8).asLong();
+    return new RegisteredFile(
+        0,
+        url,
+        part.getBytes(),
+        part.getIdentity(),
+        null,
+        0,
+        fingerprint,
+        lostData,
+        null,
+        false,
+        RegisteredFileProtos.decode(from));
   }
 
   List<Candidate> plan(Source source, FoundSource found) {
@@ -90,7 +99,7 @@ final class ConversionPlanner {
       return;
     }
     for (Layer layer : Snapshot.layersOf(draft.snapshot().segments().values())) {
-      Set<String> kept = segmentIds.get(List.of(layer.source().getUrl(), layer.name()));
+      Set<String> kept = segmentIds.get(List.of(layer.source().url(), layer.name()));
       if (kept != null && !kept.contains(layer.segmentId())) {
         draft.removeMissing(layer);
       }
@@ -124,12 +133,12 @@ final class ConversionPlanner {
               .build();
       Layer held = snapshot.layer(id, source.layer());
       if (call.getOnlyHeldSegments()
-          && (held == null || !held.source().getUrl().equals(source.url()))) {
+          && (held == null || !held.source().url().equals(source.url()))) {
         continue;
       }
       Candidate candidate = new Candidate(source, id);
       switch (duplicates.judge(
-          snapshot, id, source.layer(), origin(source.url(), from, part).build())) {
+          snapshot, id, source.layer(), origin(source.url(), from, part, false))) {
         case ADD -> {
           if (run == null || run.getPartsCount() >= perRun || runBytes >= BYTES_PER_RUN) {
             run = ConvertCall.newBuilder().setFrom(from).setScope(Scope.current().encode());

@@ -7,7 +7,6 @@ import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.registry.ConvertCall;
 import dev.reelhouse.proto.registry.ConvertedFrom;
-import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.proto.registry.RegisterCall;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.RemovedSources;
@@ -19,6 +18,7 @@ import dev.reelhouse.registry.sources.FoundSource;
 import dev.reelhouse.registry.sources.OpenSource;
 import dev.reelhouse.registry.sources.SourceFormats;
 import dev.reelhouse.registry.sources.TopicSelection;
+import dev.reelhouse.rrd.RegisteredFile;
 import dev.reelhouse.service.Caller;
 import dev.reelhouse.service.Scope;
 import dev.reelhouse.storage.ObjectStore;
@@ -177,10 +177,9 @@ final class ConvertTask implements TaskHandler {
     private Candidate convert(
         OpenSource open, ConvertedFrom from, ConvertCall.Part part, NewLayers layers) {
       String id = ConvertedIds.segmentId(from.getIdStem(), part.getName());
-      LayerLocation.Builder origin = ConversionPlanner.origin(source.url(), from, part);
+      RegisteredFile origin = ConversionPlanner.origin(source.url(), from, part, false);
       Candidate candidate = new Candidate(source, id);
-      DuplicatePolicy.Verdict verdict =
-          duplicates.judge(snapshot, id, source.layer(), origin.build());
+      DuplicatePolicy.Verdict verdict = duplicates.judge(snapshot, id, source.layer(), origin);
       if (verdict == DuplicatePolicy.Verdict.REFUSE) {
         candidate.failure = DuplicatePolicy.refusal(id, source.layer(), source.url());
       }
@@ -196,8 +195,11 @@ final class ConvertTask implements TaskHandler {
           candidate.failure = failure(e, part);
           return candidate;
         }
-        origin.setUnfinished(conversion.isTruncated());
-        candidate.layer = writer.store(layers).convertedFrom(origin.build());
+        candidate.layer =
+            writer
+                .store(layers)
+                .convertedFrom(
+                    ConversionPlanner.origin(source.url(), from, part, conversion.isTruncated()));
         candidate.warnings = conversion.warnings();
       }
       return candidate;

@@ -9,6 +9,7 @@ import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.sources.FoundSource;
 import dev.reelhouse.registry.sources.UploadedPath;
+import dev.reelhouse.rrd.RegisteredFile;
 import dev.reelhouse.storage.Location;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -32,9 +33,10 @@ final class ConvertedIds {
 
   ConvertedIds(Snapshot dataset) {
     for (Layer layer : Snapshot.layersOf(dataset.segments().values())) {
-      if (layer.source().hasConversion()) {
-        String stem = layer.source().getConversion().getIdStem();
-        stemsByOrigin.put(UploadedPath.originOf(layer.source().getUrl()), stem);
+      RegisteredFile.Converter converter = layer.source().conversion();
+      if (converter != null) {
+        String stem = converter.idStem();
+        stemsByOrigin.put(UploadedPath.originOf(layer.source().url()), stem);
         taken.add(stem);
       }
     }

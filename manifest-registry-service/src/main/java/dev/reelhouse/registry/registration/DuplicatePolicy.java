@@ -1,12 +1,12 @@
 package dev.reelhouse.registry.registration;
 
+import static java.util.Objects.requireNonNull;
+
 import com.google.common.collect.ListMultimap;
 import com.google.common.collect.Multimaps;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.common.IfDuplicateBehavior;
-import dev.reelhouse.proto.registry.ConvertedFrom;
-import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.proto.registry.RegisterCall;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Layer;
@@ -14,6 +14,7 @@ import dev.reelhouse.registry.datasets.RemovedSources;
 import dev.reelhouse.registry.datasets.RemovedSources.Removal;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.sources.UploadedPath;
+import dev.reelhouse.rrd.RegisteredFile;
 import dev.reelhouse.storage.AllowedRoots;
 import dev.reelhouse.storage.StoredObject;
 import java.util.ArrayList;
@@ -86,9 +87,9 @@ final class DuplicatePolicy {
       return files;
     }
     ListMultimap<String, Layer> held =
-        Multimaps.index(Snapshot.layersOf(dataset.segments().values()), l -> l.source().getUrl());
+        Multimaps.index(Snapshot.layersOf(dataset.segments().values()), l -> l.source().url());
     ListMultimap<String, Removal> removed =
-        Multimaps.index(removals.values(), removal -> removal.file().getUrl());
+        Multimaps.index(removals.values(), removal -> removal.file().url());
     List<Source> changed = new ArrayList<>();
     for (Source source : files) {
       if (source.convertible() != null) {
@@ -105,8 +106,7 @@ final class DuplicatePolicy {
       boolean unchanged =
           removed.get(url).stream()
               .anyMatch(
-                  gone ->
-                      !gone.file().hasSharedAs() && isListedAs(source, gone.name(), gone.file()));
+                  gone -> !gone.file().isShared() && isListedAs(source, gone.name(), gone.file()));
       for (Layer layer : held.get(url)) {
         if (isListedAs(source, layer.name(), layer.source())) {
           claims.put(new Place(layer.segmentId(), layer.name()), source);
@@ -120,22 +120,22 @@ final class DuplicatePolicy {
     return changed;
   }
 
-  private static boolean isListedAs(Source source, String layerName, LayerLocation file) {
+  private static boolean isListedAs(Source source, String layerName, RegisteredFile file) {
     return source.listed() instanceof StoredObject now
         && source.layer().equals(layerName)
-        && file.getSize() == now.size()
-        && file.getEtag().equals(now.etag());
+        && file.size() == now.size()
+        && file.etag().equals(now.etag());
   }
 
   /**
    * What becomes of a layer from {@code file}. It is asked before the layer's index is stored, to
    * spare that work, and again in the commit, where it counts.
    */
-  Verdict judge(Snapshot dataset, String segmentId, String name, LayerLocation file) {
+  Verdict judge(Snapshot dataset, String segmentId, String name, RegisteredFile file) {
     Layer present = dataset.layer(segmentId, name);
     if (present != null && hasSameContent(present.source(), file)) {
       // The copy that `optimize` or `gc` made does not give way to its own original.
-      if ((rescan && present.copyOf() != null) || (skipIdentical && !file.hasConversion())) {
+      if ((rescan && present.copyOf() != null) || (skipIdentical && !file.isConverted())) {
         return Verdict.SKIP;
       }
     } else if (removals.get(new Place(segmentId, name)).stream()
@@ -161,20 +161,20 @@ final class DuplicatePolicy {
   }
 
   /** A source is no duplicate of its own conversion, which follows it. */
-  private static boolean isSameConvertedSource(LayerLocation held, LayerLocation offered) {
-    return held.hasConversion()
-        && offered.hasConversion()
-        && UploadedPath.originOf(held.getUrl()).equals(UploadedPath.originOf(offered.getUrl()));
+  private static boolean isSameConvertedSource(RegisteredFile held, RegisteredFile offered) {
+    return held.isConverted()
+        && offered.isConverted()
+        && UploadedPath.originOf(held.url()).equals(UploadedPath.originOf(offered.url()));
   }
 
   /** Another converter may give columns other names, so only an overwrite asks for it. */
-  private boolean isUpToDate(LayerLocation held, LayerLocation offered) {
-    ConvertedFrom was = held.getConversion();
-    ConvertedFrom now = offered.getConversion();
+  private boolean isUpToDate(RegisteredFile held, RegisteredFile offered) {
+    RegisteredFile.Converter was = requireNonNull(held.conversion());
+    RegisteredFile.Converter now = requireNonNull(offered.conversion());
     return hasSameContent(held, offered)
-        && was.getTopics().equals(now.getTopics())
+        && was.takesTheSameTopics(now)
         && (onDuplicate != IfDuplicateBehavior.IF_DUPLICATE_BEHAVIOR_OVERWRITE
-            || was.getConverterVersion().equals(now.getConverterVersion()));
+            || was.version().equals(now.version()));
   }
 
   /**
@@ -190,10 +190,10 @@ final class DuplicatePolicy {
   }
 
   /** A fingerprint covers the footer's checksum, and so the id and the place of every chunk. */
-  private static boolean hasSameContent(LayerLocation a, LayerLocation b) {
-    return a.getFingerprint() == b.getFingerprint()
-        && a.getIndexedBytes() == b.getIndexedBytes()
-        && a.hasSharedAs() == b.hasSharedAs();
+  private static boolean hasSameContent(RegisteredFile a, RegisteredFile b) {
+    return a.fingerprint() == b.fingerprint()
+        && a.indexedBytes() == b.indexedBytes()
+        && a.isShared() == b.isShared();
   }
 
   /**

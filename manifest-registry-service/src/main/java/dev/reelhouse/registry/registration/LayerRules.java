@@ -63,7 +63,7 @@ public final class LayerRules {
         case REFUSE ->
             refused.put(
                 layer.id(),
-                DuplicatePolicy.refusal(layer.segmentId(), layer.name(), layer.source().getUrl()));
+                DuplicatePolicy.refusal(layer.segmentId(), layer.name(), layer.source().url()));
         case SKIP, IGNORE -> {}
       }
     }
@@ -83,7 +83,7 @@ public final class LayerRules {
                   layer.segmentId(),
                   layer.name(),
                   problem,
-                  layer.source().getUrl()));
+                  layer.source().url()));
           continue;
         }
         trial = vacated.with(layer);
@@ -185,7 +185,7 @@ public final class LayerRules {
       for (Layer layer : segment.layers()) {
         for (HashedSchema schema : List.of(layer.schema(), layer.properties().schema())) {
           if (checked.add(schema) && schema.fields().contains(field)) {
-            return layer.source().getUrl();
+            return layer.source().url();
           }
         }
       }

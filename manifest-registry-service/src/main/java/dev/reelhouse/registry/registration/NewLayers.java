@@ -49,7 +49,7 @@ public final class NewLayers implements AutoCloseable {
         segmentId,
         name,
         0,
-        file.locate(store).toBuilder().setLayerId(ids.incrementAndGet()).build(),
+        file.locate(store).withLayerId(ids.incrementAndGet()),
         objectId,
         protocolLevel,
         store.schema(),

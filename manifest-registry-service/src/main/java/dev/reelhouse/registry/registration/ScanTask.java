@@ -7,7 +7,6 @@ import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.packs.Packs;
 import dev.reelhouse.rrd.IndexedFile;
-import dev.reelhouse.rrd.RrdFile;
 import dev.reelhouse.storage.ObjectStore;
 import dev.reelhouse.tasks.ConcurrencyClass;
 import dev.reelhouse.tasks.Lease;
@@ -62,7 +61,7 @@ final class ScanTask implements TaskHandler {
                 _ -> true,
                 _ -> {})
             .getFirst();
-    IndexedFile file = RrdFile.open(store, sources.resolve(source)).scan(lease::progress);
+    IndexedFile file = sources.openRrd(source).scan(lease::progress);
     Snapshot snapshot = snapshots.current(dataset);
     DuplicatePolicy duplicates = DuplicatePolicy.of(call, snapshot, removed);
     List<Candidate> candidates;

@@ -52,7 +52,7 @@ final class SourceReader {
     IndexedFile indexed;
     RrdFile file = null;
     try {
-      file = RrdFile.open(store, sources.resolve(source));
+      file = sources.openRrd(source);
       indexed = file.readFooter().orElse(null);
       if (indexed == null && file.object().size() > MAX_IMMEDIATE_SCAN_BYTES) {
         StoreId first =

@@ -4,6 +4,8 @@ import static java.util.Objects.requireNonNull;
 
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.memory.MemoryAccount;
+import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.proto.cloud.DataSource;
 import dev.reelhouse.proto.cloud.DataSourceKind;
 import dev.reelhouse.proto.common.DatasetKind;
@@ -43,13 +45,23 @@ public final class Sources {
   private final StoredUrls urls;
   private final CallerRoots callerRoots;
   private final SourceFormats formats;
+  private final MemoryAccount indexing;
 
   Sources(
-      ObjectStore store, StorageSettings settings, CallerRoots callerRoots, SourceFormats formats) {
+      ObjectStore store,
+      StorageSettings settings,
+      CallerRoots callerRoots,
+      SourceFormats formats,
+      MemoryBudget budget) {
+    indexing = budget.account("indexing files");
     this.formats = formats;
     this.store = store;
     this.urls = new StoredUrls(settings.root());
     this.callerRoots = callerRoots;
+  }
+
+  RrdFile openRrd(Source source) {
+    return RrdFile.open(store, resolve(source)).reservingFrom(indexing);
   }
 
   /**

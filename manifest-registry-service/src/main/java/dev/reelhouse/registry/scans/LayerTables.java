@@ -45,7 +45,7 @@ public final class LayerTables {
         new LayerTable(packs)
             .column(SEGMENT_ID, (row, out) -> out.addString(row.last().segmentId()))
             .column(names, eachLayer(Layer::name))
-            .column(strings("rerun_storage_urls"), eachLayer(layer -> layer.file().getUrl()))
+            .column(strings("rerun_storage_urls"), eachLayer(layer -> layer.file().url()))
             .column(UPDATED_AT, (row, out) -> out.addLong(row.last().registeredAtNanos()))
             .column(Fields.required("rerun_num_chunks", Fields.UINT64), sum(Layer::chunks))
             .column(Fields.required("rerun_size_bytes", Fields.UINT64), sum(Layer::chunkBytes));
@@ -57,8 +57,7 @@ public final class LayerTables {
         new LayerTable(packs)
             .column(text("rerun_layer_name"), (row, out) -> out.addString(row.last().name()))
             .column(SEGMENT_ID, (row, out) -> out.addString(row.last().segmentId()))
-            .column(
-                text("rerun_storage_url"), (row, out) -> out.addString(row.last().file().getUrl()))
+            .column(text("rerun_storage_url"), (row, out) -> out.addString(row.last().file().url()))
             .column(text("rerun_layer_type"), (_, out) -> out.addString("rrd"))
             .column(
                 Fields.required("rerun_registration_time", Fields.TIMESTAMP),

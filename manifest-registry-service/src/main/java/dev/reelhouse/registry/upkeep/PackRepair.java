@@ -152,7 +152,7 @@ final class PackRepair implements TaskHandler {
   }
 
   private static String fileOf(Layer layer) {
-    return layer.file().getEtag() + " " + layer.file().getUrl();
+    return layer.file().etag() + " " + layer.file().url();
   }
 
   /** Returns why some layers could not be rewritten. */
@@ -188,12 +188,12 @@ final class PackRepair implements TaskHandler {
           IntStream.range(0, index.chunkCount()).mapToLong(c -> index.frame(c).length()).sum();
       if (index.chunkCount() == layer.chunks()
           && bytes == layer.chunkBytes()
-          && (!layer.file().hasSharedAs()
-              || layer.file().getSharedAs().equals(found.id().getRecordingId()))) {
+          && (!layer.file().isShared()
+              || found.id().getRecordingId().equals(layer.file().sharedAs()))) {
         return found;
       }
     }
     throw ReelhouseException.damaged(
-        "The file no longer has the chunks that were registered: " + layer.file().getUrl());
+        "The file no longer has the chunks that were registered: " + layer.file().url());
   }
 }

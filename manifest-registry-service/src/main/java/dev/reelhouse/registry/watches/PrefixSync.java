@@ -6,7 +6,6 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Workers;
 import dev.reelhouse.proto.cloud.DataSource;
 import dev.reelhouse.proto.common.IfDuplicateBehavior;
-import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.proto.registry.RegisterCall;
 import dev.reelhouse.registry.datasets.Commits;
 import dev.reelhouse.registry.datasets.Layer;
@@ -15,6 +14,7 @@ import dev.reelhouse.registry.registration.Registrar;
 import dev.reelhouse.registry.registration.Sources;
 import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.registry.watches.WatchedFile.State;
+import dev.reelhouse.rrd.RegisteredFile;
 import dev.reelhouse.service.CallerRoots;
 import dev.reelhouse.storage.AllowedRoots;
 import dev.reelhouse.storage.Location;
@@ -183,9 +183,9 @@ final class PrefixSync {
           Map<WatchedFile, List<Layer>> orphans = new HashMap<>();
           for (Layer layer : Snapshot.layersOf(draft.snapshot().segments().values())) {
             // A copy that `optimize` made outlives its file, but a conversion follows its source.
-            LayerLocation from = layer.source().hasConversion() ? layer.source() : layer.file();
+            RegisteredFile from = layer.source().isConverted() ? layer.source() : layer.file();
             if (layer.name().equals(watch.layer())
-                && gone.get(from.getUrl()) instanceof WatchedFile file) {
+                && gone.get(from.url()) instanceof WatchedFile file) {
               orphans.computeIfAbsent(file, _ -> new ArrayList<>()).add(layer);
             }
           }

@@ -96,7 +96,7 @@ class PendingScanTest {
     finish(List.of(task));
 
     Snapshot now = registry.bean(Snapshots.class).current(DatasetRef.of(dataset));
-    assertThat(now.layer("a", "base").file().getUrl()).isEqualTo(same.getFirst().getStorageUrl());
+    assertThat(now.layer("a", "base").file().url()).isEqualTo(same.getFirst().getStorageUrl());
   }
 
   /** A watch prunes in this way: it takes a layer away, and says nothing of its place. */

@@ -59,10 +59,10 @@ class RescanTest {
   void anUnregisteredSegmentReturnsWhenItIsAskedForAndIsThenFollowedAgain() throws IOException {
     change(Draft::remove);
     overwrite(file, "base");
-    String tag = base().file().getEtag();
+    String tag = base().file().etag();
     touch();
     rescan();
-    assertThat(base().file().getEtag()).isNotEqualTo(tag);
+    assertThat(base().file().etag()).isNotEqualTo(tag);
   }
 
   @Test
@@ -77,18 +77,18 @@ class RescanTest {
 
   @Test
   void aFileThatWasPrunedOrRolledBackIsTakenAgain() throws IOException {
-    long first = base().file().getFingerprint();
+    long first = base().file().fingerprint();
     change(Draft::removeMissing);
     assertThat(rescan()).hasSize(1);
 
     byte[] backup = Files.readAllBytes(file);
     rewrite(2);
     rescan();
-    assertThat(base().file().getFingerprint()).isNotEqualTo(first);
+    assertThat(base().file().fingerprint()).isNotEqualTo(first);
     Files.write(file, backup);
     touch();
     rescan();
-    assertThat(base().file().getFingerprint()).isEqualTo(first);
+    assertThat(base().file().fingerprint()).isEqualTo(first);
   }
 
   @Test

@@ -92,7 +92,7 @@ class PrefixSyncTest {
 
     assertThat(look(watch, 1).getMissing()).isEqualTo(prune ? 0 : 1);
     assertThat(snapshot().segments()).containsOnlyKeys(prune ? List.of("a") : List.of("a", "b"));
-    assertThat(snapshot().layer("a", Layer.BASE).file().getUrl()).endsWith("renamed.rrd");
+    assertThat(snapshot().layer("a", Layer.BASE).file().url()).endsWith("renamed.rrd");
   }
 
   @Test
