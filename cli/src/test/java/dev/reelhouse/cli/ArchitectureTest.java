@@ -8,6 +8,7 @@ import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
 import com.tngtech.archunit.lang.ArchRule;
+import dev.reelhouse.common.memory.MemoryBudget;
 import java.util.Locale;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -59,6 +60,22 @@ class ArchitectureTest {
         .should()
         .dependOnClassesThat()
         .resideInAnyPackage("org.springframework..")
+        .check(CLASSES);
+  }
+
+  @Test
+  void onlyTheMemoryBudgetDividesTheHeap() {
+    noClasses()
+        .that()
+        .doNotBelongToAnyOf(MemoryBudget.class)
+        .should()
+        .callMethod(Runtime.class, "maxMemory")
+        .check(CLASSES);
+    noClasses()
+        .that()
+        .doNotHaveSimpleName("MemoryConfiguration")
+        .should()
+        .callMethod(MemoryBudget.class, "jvmHeapBytes")
         .check(CLASSES);
   }
 
