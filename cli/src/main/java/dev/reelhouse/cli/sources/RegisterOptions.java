@@ -1,11 +1,13 @@
 package dev.reelhouse.cli.sources;
 
+import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import dev.reelhouse.cli.catalog.CreateCommand;
 import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.ClientOptions;
 import dev.reelhouse.cli.client.TaskProgress;
 import dev.reelhouse.proto.cloud.DataSource;
 import dev.reelhouse.proto.cloud.DataSourceKind;
+import dev.reelhouse.proto.cloud.EntryDetails;
 import dev.reelhouse.proto.common.IfDuplicateBehavior;
 import dev.reelhouse.proto.versions.RegisterFilesRequest;
 import dev.reelhouse.proto.versions.RegisterProgress;
@@ -14,6 +16,7 @@ import io.grpc.StatusRuntimeException;
 import java.util.Iterator;
 import java.util.List;
 import me.tongfei.progressbar.ProgressBar;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
@@ -44,15 +47,16 @@ public final class RegisterOptions {
 
   @Mixin TopicOptions topics;
 
-  public void createIfAsked(Client client, String dataset) {
+  /** The new dataset, or null if none was created. */
+  @CanIgnoreReturnValue
+  public @Nullable EntryDetails createIfAsked(Client client, String dataset) {
     try {
-      if (create) {
-        var _ = CreateCommand.create(client, dataset);
-      }
+      return create ? CreateCommand.create(client, dataset) : null;
     } catch (StatusRuntimeException e) {
       if (e.getStatus().getCode() != Status.Code.ALREADY_EXISTS) {
         throw e;
       }
+      return null;
     }
   }
 

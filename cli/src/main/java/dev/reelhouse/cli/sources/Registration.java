@@ -67,7 +67,7 @@ public final class Registration {
     return succeeded - skipped;
   }
 
-  private int failed() {
+  int failed() {
     return recordings - succeeded;
   }
 

@@ -32,7 +32,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** Every query agrees with a search through all the cells, whatever the windows and the cache. */
-class PreparedQueryTest {
+class RowEngineTest {
   private static final String FRAME = "frame";
 
   @TempDir Path folder;
@@ -174,7 +174,7 @@ class PreparedQueryTest {
             .flatMap(c -> segment.latestAt(c.entityPath(), c.component(), FRAME, end).stream())
             .toList();
     assertThat(ask.apply(CellQueries.Kind.LATEST_AT, "/**"))
-        .isEqualTo(latest.stream().map(PreparedQueryTest::answer).toList());
+        .isEqualTo(latest.stream().map(RowEngineTest::answer).toList());
 
     Map<String, Logged> closest = new HashMap<>();
     latest.stream()
@@ -183,7 +183,7 @@ class PreparedQueryTest {
         .forEach(cell -> closest.put(cell.component(), cell));
     assertThat(ask.apply(CellQueries.Kind.LATEST_AT_ANCESTOR, "/a/b/c"))
         .containsExactlyInAnyOrderElementsOf(
-            closest.values().stream().map(PreparedQueryTest::answer).toList());
+            closest.values().stream().map(RowEngineTest::answer).toList());
 
     assertThat(ask.apply(CellQueries.Kind.RANGE, "/**"))
         .isEqualTo(
@@ -191,7 +191,7 @@ class PreparedQueryTest {
                 .flatMap(c -> segment.cells(c.entityPath(), c.component(), FRAME).stream())
                 .filter(
                     c -> c.times().isEmpty() || (c.rank(FRAME) >= start && c.rank(FRAME) <= end))
-                .map(PreparedQueryTest::answer)
+                .map(RowEngineTest::answer)
                 .toList());
   }
 
