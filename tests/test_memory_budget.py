@@ -86,7 +86,7 @@ def test_stalled_streams_do_not_keep_others_from_reading(small, name, path):
     streams += [client.open(dataset=name, index="frame") for client in stalled[16:]]
     assert checksums(small, dataset=name) == expected
 
-    with pytest.raises(pa.ArrowInvalid, match="stopped reading"):
+    with pytest.raises(pa.ArrowInvalid, match="other calls needed its memory"):
         _ = [stream.read_all() for stream in streams]
     for stream in streams:
         with suppress(pa.ArrowException):
