@@ -118,6 +118,24 @@ def test_a_pandas_categorical_without_labels_is_null(server, client, name):
     assert values(server, table) == [None, None]
 
 
+def test_a_categorical_keeps_the_order_of_its_labels(server, client, versions, name):
+    def grades(given, order):
+        return pa.array(pd.Categorical(given, order, ordered=True))
+
+    first = rows(grades(["high", "low"], ["low", "high", "extreme"]))
+    table = client.create_table(name, first.schema)
+    table.append(first)
+    table.append(rows(grades(["medium"], ["low", "medium", "high"]), 2))
+    compact(versions, table)
+
+    ticket = flight.Ticket(json.dumps({"table": name, "where": "id > 0"}))
+    filtered = flight.connect(f"grpc://127.0.0.1:{server.port}").do_get(ticket).read_all()
+    for read in (batches(server, table)[0].slice(1), filtered):
+        column = read.to_pandas()["value"]
+        assert list(column) == ["low", "medium"]
+        assert list(column.cat.categories) == ["low", "medium", "high", "extreme"]
+
+
 def test_a_table_at_a_url_returns_the_schema_that_it_was_given(server, client, name, tmp_path):
     written = rows(labels("a", 128))
     table = client.create_table(name, written.schema, url=(tmp_path / "t.lance").as_uri())

@@ -12,6 +12,7 @@ import dev.reelhouse.catalog.tables.layout.Schemas;
 import dev.reelhouse.catalog.tables.layout.StorageLayout;
 import dev.reelhouse.common.ReelhouseException;
 import java.nio.ByteBuffer;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -30,6 +31,7 @@ final class IncomingRows {
   private final Schema schema;
   private final Schema decoded;
   private final boolean fillsMissingColumns;
+  private final Map<String, LabelOrder> labelOrders = new HashMap<>();
   private BatchBuilder rows;
 
   /** Collects rows of {@code schema}. Unless it fills them with nulls, no column may be missing. */
@@ -40,11 +42,26 @@ final class IncomingRows {
     this.rows = new BatchBuilder(decoded);
   }
 
+  Schema schema() {
+    return schema;
+  }
+
+  /** The order of the labels so far, for each categorical column. */
+  Map<String, LabelOrder> labelOrders() {
+    return labelOrders;
+  }
+
+  /** Checks the columns of a batch whose rows follow, and notes the order of its labels. */
+  void start(Batch batch) {
+    add(batch, 0, 0);
+    LabelOrders.collect(batch, schema, labelOrders);
+  }
+
   long byteSize() {
     return rows.byteSize();
   }
 
-  /** Adds rows {@code from} up to {@code to}. An empty range only checks the columns. */
+  /** Adds rows {@code from} up to {@code to}. */
   void add(Batch batch, int from, int to) {
     Map<String, Column> given = new LinkedHashMap<>();
     for (Column column : batch.columns()) {
@@ -149,7 +166,7 @@ final class IncomingRows {
   }
 
   /** Checks a column. The children of a null row may be null, whatever their field says. */
-  private static void check(Column column, String path, boolean parentsAreValid) {
+  static void check(Column column, String path, boolean parentsAreValid) {
     Field field = column.field();
     if (parentsAreValid && !field.isNullable() && column.nullCount() > 0) {
       throw ReelhouseException.invalid("Column '" + path + "' is not nullable, but holds a null");

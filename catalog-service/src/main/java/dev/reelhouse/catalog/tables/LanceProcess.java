@@ -23,9 +23,11 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -37,6 +39,7 @@ import org.springframework.util.FileSystemUtils;
 final class LanceProcess implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(LanceProcess.class);
   private static final String FOLDER_PREFIX = "reelhouse-lance-";
+  private static final Duration LONGEST_STALL = Duration.ofSeconds(2);
   private static final Program JAVA =
       new Program(
           "Lance",
@@ -53,6 +56,9 @@ final class LanceProcess implements AutoCloseable {
       this.reason = reason;
     }
   }
+
+  /** The call was dropped because its reader took no rows for a while, which frees the worker. */
+  static final class Paused extends RuntimeException {}
 
   private interface Exchange<T> {
     T run() throws IOException;
@@ -135,9 +141,11 @@ final class LanceProcess implements AutoCloseable {
         if (reply instanceof LanceReply.Failed(ErrorCode code, String message)) {
           throw new ReelhouseException(code, message + "; the table is " + call.table());
         }
-        progress.accept(reply);
         if (reply instanceof LanceReply.Step) {
+          progress.accept(reply);
           worker.acknowledge();
+        } else {
+          deliver(reply, progress, socket);
         }
         reply = inTime(worker::receiveReply);
       }
@@ -153,6 +161,26 @@ final class LanceProcess implements AutoCloseable {
   public void close() {
     child.close();
     remove(folder);
+  }
+
+  private static void deliver(LanceReply rows, Consumer<LanceReply> reader, SocketChannel socket) {
+    AtomicBoolean settled = new AtomicBoolean();
+    Callable<Boolean> hangUp =
+        () -> {
+          if (settled.compareAndSet(false, true)) {
+            socket.close();
+          }
+          return true;
+        };
+    Future<?> alarm = WATCHDOG.schedule(hangUp, LONGEST_STALL.toNanos(), TimeUnit.NANOSECONDS);
+    try {
+      reader.accept(rows);
+    } finally {
+      alarm.cancel(false);
+    }
+    if (!settled.compareAndSet(false, true)) {
+      throw new Paused();
+    }
   }
 
   private <T> T inTime(Exchange<T> exchange) throws IOException {

@@ -2,7 +2,6 @@ package dev.reelhouse.catalog.tables;
 
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Ipc;
-import dev.reelhouse.catalog.tables.layout.RowCopier;
 import dev.reelhouse.catalog.tables.worker.LanceCall;
 import dev.reelhouse.catalog.tables.worker.LanceReply;
 import dev.reelhouse.catalog.tables.worker.TableRef;
@@ -97,35 +96,28 @@ final class LanceSession {
 
   private int readGroup(int group, boolean sendsRows, Consumer<byte[]> sink) {
     AtomicLong rowsSent = new AtomicLong();
-    return lance.supervisor.run(
-        table.location(),
+    Consumer<LanceReply> progress =
+        reply -> {
+          if (reply instanceof LanceReply.RowBatch(byte[] stream)) {
+            rowsSent.addAndGet(Ipc.read(ByteBuffer.wrap(stream)).rows());
+            sink.accept(stream);
+          } else {
+            onStep(reply);
+          }
+        };
+    Function<LanceProcess, Integer> rest =
         worker -> {
-          AtomicLong rowsToSkip = new AtomicLong(rowsSent.get());
+          TableRef at = lance.reference(table, position);
           return worker.call(
-              new LanceCall.Scan(lance.reference(table, position), group, sendsRows),
-              List.of(),
-              reply -> {
-                if (reply instanceof LanceReply.RowBatch(byte[] stream)) {
-                  rowsSent.addAndGet(sendUnsent(stream, rowsToSkip, sink));
-                } else {
-                  onStep(reply);
-                }
-              });
-        });
-  }
-
-  /** After a crash the group is read again, and its batches may be cut elsewhere. */
-  private static int sendUnsent(byte[] stream, AtomicLong rowsToSkip, Consumer<byte[]> sink) {
-    Batch batch = Ipc.read(ByteBuffer.wrap(stream));
-    int skipped = (int) Math.min(batch.rows(), rowsToSkip.get());
-    rowsToSkip.addAndGet(-skipped);
-    if (skipped < batch.rows()) {
-      sink.accept(
-          skipped == 0
-              ? stream
-              : Ipc.write(RowCopier.convert(batch, skipped, batch.rows(), batch.schema())));
+              new LanceCall.Scan(at, group, rowsSent.get(), sendsRows), List.of(), progress);
+        };
+    while (true) {
+      try {
+        return lance.supervisor.run(table.location(), rest);
+      } catch (LanceProcess.Paused _) {
+        Rpcs.checkNotCancelled();
+      }
     }
-    return batch.rows() - skipped;
   }
 
   private void onStep(LanceReply reply) {

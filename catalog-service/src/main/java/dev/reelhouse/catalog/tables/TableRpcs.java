@@ -66,6 +66,7 @@ final class TableRpcs implements CatalogEndpoints {
   private final TableStore store;
   private final LanceSessions lance;
   private final TableHistory history;
+  private final LabelOrders labelOrders;
   private final TableWrites writes;
   private final EntriesTable entriesTable;
 
@@ -76,6 +77,7 @@ final class TableRpcs implements CatalogEndpoints {
       TableStore store,
       LanceSessions lance,
       TableHistory history,
+      LabelOrders labelOrders,
       TableWrites writes,
       EntriesTable entriesTable) {
     this.entries = entries;
@@ -84,6 +86,7 @@ final class TableRpcs implements CatalogEndpoints {
     this.store = store;
     this.lance = lance;
     this.history = history;
+    this.labelOrders = labelOrders;
     this.writes = writes;
     this.entriesTable = entriesTable;
   }
@@ -155,7 +158,16 @@ final class TableRpcs implements CatalogEndpoints {
     if (table.kind() == Kind.SYSTEM_TABLE) {
       entriesTable.scan(sink);
     } else {
-      runNamed(table, () -> open(table).scan(stream -> sink.accept(Dataframes.wrap(stream))));
+      runNamed(
+          table,
+          () -> {
+            LanceSession session = open(table);
+            session.scan(
+                labelOrders.applying(
+                    table.storageId(),
+                    session.schema(),
+                    stream -> sink.accept(Dataframes.wrap(stream))));
+          });
     }
   }
 

@@ -50,6 +50,7 @@ final class TableWrites {
   private final TableStore store;
   private final LanceSessions lance;
   private final TableCommits commits;
+  private final LabelOrders labelOrders;
   private final Catalog catalog;
   private final MemoryAccount memory;
 
@@ -57,12 +58,14 @@ final class TableWrites {
       TableStore store,
       LanceSessions lance,
       TableCommits commits,
+      LabelOrders labelOrders,
       Catalog catalog,
       MemoryBudget budget,
       TableSettings settings) {
     this.store = store;
     this.lance = lance;
     this.commits = commits;
+    this.labelOrders = labelOrders;
     this.catalog = catalog;
     this.memory = budget.account("table writes", settings.writeMemoryBytes(budget));
   }
@@ -113,8 +116,8 @@ final class TableWrites {
             staged.add(
                 session.call(at -> new LanceCall.Stage(at, encoded, overwrites), List.of(rows)));
     List<Batch> last = new ArrayList<>();
+    IncomingRows rows = new IncomingRows(schema, true);
     try {
-      IncomingRows rows = new IncomingRows(schema, true);
       collect(rows, batches, bytes -> hold(held, bytes), stage);
       Consumer<Batch> rest = rows.byteSize() > UNSTAGED_BYTES ? stage : last::add;
       Optional.of(rows.take()).filter(batch -> batch.rows() > 0).ifPresent(rest);
@@ -126,6 +129,7 @@ final class TableWrites {
       commit(
           entry,
           mode,
+          rows,
           (at, id) -> new LanceCall.Insert(at, id, encoded, overwrites, staged),
           last,
           session.writtenFiles());
@@ -162,6 +166,7 @@ final class TableWrites {
       commit(
           entry,
           mode,
+          rows,
           (at, id) -> new LanceCall.Merge(at, id, encoded, upserts),
           collected,
           Map.of());
@@ -171,6 +176,7 @@ final class TableWrites {
   private void commit(
       Entry entry,
       Mode mode,
+      IncomingRows incoming,
       TableCommits.CallFactory call,
       List<Batch> rows,
       Map<String, Integer> stagedFiles) {
@@ -178,7 +184,11 @@ final class TableWrites {
     commits.commit(
         entry.storageId(),
         new TableCommits.Change(name, call, rows, stagedFiles),
-        () -> catalog.touchTable(entry));
+        () -> {
+          labelOrders.save(
+              entry.storageId(), incoming.schema(), incoming.labelOrders(), mode == Mode.OVERWRITE);
+          catalog.touchTable(entry);
+        });
   }
 
   /** Passes on each fragment's worth of rows and leaves the rest, and reports the bytes held. */
@@ -186,7 +196,7 @@ final class TableWrites {
       IncomingRows rows, Iterator<Batch> batches, LongConsumer held, Consumer<Batch> sink) {
     while (batches.hasNext()) {
       Batch batch = batches.next();
-      rows.add(batch, 0, 0);
+      rows.start(batch);
       RowSizes.forEachRange(
           batch,
           COPY_BYTES,

@@ -6,6 +6,8 @@ import static dev.reelhouse.proto.cloud.TableInsertMode.TABLE_INSERT_MODE_APPEND
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import com.google.common.util.concurrent.Uninterruptibles;
+import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.catalog.TestCatalog;
 import dev.reelhouse.catalog.tables.worker.LanceCall;
@@ -14,6 +16,7 @@ import java.nio.ByteBuffer;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -29,29 +32,47 @@ class TableFailuresTest {
 
   @Test
   void aScanGoesOnWhereItWasWhenTheWorkerDies() {
+    LanceProcess worker = catalog.bean(LanceSupervisor.class).shared();
+    checkScanWith(() -> ProcessHandle.of(worker.pid()).orElseThrow().destroyForcibly());
+    assertThat(worker.isAlive()).isFalse();
+  }
+
+  @Test
+  void aScanGoesOnWhereItWasAfterItsReaderStalled() {
+    checkScanWith(() -> Uninterruptibles.sleepUninterruptibly(Duration.ofMillis(2300)));
+  }
+
+  private void checkScanWith(Runnable afterTheThirdBatch) {
     TestTable table = TestTable.managed(catalog, SCHEMA);
     // More than the socket holds, so that the worker is still sending.
     String text = "x".repeat(2000);
     List<Long> keys = LongStream.range(0, 12_000).boxed().toList();
-    table.write(
-        TABLE_INSERT_MODE_APPEND,
-        TestTable.batch(
-            SCHEMA.getFields(), keys.stream().map(key -> TestTable.row(key, text, key)).toList()));
-    LanceProcess worker = catalog.bean(LanceSupervisor.class).shared();
+    for (List<Long> part : List.of(keys.subList(0, 5), keys.subList(5, keys.size()))) {
+      table.write(
+          TABLE_INSERT_MODE_APPEND,
+          TestTable.batch(
+              SCHEMA.getFields(),
+              part.stream().map(key -> TestTable.row(key, text, key)).toList()));
+    }
 
-    List<Object> read = new ArrayList<>();
+    List<Batch> read = new ArrayList<>();
     catalog
         .bean(LanceSessions.class)
         .open(table.stored())
         .scan(
             stream -> {
-              ProcessHandle.of(worker.pid()).ifPresent(ProcessHandle::destroyForcibly);
-              TestTable.rowsOf(Ipc.read(ByteBuffer.wrap(stream)))
-                  .forEach(row -> read.add(row.getFirst()));
+              read.add(Ipc.read(ByteBuffer.wrap(stream)));
+              if (read.size() == 3) {
+                afterTheThirdBatch.run();
+              }
             });
 
-    assertThat(read).isEqualTo(keys);
-    assertThat(worker.isAlive()).isFalse();
+    assertThat(
+            read.stream()
+                .flatMap(batch -> TestTable.rowsOf(batch).stream())
+                .map(List::getFirst)
+                .toList())
+        .isEqualTo(keys);
   }
 
   @Test

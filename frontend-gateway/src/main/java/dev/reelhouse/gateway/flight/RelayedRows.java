@@ -29,6 +29,7 @@ import java.util.BitSet;
 import java.util.Iterator;
 import java.util.List;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.springframework.stereotype.Component;
@@ -123,6 +124,9 @@ final class RelayedRows {
       }
       if (rows.length < batch.rows()) {
         ColumnBuilder kept = new ColumnBuilder(field);
+        if (column.dictionary() instanceof Column labels) {
+          IntStream.range(0, labels.length()).forEach(label -> kept.addLabel(labels, label));
+        }
         kept.take(column, rows, 0, rows.length);
         column = kept.build();
       }

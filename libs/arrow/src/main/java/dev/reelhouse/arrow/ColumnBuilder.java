@@ -258,7 +258,17 @@ public final class ColumnBuilder {
     }
   }
 
+  /** Puts a value in the dictionary before any row has it, which fixes its place there. */
+  public void addLabel(Column labels, int row) {
+    int _ = indexInDictionary(labels.value(row), target -> target.append(labels, row, row + 1));
+  }
+
   private void addToDictionary(@Nullable Object value, Consumer<ColumnBuilder> add) {
+    first.putInteger(indexInDictionary(value, add), layout.width());
+    length++;
+  }
+
+  private int indexInDictionary(@Nullable Object value, Consumer<ColumnBuilder> add) {
     ColumnBuilder values = requireNonNull(dictionary);
     Integer index = dictionaryRows.get(value);
     if (index == null) {
@@ -275,8 +285,7 @@ public final class ColumnBuilder {
       add.accept(values);
       dictionaryRows.put(value, index);
     }
-    first.putInteger(index, layout.width());
-    length++;
+    return index;
   }
 
   private void appendValues(Column source, int from, int to) {

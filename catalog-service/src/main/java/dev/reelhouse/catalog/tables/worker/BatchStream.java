@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Objects;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.BitVectorHelper;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.ipc.ArrowStreamReader;
 import org.apache.arrow.vector.ipc.message.ArrowDictionaryBatch;
@@ -40,7 +41,7 @@ final class BatchStream extends ArrowStreamReader {
     super.loadRecordBatch(batch);
   }
 
-  /** Lance fails on a dictionary without values, so such a one gets a null. */
+  /** Lance fails on a dictionary without values, so such a one gets a value that no row uses. */
   @Override
   protected void loadDictionary(ArrowDictionaryBatch batch) {
     FieldVector values =
@@ -48,6 +49,7 @@ final class BatchStream extends ArrowStreamReader {
     super.loadDictionary(batch);
     if (values.getValueCount() == 0) {
       values.allocateNew();
+      BitVectorHelper.setBit(values.getValidityBuffer(), 0);
       values.setValueCount(1);
     }
   }

@@ -112,7 +112,7 @@ final class FragmentReader {
         .sum();
   }
 
-  private static boolean countsItsDeletions(FragmentMetadata fragment) {
+  static boolean countsItsDeletions(FragmentMetadata fragment) {
     return fragment.getDeletionFile() == null || fragment.getNumDeletions() > 0;
   }
 

@@ -10,6 +10,7 @@ import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import java.io.IOException;
 import java.util.List;
+import java.util.concurrent.Semaphore;
 import org.apache.arrow.vector.VectorUnloader;
 import org.apache.arrow.vector.ipc.ArrowReader;
 import org.apache.arrow.vector.ipc.ArrowStreamWriter;
@@ -29,16 +30,21 @@ final class GroupScan {
 
   private static final int END_OF_STREAM_BYTES = 8;
 
+  /** Each holds tens of megabytes. The catalog soon hangs up on one whose reader has stalled. */
+  private static final Semaphore RUNNING = new Semaphore(16, true);
+
   private final WorkerConnection catalog;
   private final Schema schema;
   private final byte[] header;
   private final long maxRowBytes;
   private final boolean needsNoConversion;
+  private long rowsToSkip;
 
   /** Batches stay this short after one had more labels than a dictionary's index can count. */
   private int maxRows = Integer.MAX_VALUE;
 
-  private GroupScan(OpenTable table) throws Exception {
+  private GroupScan(OpenTable table, long rowsToSkip) throws Exception {
+    this.rowsToSkip = rowsToSkip;
     catalog = table.catalog();
     schema = Schemas.forClients(table.givenSchema());
     header = Ipc.header(schema);
@@ -51,21 +57,42 @@ final class GroupScan {
   static int run(OpenTable table, LanceCall.Scan call) throws Exception {
     List<List<FragmentMetadata>> groups = FragmentReader.groups(table.fragments());
     if (call.group() < groups.size()) {
-      GroupScan scan = new GroupScan(table);
-      FragmentReader.readNative(
-          table,
-          groups.get(call.group()),
-          new ScanOptions.Builder(),
-          call.sendsRows() ? scan::send : _ -> {});
+      RUNNING.acquire();
+      try {
+        new GroupScan(table, call.skippedRows())
+            .read(table, groups.get(call.group()), call.sendsRows());
+      } finally {
+        RUNNING.release();
+      }
     }
     return groups.size();
   }
 
-  private void send(ArrowReader reader) throws IOException {
-    if (!needsNoConversion || !sendAsItIs(reader)) {
-      Batch batch = NativeRows.copy(reader);
-      RowSizes.forEachRange(batch, maxRowBytes / 2, (from, to) -> sendConverted(batch, from, to));
+  private void read(OpenTable table, List<FragmentMetadata> group, boolean sendsRows)
+      throws Exception {
+    int first = 0;
+    while (first < group.size()
+        && FragmentReader.countsItsDeletions(group.get(first))
+        && group.get(first).getNumRows() <= rowsToSkip) {
+      rowsToSkip -= group.get(first++).getNumRows();
     }
+    FragmentReader.readNative(
+        table,
+        group.subList(first, group.size()),
+        new ScanOptions.Builder(),
+        sendsRows ? this::send : _ -> {});
+  }
+
+  private void send(ArrowReader reader) throws IOException {
+    int rows = reader.getVectorSchemaRoot().getRowCount();
+    int skipped = (int) Math.min(rows, rowsToSkip);
+    rowsToSkip -= skipped;
+    if (skipped == rows || (skipped == 0 && needsNoConversion && sendAsItIs(reader))) {
+      return;
+    }
+    Batch batch = NativeRows.copy(reader);
+    RowSizes.forEachRange(
+        batch, maxRowBytes / 2, (from, to) -> sendConverted(batch, Math.max(from, skipped), to));
   }
 
   private boolean sendAsItIs(ArrowReader reader) throws IOException {

@@ -19,8 +19,9 @@ public sealed interface LanceCall<R> extends Serializable {
   /** Returns the schema. */
   record Describe(TableRef table) implements LanceCall<byte[]> {}
 
-  /** Reads one group of fragments, and returns how many groups the version has. */
-  record Scan(TableRef table, int group, boolean sendsRows) implements LanceCall<Integer> {}
+  /** Reads a group of fragments past some rows, and returns how many groups the version has. */
+  record Scan(TableRef table, int group, long skippedRows, boolean sendsRows)
+      implements LanceCall<Integer> {}
 
   /** Writes rows to files that a later {@link Insert} commits. */
   record Stage(TableRef table, byte[] schema, boolean overwrites)

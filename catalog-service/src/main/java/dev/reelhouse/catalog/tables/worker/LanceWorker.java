@@ -19,6 +19,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import org.apache.arrow.c.jni.JniWrapper;
 import org.lance.JniLoader;
 
 /**
@@ -44,7 +45,7 @@ public final class LanceWorker {
       return;
     }
     // The libraries were unpacked to be loaded. Without a name they go when the process does.
-    try (DirectoryStream<Path> unpacked = Files.newDirectoryStream(folder, "*.{so,dylib}")) {
+    try (DirectoryStream<Path> unpacked = Files.newDirectoryStream(folder)) {
       for (Path library : unpacked) {
         Files.delete(library);
       }
@@ -65,6 +66,7 @@ public final class LanceWorker {
       throw new LinkageError("the processor lacks the AVX2 instructions");
     }
     JniLoader.ensureLoaded();
+    JniWrapper _ = JniWrapper.get();
   }
 
   private static void accept(ServerSocketChannel server) {

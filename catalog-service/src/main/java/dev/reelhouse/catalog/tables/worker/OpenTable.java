@@ -75,6 +75,7 @@ final class OpenTable implements AutoCloseable {
   private final TableRef ref;
   private final WorkerConnection catalog;
   private Dataset dataset;
+  private long version;
   private @Nullable List<FragmentMetadata> fragments;
   private @Nullable StoredSchema stored;
   private @Nullable Schema given;
@@ -83,6 +84,7 @@ final class OpenTable implements AutoCloseable {
     this.ref = ref;
     this.catalog = catalog;
     this.dataset = dataset;
+    version = dataset.version();
   }
 
   static long create(TableRef table, Schema given) throws IOException {
@@ -184,7 +186,7 @@ final class OpenTable implements AutoCloseable {
   }
 
   long version() {
-    return dataset.version();
+    return version;
   }
 
   List<FragmentMetadata> fragments() {
@@ -228,8 +230,8 @@ final class OpenTable implements AutoCloseable {
   }
 
   /** The same table at another version. */
-  OpenTable at(long version) {
-    return new OpenTable(ref, catalog, dataset.checkoutVersion(version));
+  OpenTable at(long other) {
+    return new OpenTable(ref, catalog, dataset.checkoutVersion(other));
   }
 
   /** Goes back past our own unacknowledged versions, since Lance would build on them. */
@@ -241,12 +243,12 @@ final class OpenTable implements AutoCloseable {
 
   /** Commits what {@code source} holds as the next version. */
   void restore(OpenTable source, String commitId) throws Exception {
-    long version = source.version();
+    long restored = source.version();
     given = source.givenSchema();
     StoredSchema schema = source.stored();
     moveTo(dataset.checkoutVersion(Math.max(version(), ref.newestVersion())));
     checkIsNewest();
-    commit(Restore.builder().version(version).build(), commitId, schema);
+    commit(Restore.builder().version(restored).build(), commitId, schema);
   }
 
   /** Tells the catalog that the next commit is the call's last. */
@@ -345,6 +347,7 @@ final class OpenTable implements AutoCloseable {
   private void moveTo(Dataset next) {
     dataset.close();
     dataset = next;
+    version = next.version();
     fragments = null;
   }
 
