@@ -53,7 +53,7 @@ record ColumnFeatures(EpisodeRows rows, EpisodeOutput output) {
     ChunkWriter chunks =
         writer(feature, feature.isDepth() ? Component.DEPTH_IMAGE : Component.IMAGE);
     if (copy(column, chunks, () -> chunks.addBlob(column.currentBytes())) > 0) {
-      output.warn("Some rows of '%s' hold no image.".formatted(feature.key()));
+      output.warn("'%s' of %s lacks some images".formatted(feature.key(), rows.episodeName()));
     }
   }
 
@@ -72,7 +72,7 @@ record ColumnFeatures(EpisodeRows rows, EpisodeOutput output) {
     }
     chunks.flush();
     if (anyUnknown) {
-      output.warn("Some values of '%s' have no text in meta/.".formatted(feature.key()));
+      output.warn("'%s' of %s has values without a text in meta".formatted(feature.key(), rows.episodeName()));
     }
   }
 

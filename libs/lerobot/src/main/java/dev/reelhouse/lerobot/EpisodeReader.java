@@ -113,7 +113,7 @@ public final class EpisodeReader implements AutoCloseable {
       case LANGUAGE -> LanguageFeatures.write(feature, rows, output);
       case UNKNOWN ->
           output.warn(
-              "'%s' has the unknown dtype '%s', and was left out."
+              "'%s' has the unknown dtype '%s', and was left out"
                   .formatted(feature.key(), feature.dtype()));
       default -> convertColumn(rows, feature, output);
     }
@@ -122,7 +122,7 @@ public final class EpisodeReader implements AutoCloseable {
   private void convertColumn(EpisodeRows rows, Feature feature, EpisodeOutput output) {
     ParquetColumn column = rows.valuesOf(feature);
     if (column == null) {
-      output.warn("The data file has no column for '%s'.".formatted(feature.key()));
+      output.warn("'%s' is not in the data file".formatted(feature.key()));
       return;
     }
     var columns = new ColumnFeatures(rows, output);

@@ -59,13 +59,12 @@ record EpisodeVideo(Feature feature, Mp4Track track, Episode.VideoSpan span, int
 
     if (encoded > 0) {
       output.warn(
-          "'%s' has B-frames or starts between keyframes, so frames of it were encoded again."
+          "'%s' has B-frames or starts between keyframes, so frames of it were encoded again"
               .formatted(feature.key()));
     }
     if (samples.length != rows.length()) {
       output.warn(
-          "'%s' has %d frames for %d rows."
-              .formatted(feature.key(), samples.length, rows.length()));
+          "'%s' of %s has %d frames for %d rows".formatted(feature.key(), rows.episodeName(), samples.length, rows.length()));
     }
   }
 

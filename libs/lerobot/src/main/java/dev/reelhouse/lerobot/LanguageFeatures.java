@@ -36,7 +36,7 @@ final class LanguageFeatures {
     }
     if (members.size() < rows.file().leavesOf(feature.key()).size()) {
       output.warn(
-          "'%s' has members of an unknown form, which were left out.".formatted(feature.key()));
+          "'%s' has members of an unknown form, which were left out".formatted(feature.key()));
     }
     boolean isPersistent = feature.key().equals(PERSISTENT);
     Map<String, List<TimedText>> entities = new TreeMap<>();

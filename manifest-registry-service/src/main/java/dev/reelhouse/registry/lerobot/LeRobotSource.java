@@ -13,7 +13,9 @@ import dev.reelhouse.registry.sources.SourceSegment;
 import dev.reelhouse.storage.StoredObject;
 import dev.reelhouse.video.Clip;
 import dev.reelhouse.video.FfmpegEncoder;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 
 /** A LeRobot dataset, each of whose episodes is a segment. */
 final class LeRobotSource implements OpenSource {
@@ -21,6 +23,9 @@ final class LeRobotSource implements OpenSource {
   private final DatasetMetadata metadata;
   private final Program ffmpeg;
   private final EpisodeReader reader;
+
+  /** What holds for every episode is said once in a run. */
+  private final Set<String> warnings = new HashSet<>();
 
   LeRobotSource(DatasetFiles files, DatasetMetadata metadata, Program ffmpeg) {
     this.files = files;
@@ -49,7 +54,7 @@ final class LeRobotSource implements OpenSource {
     if (episode == null) {
       throw ReelhouseException.notFound(files.root() + " no longer has " + part);
     }
-    reader.convert(episode, new Output(conversion, ffmpeg));
+    reader.convert(episode, new Output(conversion, ffmpeg, warnings));
   }
 
   @Override
@@ -57,7 +62,7 @@ final class LeRobotSource implements OpenSource {
     reader.close();
   }
 
-  private record Output(Conversion conversion, Program ffmpeg) implements EpisodeOutput {
+  private record Output(Conversion conversion, Program ffmpeg, Set<String> warnings) implements EpisodeOutput {
     @Override
     public void write(byte[] chunk) {
       conversion.write(chunk);
@@ -71,7 +76,9 @@ final class LeRobotSource implements OpenSource {
 
     @Override
     public void warn(String sentence) {
-      conversion.warn(sentence);
+      if (warnings.add(sentence)) {
+ conversion.warn(sentence);
+}
     }
 
     @Override
