@@ -1,22 +1,18 @@
 """Times the registration of LeRobot datasets beside the SDK's `LeRobotReader` with `write_rrd`.
 
 There are two datasets with two cameras each: one of large episodes, and one of many small ones. The server
-converts each once before it is timed. The stock reader runs in one process for each core. Its figure leaves
-out registering the files that it wrote, and includes the `ffmpeg` programs that it starts.
+converts each once before it is timed. Its figure includes making the layers durable and committing
+them. That of the stock reader includes neither, but does include the `ffmpeg` programs that it starts.
 """
 
 import argparse
 import os
-import resource
 import shutil
 import subprocess
 import tempfile
 import threading
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +22,6 @@ from harness import Reelhouse
 from harness.lerobot_datasets import H264, Camera, Dataset, Picture
 from measure import Usage, duration, seconds, train
 
-CORES = os.cpu_count() or 1
 # Two frames in a group, as LeRobot has them. Without B-frames, the stock reader can copy them.
 PAIRS = H264.options | {"g": "2"}
 
@@ -57,29 +52,20 @@ def textured(number: int, height: int, width: int) -> Picture:
     return np.roll(coarse.repeat(8, 0).repeat(8, 1), 3 * number, 1)
 
 
-def convert_with_stock(root: Path, out: Path, worker: int) -> float:
-    """The CPU seconds that it took."""
-
-    def used() -> float:
-        return sum(
-            sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-        )
-
-    start, reader = used(), LeRobotReader(root)
-    for episode in reader.episodes()[worker::CORES]:
-        reader.stream(episode).write_rrd(
-            out / f"{episode}.rrd", application_id="a", recording_id=str(episode)
-        )
-    return used() - start
-
-
 def time_stock(root: Path, out: Path) -> tuple[float, float]:
+    """Seconds and CPU seconds of the loop that the reader's documentation gives."""
+
+    def convert() -> None:
+        reader = LeRobotReader(root)
+        for episode in reader.episodes():
+            file = out / f"{episode}.rrd"
+            reader.stream(episode).write_rrd(file, application_id="stock", recording_id=file.stem)
+
     out.mkdir()
-    cpu: list[float] = []
-    with ProcessPoolExecutor(CORES, get_context("fork")) as pool:
-        elapsed = seconds(lambda: cpu.extend(pool.map(partial(convert_with_stock, root, out), range(CORES))))
+    start = sum(os.times()[:4])
+    elapsed, cpu = seconds(convert), sum(os.times()[:4]) - start
     shutil.rmtree(out)
-    return elapsed, sum(cpu)
+    return elapsed, cpu
 
 
 def time_reelhouse(server: Reelhouse, root: Path, name: str) -> tuple[float, float, int]:

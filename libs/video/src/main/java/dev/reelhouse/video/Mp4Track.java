@@ -34,12 +34,16 @@ public final class Mp4Track {
     this.store = store;
     this.file = file;
     this.table = table;
+    double[] seconds = table.seconds;
+    IntStream samples = IntStream.range(0, seconds.length);
     inOrderShown =
-        IntStream.range(0, table.sizes.length)
-            .boxed()
-            .sorted(Comparator.comparingDouble(sample -> table.seconds[sample]))
-            .mapToInt(Integer::intValue)
-            .toArray();
+        IntStream.range(1, seconds.length).allMatch(i -> seconds[i - 1] <= seconds[i])
+            ? samples.toArray()
+            : samples
+                .boxed()
+                .sorted(Comparator.comparingDouble(sample -> seconds[sample]))
+                .mapToInt(Integer::intValue)
+                .toArray();
   }
 
   /** Reads the index, or fails with a message that names the file. */
@@ -115,11 +119,12 @@ public final class Mp4Track {
     for (int sample = from; sample < to; ) {
       List<ByteRange> ranges = nextRead(sample, to);
       int bytes = ranges.stream().mapToInt(ByteRange::length).sum();
-      buffer = buffer.capacity() < bytes ? ByteBuffer.allocate(bytes) : buffer.clear();
+      // With room to spare, since each read ends a little further past the same size.
+      buffer = buffer.capacity() < bytes ? ByteBuffer.allocate(bytes + bytes / 4) : buffer.clear();
       store.read(file, ranges, buffer);
       int at = 0;
       for (ByteRange range : ranges) {
-        visitor.visit(sample, toStream(sample, buffer.slice(at, range.length())));
+        visitor.visit(sample, toStream(sample, buffer, at, range.length()));
         at += range.length();
         sample++;
       }
@@ -142,9 +147,9 @@ public final class Mp4Track {
     return ranges;
   }
 
-  private ByteBuffer toStream(int sample, ByteBuffer stored) {
+  private ByteBuffer toStream(int sample, ByteBuffer buffer, int offset, int length) {
     try {
-      return table.formats[sample].toStream(stored, isSync(sample));
+      return table.formats[sample].toStream(buffer, offset, length, isSync(sample));
     } catch (ReelhouseException e) {
       throw naming(file, e);
     }

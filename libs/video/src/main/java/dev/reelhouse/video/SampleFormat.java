@@ -87,16 +87,21 @@ record SampleFormat(VideoCodec codec, int lengthBytes, byte[] parameters) {
     return out.toByteArray();
   }
 
-  /** Converts a stored sample, and may overwrite it. A sync sample gets the parameters. */
-  ByteBuffer toStream(ByteBuffer stored, boolean isSync) {
+  /**
+   * Converts the sample at {@code offset}. A sync sample gets the parameters. To save a copy, this
+   * overwrites the sample and the bytes before it.
+   */
+  ByteBuffer toStream(ByteBuffer buffer, int offset, int length, boolean isSync) {
+    ByteBuffer stored = buffer.slice(offset, length);
+    boolean inPlace = !codec.hasNalUnits() || lengthBytes == START_CODE.length;
     ByteBuffer sample = codec.hasNalUnits() ? withStartCodes(stored) : stored;
     if (!isSync || (!codec.hasNalUnits() && Keyframes.isKeyframe(codec, sample))) {
       return sample;
     }
-    return ByteBuffer.allocate(parameters.length + sample.limit())
-        .put(parameters)
-        .put(sample)
-        .flip();
+    int size = parameters.length + sample.limit();
+    return inPlace && offset >= parameters.length
+        ? buffer.slice(offset - parameters.length, size).put(0, parameters)
+        : ByteBuffer.allocate(size).put(parameters).put(sample).flip();
   }
 
   private ByteBuffer withStartCodes(ByteBuffer stored) {

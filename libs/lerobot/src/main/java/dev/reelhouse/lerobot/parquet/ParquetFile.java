@@ -10,6 +10,7 @@ import dev.reelhouse.common.memory.Reservation;
 import dev.reelhouse.storage.ByteRange;
 import dev.reelhouse.storage.ObjectStore;
 import dev.reelhouse.storage.StoredObject;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -81,7 +82,9 @@ public final class ParquetFile implements AutoCloseable {
     if (length > MAX_FOOTER_BYTES) {
       throw new ReelhouseException(ErrorCode.LIMIT_EXCEEDED, "its footer exceeds 16 MiB");
     }
-    return Util.readFileMetaData(ByteBufferInputStream.wrap(read(size - 8 - length, length)));
+    ByteBuffer footer = read(size - 8 - length, length);
+    return Util.readFileMetaData(
+        new ByteArrayInputStream(footer.array(), footer.arrayOffset(), length));
   }
 
   public StoredObject object() {
