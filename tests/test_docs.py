@@ -23,6 +23,7 @@ RUNNABLE = {
     "docs/versions.md": [0],
     "docs/tables.md": [0],
     "docs/sources.md": [0, 1],
+    "docs/lerobot.md": [0],
     "docs/collections.md": [0],
 }
 

@@ -13,13 +13,14 @@ import pytest
 from rerun.experimental import LeRobotReader
 
 from checks import SEGMENT, arrow, segment_column
-from harness import REPOSITORY
+from harness import REPOSITORY, wait_until
 from harness import lerobot_datasets as made
 from harness.command import Command
 from harness.lerobot_datasets import Dataset, decode, number_in
 
 EXAMPLE = REPOSITORY / "examples" / "lerobot_arm"
 INDEX = "property:episode:index"
+URLS = "rerun_storage_urls"
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"
 
 
@@ -260,7 +261,7 @@ def test_a_grown_dataset_adds_only_its_new_episodes(reelhouse, solo_dataset, tmp
     cli, root = Command({"REELHOUSE_URL": reelhouse.url}), tmp_path / "growing"
     small = Dataset(root, [5, 8], version, {"top": made.H264}, ["wrist"]).write()
     cli("register", solo_dataset.name, root)
-    before = segment_column(solo_dataset, "rerun_storage_urls")
+    before = segment_column(solo_dataset, URLS)
 
     # Version 3 rewrites the files that episodes share. Version 2 rewrites only the metadata.
     grown = replace(small, root=tmp_path / "grown", lengths=[5, 8, 6]).write().root
@@ -269,10 +270,62 @@ def test_a_grown_dataset_adds_only_its_new_episodes(reelhouse, solo_dataset, tmp
             shutil.copy(file, root / file.relative_to(grown))
     cli("register", solo_dataset.name, root)
 
-    after = segment_column(solo_dataset, "rerun_storage_urls")
+    after = segment_column(solo_dataset, URLS)
     assert len(after) == 3
     assert {segment: after[segment] for segment in before} == before
     assert_equal_to_stock(solo_dataset, root)
+
+
+def test_a_watch_converts_new_and_changed_episodes(reelhouse, solo_dataset, tmp_path):
+    cli, watched = Command({"REELHOUSE_URL": reelhouse.url}), tmp_path / "watched"
+
+    def write(lengths, reward):
+        extra = {"reward": (described("float32"), pa.float32(), reward)}
+        root = Dataset(tmp_path / "next", lengths, extra=extra).write().root
+        shutil.rmtree(watched / "arm", ignore_errors=True)
+        root.rename(watched / "arm")
+        # Adding the watch again makes it look at once.
+        cli("watch", solo_dataset.name, watched)
+        wait_until(lambda: len(solo_dataset.segment_ids()) == len(lengths), "the episodes", 120)
+
+    def rewards():
+        return values(converted(solo_dataset, second), "/reward:Scalars:scalars")
+
+    watched.mkdir()
+    write([3, 3], lambda _: 0)
+    before, first, second = segment_column(solo_dataset, URLS), *sorted(solo_dataset.segment_ids())
+
+    write([3, 3, 3], lambda frame: int(frame == 4))
+
+    wait_until(lambda: rewards() == [[0], [1], [0]], "the changed episode", 120)
+    assert segment_column(solo_dataset, URLS)[first] == before[first]
+    cli("watch", solo_dataset.name, watched, "--stop")
+
+
+def test_an_upload_converts_and_warns_of_frames_that_do_not_match_rows(reelhouse, name, tmp_path):
+    Dataset(tmp_path, [4, 6], "v2.1", {"top": made.H264}).write()
+    short, long = sorted(tmp_path.glob("videos/*/*/*"))
+    shutil.copy(short, long)
+
+    printed = Command({"REELHOUSE_URL": reelhouse.url})("upload", "--create", name, tmp_path)
+
+    assert "'top' of episode_000001 has 4 frames for 6 rows" in printed
+    assert_equal_to_stock(reelhouse.client().get_dataset(name), tmp_path, video_bytes_of=[0, 1])
+
+
+def test_cameras_can_be_left_out_and_a_reworded_task_converts_again(reelhouse, solo_dataset, tmp_path):
+    cli = Command({"REELHOUSE_URL": reelhouse.url})
+    Dataset(tmp_path, [2, 2], "v2.1", {"top": made.H264}).write()
+    shutil.rmtree(tmp_path / "videos")
+    cli("register", solo_dataset.name, tmp_path, "--exclude-topic", "^/top$")
+
+    tasks = tmp_path / "meta/tasks.jsonl"
+    tasks.write_text(tasks.read_text().replace("cups", "bowls"))
+    printed = cli("register", solo_dataset.name, tmp_path, "--exclude-topic", "^/top$")
+
+    assert "skipped 1" in printed
+    tasks = segment_column(solo_dataset, "property:episode:task")
+    assert sorted(tasks.values()) == [["pick up the cube"], ["stack the bowls"]]
 
 
 def test_from_s3_many_episodes_share_one_reading_of_each_file(solo_dataset, s3, proxy, name, tmp_path):

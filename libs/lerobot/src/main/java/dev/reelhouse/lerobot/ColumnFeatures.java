@@ -72,7 +72,9 @@ record ColumnFeatures(EpisodeRows rows, EpisodeOutput output) {
     }
     chunks.flush();
     if (anyUnknown) {
-      output.warn("'%s' of %s has values without a text in meta".formatted(feature.key(), rows.episodeName()));
+      output.warn(
+          "'%s' of %s has values without a text in meta"
+              .formatted(feature.key(), rows.episodeName()));
     }
   }
 

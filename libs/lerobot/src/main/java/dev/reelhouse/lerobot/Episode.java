@@ -3,6 +3,7 @@ package dev.reelhouse.lerobot;
 import com.google.common.base.Strings;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,6 +32,11 @@ public record Episode(
 
   /** A row of a table of episodes, in version 3. */
   record StatsRow(String path, long row) implements StatsPlace {}
+
+  /** The files that hold its rows and frames. */
+  public Stream<String> paths() {
+    return Stream.concat(Stream.of(dataPath), videos.values().stream().map(VideoSpan::path));
+  }
 
   /** The name that LeRobot gives it, such as {@code episode_000007}. */
   public String name() {

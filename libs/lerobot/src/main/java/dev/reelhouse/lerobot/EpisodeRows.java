@@ -19,7 +19,8 @@ import org.jspecify.annotations.Nullable;
  * @param times of each row on the timeline
  * @param tasks of each row, by {@code task_index} and {@code subtask_index}; null if it has no text
  */
-record EpisodeRows(String episodeName, 
+record EpisodeRows(
+    String episodeName,
     ParquetFile file,
     long first,
     Timeline timeline,
@@ -62,7 +63,8 @@ record EpisodeRows(String episodeName,
             tasks.put(key, lookUp(column, episode.firstRow(), times.length, texts));
           }
         });
-    return new EpisodeRows(episode.name(), file, episode.firstRow(), timeline, times, metadata.fps, tasks);
+    return new EpisodeRows(
+        episode.name(), file, episode.firstRow(), timeline, times, metadata.fps, tasks);
   }
 
   private static List<@Nullable String> lookUp(

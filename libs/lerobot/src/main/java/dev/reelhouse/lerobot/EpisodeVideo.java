@@ -64,7 +64,8 @@ record EpisodeVideo(Feature feature, Mp4Track track, Episode.VideoSpan span, int
     }
     if (samples.length != rows.length()) {
       output.warn(
-          "'%s' of %s has %d frames for %d rows".formatted(feature.key(), rows.episodeName(), samples.length, rows.length()));
+          "'%s' of %s has %d frames for %d rows"
+              .formatted(feature.key(), rows.episodeName(), samples.length, rows.length()));
     }
   }
 

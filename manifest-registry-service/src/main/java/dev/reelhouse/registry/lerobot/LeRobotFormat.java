@@ -1,11 +1,13 @@
 package dev.reelhouse.registry.lerobot;
 
 import com.github.benmanes.caffeine.cache.Cache;
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.memory.MemoryAccount;
 import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.common.process.Program;
 import dev.reelhouse.lerobot.DatasetFiles;
 import dev.reelhouse.lerobot.DatasetMetadata;
+import dev.reelhouse.lerobot.Episode;
 import dev.reelhouse.registry.sources.FoundSource;
 import dev.reelhouse.registry.sources.OpenSource;
 import dev.reelhouse.registry.sources.SourceFormat;
@@ -14,6 +16,7 @@ import dev.reelhouse.storage.ObjectStore;
 import dev.reelhouse.storage.StoredObject;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.regex.Pattern;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
@@ -86,9 +89,31 @@ final class LeRobotFormat implements SourceFormat {
     return new FoundSource(this, root, files);
   }
 
+  /** Whether the metadata is whole, and every file that it names is there. */
+  @Override
+  public boolean isFinished(ObjectStore store, FoundSource source) {
+    DatasetFiles files = filesOf(store, source);
+    try {
+      Collection<Episode> episodes = metadataOf(files).episodes();
+      return !episodes.isEmpty()
+          && episodes.stream().flatMap(Episode::paths).allMatch(files.byPath()::containsKey);
+    } catch (ReelhouseException _) {
+      // If it stays so, registering it reports the cause.
+      return false;
+    }
+  }
+
   @Override
   public OpenSource open(ObjectStore store, FoundSource source) {
-    var files = new DatasetFiles(store, source.location(), source.filesByPath(), pages);
+    DatasetFiles files = filesOf(store, source);
+    return new LeRobotSource(files, metadataOf(files), ffmpeg);
+  }
+
+  private DatasetFiles filesOf(ObjectStore store, FoundSource source) {
+    return new DatasetFiles(store, source.location(), source.filesByPath(), pages);
+  }
+
+  private DatasetMetadata metadataOf(DatasetFiles files) {
     List<StoredObject> key =
         files.byPath().entrySet().stream()
             .filter(file -> file.getKey().startsWith("meta/"))
@@ -103,8 +128,8 @@ final class LeRobotFormat implements SourceFormat {
       // Another caller may have read them. This fails if a link leaves this caller's roots.
       key.stream()
           .filter(file -> !file.isBrokenLink())
-          .forEach(file -> store.stat(file.location()));
+          .forEach(file -> files.store().stat(file.location()));
     }
-    return new LeRobotSource(files, read, ffmpeg);
+    return read;
   }
 }

@@ -54,7 +54,7 @@ final class LeRobotSource implements OpenSource {
     if (episode == null) {
       throw ReelhouseException.notFound(files.root() + " no longer has " + part);
     }
-    reader.convert(episode, new Output(conversion, ffmpeg, warnings));
+    reader.convert(episode, new ConversionOutput(conversion, ffmpeg, warnings));
   }
 
   @Override
@@ -62,7 +62,8 @@ final class LeRobotSource implements OpenSource {
     reader.close();
   }
 
-  private record Output(Conversion conversion, Program ffmpeg, Set<String> warnings) implements EpisodeOutput {
+  private record ConversionOutput(Conversion conversion, Program ffmpeg, Set<String> warnings)
+      implements EpisodeOutput {
     @Override
     public void write(byte[] chunk) {
       conversion.write(chunk);
@@ -77,8 +78,8 @@ final class LeRobotSource implements OpenSource {
     @Override
     public void warn(String sentence) {
       if (warnings.add(sentence)) {
- conversion.warn(sentence);
-}
+        conversion.warn(sentence);
+      }
     }
 
     @Override
