@@ -33,7 +33,8 @@ def blocks(page):
 
 
 def test_the_commands_and_snippets_work(tmp_path, monkeypatch):
-    with Reelhouse(tmp_path, "--dataset", f"demo={EXAMPLES}", java_options=QUICK_JVM) as server:
+    flags = ["--dataset", f"demo={EXAMPLES}", "--allow", EXAMPLES.parent]
+    with Reelhouse(tmp_path, *flags, java_options=QUICK_JVM) as server:
         for name in ["reelhouse", "examples"]:
             (server.cwd / name).symlink_to(REPOSITORY / name)
         monkeypatch.chdir(server.cwd)
