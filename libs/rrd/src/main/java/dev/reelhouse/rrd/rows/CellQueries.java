@@ -74,7 +74,11 @@ public final class CellQueries implements PreparedQuery {
   public void read(Iterator<QuerySegment> segments, QueryMemory reserved, Consumer<Batch> batches) {
     WorkingSet memory = new WorkingSet(cache, limits, reserved);
     BatchEmitter output = new BatchEmitter(schema, limits.batchBytes(), reserved, batches);
-    segments.forEachRemaining(segment -> read(segment, memory, output));
+    segments.forEachRemaining(
+        segment -> {
+          read(segment, memory, output);
+          memory.releaseAll();
+        });
     output.flush();
   }
 

@@ -62,6 +62,7 @@ public final class Dataframe implements PreparedQuery {
       }
       memory.prefetch(first);
       frames.forEach(frame -> frame.write(output));
+      memory.releaseAll();
     }
     output.flush();
   }

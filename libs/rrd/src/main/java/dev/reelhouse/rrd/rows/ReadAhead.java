@@ -7,37 +7,47 @@ import java.util.BitSet;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 
 /** Cuts the chunks that a query needs of one segment into windows of time that fit in memory. */
 final class ReadAhead {
-  private record Planned(ChunkRef ref, long start) {}
+  private record Planned(ChunkRef ref, Series series, long start, long end) {}
 
   private final List<Planned> planned = new ArrayList<>();
+  private final List<Planned> inMemory = new ArrayList<>();
   private final long windowBytes;
   private int next;
 
   ReadAhead(Collection<Series> series, String timeline, List<Window> windows, QueryLimits limits) {
     windowBytes = limits.windowBytes();
     Map<Long, BitSet> seen = new HashMap<>();
-    Consumer<ChunkRef> plan =
-        ref -> {
+    BiConsumer<Series, ChunkRef> plan =
+        (owner, ref) -> {
           BitSet chunks = seen.computeIfAbsent(ref.layer().id(), _ -> new BitSet());
           if (!chunks.get(ref.chunk())) {
             chunks.set(ref.chunk());
             ChunkIndex index = ref.layer().index();
-            long start =
-                index.isStatic(ref.chunk())
-                    ? Cell.STATIC
-                    : index.start(ref.chunk(), index.findTimeline(timeline));
-            planned.add(new Planned(ref, start));
+            if (index.isStatic(ref.chunk())) {
+              planned.add(new Planned(ref, owner, Cell.STATIC, Long.MAX_VALUE));
+            } else {
+              int column = index.findTimeline(timeline);
+              planned.add(
+                  new Planned(
+                      ref,
+                      owner,
+                      index.start(ref.chunk(), column),
+                      index.end(ref.chunk(), column)));
+            }
           }
         };
     for (Series one : series) {
-      one.forEachStaticChunk(plan);
-      windows.forEach(window -> one.forEachChunk(window, plan));
+      one.forEachStaticChunk(ref -> plan.accept(one, ref));
+      windows.forEach(window -> one.forEachChunk(window, ref -> plan.accept(one, ref)));
     }
     planned.sort(Comparator.comparingLong(Planned::start));
   }
@@ -80,9 +90,26 @@ final class ReadAhead {
   long advanceTo(long time, WorkingSet memory) {
     while (next < planned.size() && planned.get(next).start <= time) {
       List<ChunkRef> chunks = peek();
+      releasePassed(time, memory);
       memory.prefetch(chunks);
+      inMemory.addAll(planned.subList(next, next + chunks.size()));
       next += chunks.size();
     }
     return next == planned.size() ? Long.MAX_VALUE : planned.get(next).start - 1;
+  }
+
+  /** Each series keeps its last chunk, which a latest-at may still need. */
+  private void releasePassed(long time, WorkingSet memory) {
+    Set<Series> seen = new HashSet<>();
+    List<Planned> kept = new ArrayList<>();
+    for (Planned chunk : inMemory.reversed()) {
+      if (seen.add(chunk.series) || chunk.end >= time) {
+        kept.add(chunk);
+      } else {
+        memory.release(chunk.ref);
+      }
+    }
+    inMemory.clear();
+    inMemory.addAll(kept.reversed());
   }
 }

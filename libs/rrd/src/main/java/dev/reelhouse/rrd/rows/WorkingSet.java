@@ -105,6 +105,18 @@ final class WorkingSet {
     }
   }
 
+  /** Lets go of a chunk that the query is done with. It is read again if that was wrong. */
+  void release(ChunkRef ref) {
+    Held gone = held.remove(ref.key());
+    if (gone != null) {
+      count(gone.weight, -1);
+    }
+  }
+
+  void releaseAll() {
+    dropOldest(0, 0);
+  }
+
   private void reserveToRead(List<ChunkRef> refs) {
     LongSummaryStatistics sizes = refs.stream().mapToLong(ChunkRef::readBytes).summaryStatistics();
     dropOldest(maxBytes - refs.stream().mapToLong(ChunkRef::weight).sum(), 0);
