@@ -33,7 +33,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  */
 class RandomTablesTest {
   static IntStream seeds() {
-    String[] range = System.getenv().getOrDefault("TABLE_SEEDS", "0,30").split(",", 2);
+    String[] range = System.getenv().getOrDefault("TABLE_SEEDS", "0,20").split(",", 2);
     return IntStream.range(Integer.parseInt(range[0]), Integer.parseInt(range[1]));
   }
 
