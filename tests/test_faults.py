@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
-from checks import fetch_request, plan_everything, unique_name
+from checks import fetch_request, plan_everything, raises_status, unique_name
 from harness import Fault, wait_until
 from harness.deployments import Kubernetes
 from harness.manifests import SERVICES, metrics
@@ -139,6 +139,16 @@ def test_replicas_that_migrated_at_once_share_the_calls(cluster):
 
     wait_until(all_called, "one gateway to reach every replica")
     assert cluster.client(1).dataset_names() == ["shared"]
+
+
+def test_a_listing_that_breaks_off_is_no_internal_error(cluster, name):
+    dataset = cluster.client().create_dataset(name)
+    source = {"storage_url": cluster.s3.url(f"recordings/{name}/"), "typ": 1, "prefix": True}
+    with (
+        cluster.proxy.faults(lambda request: Fault(cut_after_bytes=0) if name in request.target else None),
+        raises_status(grpc.StatusCode.UNAVAILABLE, name),
+    ):
+        cluster.raw().call("RegisterWithDataset", dataset.id, data_sources=[source])
 
 
 def unfinished_tasks(cluster):

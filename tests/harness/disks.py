@@ -40,8 +40,8 @@ def fill(file: Path, seconds_per_mebibyte: float = 0) -> None:
     """Appends to `file` until its disk has no byte left."""
     with file.open("ab", buffering=0) as out, suppress(OSError):
         while True:
-            out.write(bytes(1 << 20))
-            sleep(seconds_per_mebibyte)
+            out.write(bytes(4 << 20))
+            sleep(4 * seconds_per_mebibyte)
 
 
 @contextmanager

@@ -80,7 +80,7 @@ def passing_failure(error: Exception) -> str:
         # `wait_until` raises the same type as a socket that times out.
         assert not text.startswith("Waited"), text
         return "no HTTP reply"
-    if "may have landed" in text:
+    if "may have landed" in text or "may still run" in text:
         return "outcome unknown"
     assert status in _PASSING, f"{status}: {text}"
     return str(status)

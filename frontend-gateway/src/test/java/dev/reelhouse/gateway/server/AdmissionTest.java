@@ -85,6 +85,7 @@ class AdmissionTest {
             "/",
             "prefix:/console/",
             "/api/v2/heartbeat",
+            "/api/v2/healthcheck",
             "/api/v2/version",
             "/api/v2/pre-flight-checks",
             "/grpc.health.v1.Health/Check",

@@ -14,6 +14,8 @@ import io.micrometer.core.instrument.MeterRegistry;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Timeout;
@@ -60,11 +62,19 @@ class RequestBudgetTest {
     holder.write(HttpData.wrap(message(LARGE), 0, 2));
     holder.write(HttpData.wrap(message(LARGE), 2, 10));
     awaitUsed(LARGE);
+    // A holder that stalled would lose its memory.
+    Runnable sendByte =
+        () -> {
+          boolean _ = holder.tryWrite(HttpData.wrap(new byte[1]));
+        };
+    var trickle =
+        ForkJoinPool.commonPool().scheduleWithFixedDelay(sendByte, 0, 100, TimeUnit.MILLISECONDS);
 
     assertThat(send(path, LARGE)).contains(REFUSAL);
     assertThat(send(path, 100)).doesNotContain(REFUSAL);
     assertThat(send(path, 400_000)).doesNotContain(REFUSAL);
 
+    trickle.cancel(false);
     holder.abort();
     awaitUsed(0);
     assertThat(send(path, LARGE)).doesNotContain(REFUSAL);

@@ -8,6 +8,7 @@ import com.google.common.collect.Comparators;
 import com.google.common.io.ByteSource;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
+import java.io.UncheckedIOException;
 import java.net.URI;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
@@ -134,7 +135,8 @@ final class S3Store implements ObjectStore, AutoCloseable {
               describe(new Location.S3(at.bucket(), item.key()), item.size(), item.eTag(), null));
         }
       }
-    } catch (SdkException e) {
+    } catch (SdkException | UncheckedIOException e) {
+      // The client throws the latter when a page breaks off.
       throw status(e) == 404
           ? ReelhouseException.notFound("No such bucket: " + prefix)
           : failed("list", at, e);
