@@ -35,9 +35,11 @@ final class VectorCodec extends Lucene104Codec {
   @Override
   public KnnVectorsFormat getKnnVectorsFormatForField(String field) {
     int leastForAGraph = buildsGraphs ? 0 : Integer.MAX_VALUE;
+    // Lucene takes a setting of one neighbor, and then fails to build the graph.
+    int neighbors = Math.max(2, settings.neighbors());
     return new WideVectors(
         new Lucene99HnswVectorsFormat(
-            settings.neighbors(), settings.buildBeam(), THREADS, null, leastForAGraph));
+            neighbors, settings.buildBeam(), THREADS, null, leastForAGraph));
   }
 
   /** The same format, under the same name, with a higher limit than Lucene's 1,024 dimensions. */

@@ -38,7 +38,7 @@ class GraphTest {
 
   /** Few links make a graph that loses many vectors. */
   @ParameterizedTest
-  @CsvSource({"L2, 16", "L2, 3", "COSINE, 3"})
+  @CsvSource({"L2, 16", "L2, 1", "COSINE, 3"})
   void everyRecordIsItsOwnNearestAfterChurn(Metric metric, int links) throws IOException {
     var settings = new IndexSettings(metric, links, 2 * links, Tokenizer.SUBSTRINGS, false);
     try (Workspace index = open(List.of(), settings)) {
