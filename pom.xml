@@ -23,6 +23,7 @@
     <module>libs/collections</module>
     <module>libs/storage</module>
     <module>libs/rrd</module>
+    <module>libs/signals</module>
     <module>libs/video</module>
     <module>libs/lerobot</module>
     <module>libs/service</module>

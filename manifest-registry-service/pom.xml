@@ -33,6 +33,11 @@
     </dependency>
     <dependency>
       <groupId>dev.reelhouse</groupId>
+      <artifactId>reelhouse-signals</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.reelhouse</groupId>
       <artifactId>reelhouse-lerobot</artifactId>
       <version>${project.version}</version>
     </dependency>

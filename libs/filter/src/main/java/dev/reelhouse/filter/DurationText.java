@@ -8,14 +8,14 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** Durations such as {@code 6s}, {@code -1.5h} and {@code 1m30s}, or ISO 8601's {@code PT6S}. */
-final class DurationText {
+public final class DurationText {
   private static final Pattern PART =
       Pattern.compile("\\G(\\d{1,20}(?:\\.\\d{0,20})?|\\.\\d{1,20})(ns|us|µs|μs|ms|s|min|m|h|d)");
 
   private DurationText() {}
 
   /** Throws {@link DateTimeParseException} for anything else, and for part of a nanosecond. */
-  static Duration parse(String text) {
+  public static Duration parse(String text) {
     String signed = text.replace('−', '-').toLowerCase(Locale.ROOT);
     int end = signed.startsWith("-") || signed.startsWith("+") ? 1 : 0;
     if (signed.startsWith("p", end) || end == signed.length()) {

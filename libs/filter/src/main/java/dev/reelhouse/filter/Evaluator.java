@@ -30,6 +30,9 @@ final class Evaluator {
         }
         yield rows;
       }
+      case Filter.Computed(var operand, var test) ->
+          new Evaluator(Batch.of(batch.rows(), List.of(OperandValues.of(operand, batch))))
+              .rows(test, wanted);
       case Filter.Leaf leaf -> leaf(leaf, wanted);
     };
   }
@@ -64,6 +67,7 @@ final class Evaluator {
   private static Predicate<@Nullable Object> test(
       Filter.Leaf leaf, Literals literals, boolean wanted) {
     return switch (leaf) {
+      case Filter.Computed _ -> throw new IllegalArgumentException("It has no column of its own");
       case Filter.IsNull _ -> cell -> (unwrap(cell) == null) == wanted;
       case Filter.Compare(_, var operator, var literal) -> {
         Object operand = literals.convert(literal);

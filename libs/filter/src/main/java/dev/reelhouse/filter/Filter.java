@@ -28,17 +28,29 @@ public sealed interface Filter {
     return new Evaluator(batch).rows(this, true);
   }
 
-  /** The names of the columns that this reads. */
+  /** The names of the columns that this reads. Those of calls are among them. */
   default Set<String> columns() {
     Set<String> names = new LinkedHashSet<>();
-    switch (this) {
-      case And(var parts) -> parts.forEach(part -> names.addAll(part.columns()));
-      case Or(var parts) -> parts.forEach(part -> names.addAll(part.columns()));
-      case Not(var part) -> names.addAll(part.columns());
-      case NotTrue(var part) -> names.addAll(part.columns());
-      case Leaf leaf -> names.add(leaf.column());
-    }
+    inputs()
+        .forEach(
+            input ->
+                names.add(
+                    input instanceof Operand.ValuePath path ? path.column() : input.toString()));
     return names;
+  }
+
+  /** The paths and calls that this reads. */
+  default Set<Operand> inputs() {
+    Set<Operand> inputs = new LinkedHashSet<>();
+    switch (this) {
+      case And(var parts) -> parts.forEach(part -> inputs.addAll(part.inputs()));
+      case Or(var parts) -> parts.forEach(part -> inputs.addAll(part.inputs()));
+      case Not(var part) -> inputs.addAll(part.inputs());
+      case NotTrue(var part) -> inputs.addAll(part.inputs());
+      case Computed computed -> inputs.addAll(computed.operand().inputs());
+      case Leaf leaf -> inputs.add(Operand.ValuePath.of(leaf.column()));
+    }
+    return inputs;
   }
 
   /** True when it has no parts. */
@@ -56,6 +68,14 @@ public sealed interface Filter {
   /** A test of one column. */
   sealed interface Leaf extends Filter {
     String column();
+  }
+
+  /** A test of an operand's values, which {@code test} knows as a column. */
+  record Computed(Operand operand, Filter test) implements Leaf {
+    @Override
+    public String column() {
+      return operand.toString();
+    }
   }
 
   record Compare(String column, Operator operator, Object literal) implements Leaf {}

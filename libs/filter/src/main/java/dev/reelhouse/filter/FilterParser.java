@@ -20,13 +20,13 @@ import dev.reelhouse.filter.syntax.ExpressionParser.NegationContext;
 import dev.reelhouse.filter.syntax.ExpressionParser.PatternContext;
 import dev.reelhouse.filter.syntax.ExpressionParser.PredicateContext;
 import dev.reelhouse.filter.syntax.ExpressionParser.RangeContext;
-import dev.reelhouse.filter.syntax.ExpressionParser.ReversedContext;
 import dev.reelhouse.filter.syntax.ExpressionParser.TermContext;
 import dev.reelhouse.filter.syntax.ExpressionParser.TestContext;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.time.DateTimeException;
 import java.util.List;
+import java.util.function.Function;
 import java.util.regex.Pattern;
 import org.antlr.v4.runtime.BailErrorStrategy;
 import org.antlr.v4.runtime.CharStreams;
@@ -69,7 +69,7 @@ final class FilterParser {
     }
   }
 
-  private static void requireAtMost(int count, int limit, String what) {
+  static void requireAtMost(int count, int limit, String what) {
     if (count > limit) {
       throw new ReelhouseException(
           ErrorCode.LIMIT_EXCEEDED, "A filter may have at most " + limit + " " + what);
@@ -91,7 +91,7 @@ final class FilterParser {
         });
   }
 
-  private static ReelhouseException invalid(Token token, String problem) {
+  static ReelhouseException invalid(Token token, String problem) {
     return ReelhouseException.invalid(
         "Invalid filter at character " + (token.getStartIndex() + 1) + ": " + problem);
   }
@@ -115,44 +115,73 @@ final class FilterParser {
     if (node instanceof GroupContext group) {
       return disjunction(group.disjunction());
     }
-    if (node instanceof ReversedContext reversed) {
+    PredicateContext predicate = (PredicateContext) node;
+    Operand operand = OperandParser.parse(predicate.sum());
+    TestContext test = predicate.test();
+    if (test instanceof ComparisonContext comparison) {
+      return comparison(operand, comparison);
+    }
+    if (operand instanceof Operand.Constant) {
+      throw unexpected(predicate.getStart());
+    }
+    if (test == null) {
+      return about(operand, column -> new Filter.Compare(column, Operator.EQUAL, true));
+    }
+    Filter filter = about(operand, column -> test(column, test));
+    return test.getToken(ExpressionLexer.NOT, 0) == null ? filter : new Filter.Not(filter);
+  }
+
+  private static Filter comparison(Operand left, ComparisonContext node) {
+    String symbol = node.OPERATOR().getText();
+    Operand right = OperandParser.parse(node.sum());
+    if (left instanceof Operand.Constant(var literal)) {
+      if (right instanceof Operand.Constant) {
+        throw unexpected(node.sum().getStart());
+      }
       String mirrored =
-          switch (reversed.OPERATOR().getText()) {
+          switch (symbol) {
             case "<" -> ">";
             case ">" -> "<";
             case "<=", "≤" -> ">=";
             case ">=", "≥" -> "<=";
-            case String symmetric -> symmetric;
+            default -> symbol;
           };
-      return compare(name(reversed.name()), mirrored, reversed.literal());
+      return about(right, column -> compare(column, mirrored, literal));
     }
-    PredicateContext predicate = (PredicateContext) node;
-    String column = name(predicate.name());
-    TestContext test = predicate.test();
-    if (test == null) {
-      return new Filter.Compare(column, Operator.EQUAL, true);
+    if (right instanceof Operand.Constant(var literal)) {
+      return about(left, column -> compare(column, symbol, literal));
     }
-    Filter filter = test(column, test);
-    return test.getToken(ExpressionLexer.NOT, 0) == null ? filter : new Filter.Not(filter);
+    // A plain word there is far more often text that lacks its quotes than a column.
+    if (right instanceof Operand.ValuePath path
+        && path.isWholeColumn()
+        && !path.column().contains(":")) {
+      throw unexpected(node.sum().getStart());
+    }
+    return about(new Operand.Arithmetic(left, '-', right), column -> compare(column, symbol, 0L));
+  }
+
+  private static Filter about(Operand operand, Function<String, Filter> test) {
+    return operand instanceof Operand.ValuePath path && path.isWholeColumn()
+        ? test.apply(path.column())
+        : new Filter.Computed(operand, test.apply(operand.toString()));
   }
 
   private static Filter test(String column, TestContext node) {
     return switch (node) {
-      case ComparisonContext test -> compare(column, test.OPERATOR().getText(), test.literal());
       case MembershipContext test ->
           new Filter.In(column, test.literal().stream().map(FilterParser::literal).toList());
       case RangeContext test ->
           new Filter.And(
               List.of(
-                  compare(column, ">=", test.literal(0)), compare(column, "<=", test.literal(1))));
+                  compare(column, ">=", literal(test.literal(0))),
+                  compare(column, "<=", literal(test.literal(1)))));
       case PatternContext test -> new Filter.Matches(column, pattern(test));
       case ItemContext test -> new Filter.Has(column, literal(test.literal()));
       default -> new Filter.IsNull(column);
     };
   }
 
-  private static Filter compare(String column, String symbol, LiteralContext node) {
-    Object literal = literal(node);
+  private static Filter compare(String column, String symbol, Object literal) {
     return switch (symbol) {
       case "=", "==" -> new Filter.Compare(column, Operator.EQUAL, literal);
       case "<" -> new Filter.Compare(column, Operator.LESS, literal);
@@ -172,11 +201,11 @@ final class FilterParser {
     };
   }
 
-  private static String name(NameContext node) {
+  static String name(NameContext node) {
     return node.NAME() != null ? node.getText() : unquote(node.getText());
   }
 
-  private static Object literal(LiteralContext node) {
+  static Object literal(LiteralContext node) {
     if (node.TEXT() != null) {
       return unquote(node.getText());
     }
@@ -202,7 +231,7 @@ final class FilterParser {
     return number;
   }
 
-  private static String unquote(String quoted) {
+  static String unquote(String quoted) {
     String quote = quoted.substring(0, 1);
     return quoted.substring(1, quoted.length() - 1).replace(quote + quote, quote);
   }

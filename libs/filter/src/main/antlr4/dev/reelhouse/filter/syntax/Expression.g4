@@ -10,12 +10,11 @@ negation    : NOT* term ;
 
 term
     : OPEN disjunction CLOSE   # group
-    | literal OPERATOR name    # reversed
-    | name test?               # predicate
+    | sum test?                # predicate
     ;
 
 test
-    : OPERATOR literal                                  # comparison
+    : OPERATOR sum                                      # comparison
     | IS NOT? NULL                                      # nullTest
     | NOT? IN OPEN literal (',' literal)* CLOSE         # membership
     | NOT? BETWEEN literal AND literal                  # range
@@ -23,8 +22,14 @@ test
     | NOT? HAS literal                                  # item
     ;
 
+sum     : product (symbols+=(PLUS | MINUS) product)* ;
+product : factor (symbols+=(TIMES | DIVIDED) factor)* ;
+factor  : literal | MINUS? atom ;
+atom    : OPEN sum CLOSE | function=NAME OPEN (sum (',' sum)*)? CLOSE | name step* ;
+step    : '.' name | '[' (NUMBER | TEXT) ']' ;
+
 name    : NAME | QUOTED_NAME ;
-literal : TEXT | NUMBER | DURATION | TRUE | FALSE ;
+literal : TEXT | (PLUS | MINUS)? (NUMBER | DURATION) | TRUE | FALSE ;
 
 AND : 'and' ;
 OR : 'or' ;
@@ -41,10 +46,14 @@ TRUE : 'true' ;
 FALSE : 'false' ;
 OPEN : '(' ;
 CLOSE : ')' ;
+PLUS : '+' ;
+MINUS : '-' | '\u2212' ;
+TIMES : '*' ;
+DIVIDED : '/' ;
 OPERATOR : '=' | '==' | '!=' | '<>' | '\u2260' | '<' | '<=' | '\u2264' | '>' | '>=' | '\u2265' ;
 
-NUMBER : [+\-\u2212]? ([0-9]+ ('.' [0-9]*)? | '.' [0-9]+) ('e' [+\-]? [0-9]+)? ;
-DURATION : [+\-\u2212]? (([0-9]+ ('.' [0-9]*)? | '.' [0-9]+) UNIT)+ ;
+NUMBER : ([0-9]+ ('.' [0-9]*)? | '.' [0-9]+) ('e' [+\-]? [0-9]+)? ;
+DURATION : (([0-9]+ ('.' [0-9]*)? | '.' [0-9]+) UNIT)+ ;
 fragment UNIT : 'ns' | 'us' | '\u00B5s' | '\u03BCs' | 'ms' | 's' | 'min' | 'm' | 'h' | 'd' ;
 NAME options { caseInsensitive = false; } : [\p{L}_/] [\p{L}\p{M}\p{N}_:./]* ;
 QUOTED_NAME : '"' (~'"' | '""')* '"' | [\u201C\u201D] ~[\u201C\u201D]* [\u201C\u201D] ;

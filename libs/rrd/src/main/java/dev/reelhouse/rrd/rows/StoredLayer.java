@@ -8,7 +8,9 @@ import dev.reelhouse.rrd.Chunk;
 import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.rrd.index.ChunkIndex;
 import dev.reelhouse.storage.ObjectStore;
+import java.util.Iterator;
 import java.util.List;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 
 /**
@@ -20,6 +22,23 @@ public record StoredLayer(long id, ChunkIndex index, LayerFile file, ObjectStore
   /** Reads chunks, whose numbers must ascend. */
   List<ArrowMsg> read(List<Integer> chunks) {
     return file.readMessages(store, chunks.stream().map(index::frame).toList());
+  }
+
+  /** Decodes chunks, whose numbers must ascend, and visits them in order. It caches nothing. */
+  public void forEachChunk(List<Integer> chunks, Consumer<Chunk> visitor) {
+    Iterator<Integer> numbers = chunks.iterator();
+    file.forEachMessage(
+        store,
+        chunks.stream().map(index::frame).toList(),
+        message -> {
+          Chunk chunk = checked(() -> Chunk.decode(message));
+          checkId(numbers.next(), chunk);
+          checked(
+              () -> {
+                visitor.accept(chunk);
+                return chunk;
+              });
+        });
   }
 
   /** Fails unless a chunk that was read has the id that the index expects in its place. */
