@@ -80,10 +80,18 @@ public final class LayerRows {
   /** The layers that a revision has in some segments. */
   List<Layer> inSegments(long storageId, long revision, Collection<String> segmentIds) {
     // PostgreSQL refuses a NUL, which no segment's id has.
-    String[] ids = segmentIds.stream().filter(id -> id.indexOf(0) < 0).toArray(String[]::new);
-    return ids.length == 0
-        ? List.of()
-        : select(HELD + " AND segment_id = ANY (?)", storageId, revision, revision, ids);
+    String[] ids =
+        segmentIds.stream().distinct().filter(id -> id.indexOf(0) < 0).toArray(String[]::new);
+    // From segment to layer to member. With stale statistics, a join would walk the whole dataset.
+    String from =
+        """
+        unnest(?::text[]) AS named (wanted),
+          LATERAL (SELECT * FROM registry.layers WHERE segment_id = wanted OFFSET 0) l,
+          LATERAL (SELECT dataset_id, added, removed FROM registry.members WHERE layer_id = l.id OFFSET 0) m
+        WHERE dataset_id = ? AND %s
+        """
+            .formatted(HELD);
+    return ids.length == 0 ? List.of() : readByIndex(from, ids, storageId, revision, revision);
   }
 
   /** All the layers of a revision. {@code progress} hears how much heap they take so far. */
@@ -102,12 +110,16 @@ public final class LayerRows {
         : read("registry.layers l WHERE l.id = ANY (?)", progress, Longs.toArray(ids));
   }
 
-  /** For a small part of a dataset, whose statistics may be from before it grew. */
   private List<Layer> select(String condition, Object... storageIdAndValues) {
+    return readByIndex(OF_DATASET + " " + condition, storageIdAndValues);
+  }
+
+  /** For a small part of a dataset, whose statistics may be from before it grew. */
+  private List<Layer> readByIndex(String from, Object... values) {
     return transactions.execute(
         _ -> {
           QueryPlans.preferIndexes(jdbc);
-          return read(OF_DATASET + " " + condition, _ -> {}, storageIdAndValues);
+          return read(from, _ -> {}, values);
         });
   }
 
