@@ -153,7 +153,7 @@ final class Command {
     return JsonText.checked(key, value.stringValue());
   }
 
-  private static boolean isLong(JsonNode value) {
+  static boolean isLong(JsonNode value) {
     return value.isIntegralNumber() && value.canConvertToLong();
   }
 

@@ -84,7 +84,7 @@ final class DatasetReads {
 
     @Override
     public List<ObjectNode> endpoints() {
-      return QuerySplits.split(query, dataset, plan);
+      return QuerySplits.split(query, rows, dataset, plan);
     }
 
     @Override

@@ -40,7 +40,7 @@ final class Query {
     command.allow(
         "A query with op '" + op + "'",
         switch (op) {
-          case "rows" -> CELL_KEYS + " values range step fill_latest_at not_null";
+          case "rows" -> CELL_KEYS + " values range step fill_latest_at not_null windows tolerance";
           case "latest_at" -> CELL_KEYS + " at ancestors";
           case "range" -> CELL_KEYS + " range";
           case "stats" -> DATASET_KEYS;
@@ -49,7 +49,7 @@ final class Query {
                   "'op' needs rows, latest_at, range, stats or changes");
         });
     command.allowOneOf("values", "step");
-    for (String key : List.of("values", "range", "step", "at")) {
+    for (String key : List.of("values", "range", "step", "at", "windows")) {
       Command.check(!command.has(key) || command.has("index"), key, "an 'index'");
     }
     JsonNode range = command.get("range");
@@ -70,7 +70,8 @@ final class Query {
             end,
             command.has("step") ? command.count("step", 1) : 0,
             command.flag("fill_latest_at"),
-            command.optionalText("not_null"));
+            command.optionalText("not_null"),
+            WindowKeys.parse(command));
     JsonNode values = command.get("values");
     sharedValues = values.isMissingNode() || values.isObject() ? null : times(values);
     values
@@ -116,8 +117,12 @@ final class Query {
   }
 
   /** Whether reading parts of the range, one after another, gives the same rows. */
-  boolean splitsByTime() {
-    return op.equals("rows") && rows.index() != null && rows.step() == 0 && !command.has("values");
+  boolean splitsByTime(PreparedQuery prepared) {
+    return prepared instanceof Dataframe dataframe
+        && !dataframe.hasPacketsInSequence()
+        && rows.index() != null
+        && rows.step() == 0
+        && !command.has("values");
   }
 
   PreparedQuery prepare(List<Field> fields, ChunkCache cache) {

@@ -6,6 +6,7 @@ import com.google.common.collect.Lists;
 import dev.reelhouse.proto.common.DatasetHandle;
 import dev.reelhouse.proto.rows.PlannedSegment;
 import dev.reelhouse.proto.rows.RowPlan;
+import dev.reelhouse.rrd.rows.PreparedQuery;
 import dev.reelhouse.rrd.rows.RowQuery;
 import dev.reelhouse.service.Protos;
 import java.math.BigInteger;
@@ -33,8 +34,10 @@ final class QuerySplits {
         .put("revision", plan.getRevision());
   }
 
-  static List<ObjectNode> split(Query query, DatasetHandle dataset, RowPlan plan) {
+  static List<ObjectNode> split(
+      Query query, PreparedQuery prepared, DatasetHandle dataset, RowPlan plan) {
     List<ObjectNode> tickets = new ArrayList<>();
+    boolean splitsByTime = query.splitsByTime(prepared);
     int size = Math.max(1, Math.ceilDiv(plan.getSegmentsCount(), MAX_GROUPS));
     for (List<PlannedSegment> group : Lists.partition(plan.getSegmentsList(), size)) {
       ObjectNode ticket = query.command.copy();
@@ -49,7 +52,7 @@ final class QuerySplits {
               .forEach(values.putArray(segment.getId())::add);
         }
       }
-      if (size == 1 && query.splitsByTime()) {
+      if (size == 1 && splitsByTime) {
         addTimeParts(ticket, query.rows, group.getFirst(), tickets);
       } else {
         tickets.add(ticket);

@@ -25,6 +25,7 @@ import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.rrd.index.ChunkIndex;
 import dev.reelhouse.rrd.rows.ChunkMerger;
 import dev.reelhouse.rrd.rows.GarbageCollector;
+import dev.reelhouse.rrd.rows.KeyframeMarkers;
 import dev.reelhouse.rrd.rows.RowAge;
 import dev.reelhouse.rrd.rows.RowOrder;
 import dev.reelhouse.rrd.rows.StoredLayer;
@@ -35,7 +36,9 @@ import dev.reelhouse.tasks.Lease;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicLong;
@@ -47,8 +50,8 @@ import org.springframework.stereotype.Component;
 
 /**
  * Does one part of an {@code optimize} or a {@code gc}: replaces layers with managed copies that
- * have fewer chunks or fewer rows. It commits in batches, each with the task's checkpoint, and
- * leaves alone a segment that has lost a layer since the job began.
+ * have fewer chunks, fewer rows, or keyframe markers. It commits in batches, each with the task's
+ * checkpoint, and leaves alone a segment that has lost a layer since the job began.
  */
 @Component
 final class SegmentRewriter {
@@ -158,9 +161,7 @@ final class SegmentRewriter {
       RewritePart part, List<PinnedSegment> batch, Consumer<PinnedSegment> onDone) {
     Snapshot now = snapshots.current(dataset(part.getJob()));
     Rewrite rewrite =
-        part.getJob().hasGc()
-            ? gc(part, unchanged(now, batch))
-            : new Rewrite(layer -> ChunkMerger.isWorthwhile(layer.index()), ChunkMerger::compact);
+        part.getJob().hasGc() ? gc(part, unchanged(now, batch)) : optimize(unchanged(now, batch));
     List<Rewritten> rewritten = new ArrayList<>();
     try (NewLayers pending = new NewLayers(packs)) {
       for (PinnedSegment segment : batch) {
@@ -173,6 +174,23 @@ final class SegmentRewriter {
       pending.finish();
     }
     return rewritten;
+  }
+
+  private Rewrite optimize(List<List<Layer>> segments) {
+    Map<Long, Set<String>> unmarked = new HashMap<>();
+    for (List<Layer> segment : segments) {
+      List<StoredLayer> layers = segment.stream().map(this::open).toList();
+      for (StoredLayer layer : layers) {
+        Set<String> entities = KeyframeMarkers.missingFrom(layer, layers);
+        if (!entities.isEmpty()) {
+          unmarked.put(layer.id(), entities);
+        }
+      }
+    }
+    return new Rewrite(
+        layer -> unmarked.containsKey(layer.id()) || ChunkMerger.isWorthwhile(layer.index()),
+        (layer, chunks) ->
+            ChunkMerger.compact(layer, unmarked.getOrDefault(layer.id(), Set.of()), chunks));
   }
 
   private Rewrite gc(RewritePart part, List<List<Layer>> segments) {
@@ -220,7 +238,7 @@ final class SegmentRewriter {
       if (rewrite.applies.test(source)) {
         try (var writer = managed.newWriter(dataset(job), layer.segmentId(), layer.name())) {
           Totals copied = copyChunks(source, rewrite, dryRun ? _ -> {} : writer::add);
-          if (copied.getChunks() < before.getChunks() || copied.getRows() < before.getRows()) {
+          if (copied.getChunks() < before.getChunks() || copied.getRows() != before.getRows()) {
             after = copied;
             report.setLayersRewritten(report.getLayersRewritten() + 1);
             if (!dryRun) {

@@ -2,7 +2,6 @@ package dev.reelhouse.rrd.rows;
 
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.BatchBuilder;
-import dev.reelhouse.arrow.Column;
 import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.rrd.index.Window;
 import java.util.ArrayList;
@@ -11,6 +10,7 @@ import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
@@ -89,17 +89,37 @@ public final class CellQueries implements PreparedQuery {
       int place = i;
       ComponentColumn column = columns.get(i);
       Series series = found.of(column.entityPath(), column.component());
-      Consumer<Cell> answer = cell -> write(segment.id(), place, cell, memory, output);
+      VideoSeries video =
+          column.isVideo() ? new VideoSeries(found, column.entityPath(), memory) : null;
+      AtomicBoolean isFirst = new AtomicBoolean(true);
+      Consumer<Cell> answer =
+          cell -> {
+            boolean needsLeadIn = isFirst.getAndSet(false);
+            List<Cell> cells =
+                video != null && needsLeadIn ? video.withLeadIn(cell) : List.of(cell);
+            write(segment.id(), place, cells, memory, output);
+          };
       if (kind == Kind.RANGE) {
         range(series, memory, answer);
       } else if (kind == Kind.LATEST_AT || !answered.contains(column.component())) {
         Cell cell = series.latestAt(query.end());
-        if (cell != null && (column.isClear() || survives(cell, column, found, memory))) {
+        if (cell != null
+            && !isStaleMarker(cell, column, found)
+            && (column.isClear() || survives(cell, column, found, memory))) {
           answered.add(column.component());
           answer.accept(cell);
         }
       }
     }
+  }
+
+  /** Whether the cell is an {@code is_keyframe} of an earlier packet than the latest. */
+  private boolean isStaleMarker(Cell cell, ComponentColumn column, SegmentSeries found) {
+    return column.isKeyframeMarker()
+        && !cell.isStatic()
+        && found.of(column.entityPath(), VideoPackets.SAMPLE).latestAt(query.end())
+            instanceof Cell packet
+        && packet.time() > cell.time();
   }
 
   private boolean survives(
@@ -133,14 +153,13 @@ public final class CellQueries implements PreparedQuery {
     }
   }
 
+  /** Writes the row of the last cell, with the instances of all. */
   private void write(
-      String segmentId, int place, Cell cell, WorkingSet memory, BatchEmitter output) {
+      String segmentId, int place, List<Cell> cells, WorkingSet memory, BatchEmitter output) {
+    Cell cell = cells.getLast();
     ComponentColumn column = columns.get(place);
     int width = schema.getFields().size();
-    long bytes =
-        ROW_BYTES
-            + 4L * width
-            + column.cellsIn(memory.get(cell.chunk())).byteSize(cell.row(), cell.row() + 1);
+    long bytes = ROW_BYTES + 4L * width + PickedCells.byteSize(column, cells, memory);
     output.expect(bytes);
     BatchBuilder batch = output.batch;
     batch.column(0).addString(segmentId);
@@ -148,10 +167,9 @@ public final class CellQueries implements PreparedQuery {
     batch.column(2).addString(column.component());
     batch.column(3).addString(cell.rowId().toString());
     int own = width - columns.size() + place;
-    Column cells = column.cellsIn(memory.get(cell.chunk()));
     for (int i = LEADING.size(); i < width; i++) {
       if (i == own) {
-        batch.column(i).append(cells, cell.row(), cell.row() + 1);
+        PickedCells.join(column, cells, memory, batch.column(i));
       } else if (i == LEADING.size() && !cell.isStatic()) {
         batch.column(i).addLong(cell.time());
       } else {

@@ -32,7 +32,7 @@ import org.apache.arrow.vector.types.pojo.Schema;
  * and a column that is not a list has one instance in each row.
  */
 public final class ChunkEncoder {
-  private static final String SORBET_VERSION = "0.1.3";
+  static final String SORBET_VERSION = "0.1.3";
   private static final long CHUNK_BYTES = 1 << 20;
 
   private record Target(int column, Field field) {}

@@ -8,6 +8,7 @@ import dev.reelhouse.arrow.Column;
 import dev.reelhouse.rrd.Chunk;
 import dev.reelhouse.rrd.index.ChunkIndex;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -16,13 +17,24 @@ import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.apache.arrow.vector.types.pojo.Field;
+import org.jspecify.annotations.Nullable;
 
-/** Merges a layer's small temporal chunks that have the same columns. Every row keeps its id. */
+/**
+ * Merges a layer's small temporal chunks that have the same columns. Every row keeps its id. Video
+ * is merged only with its neighbours, and is cut only before a keyframe.
+ */
 public final class ChunkMerger {
   /** Larger chunks stay as they are, so that reading one image does not read its neighbours. */
   private static final int SMALL_BYTES = 64 << 10;
 
   private static final int TARGET_BYTES = 1 << 20;
+
+  /** Smaller, since a training sample reads a whole chunk for one frame. */
+  private static final int VIDEO_TARGET_BYTES = 256 << 10;
+
+  /** A longer group of pictures takes several chunks. */
+  private static final int MAX_VIDEO_BYTES = 8 << 20;
+
   private static final long MAX_PENDING_BYTES = 64 << 20;
 
   /** What the builder of one column takes before it has any rows. */
@@ -38,6 +50,10 @@ public final class ChunkMerger {
 
   private final Consumer<byte[]> chunks;
   private final Map<Shape, Pending> pending = new LinkedHashMap<>();
+
+  /** For each entity with video, the shape of the last chunk of it. */
+  private final Map<String, Shape> videoShapes = new HashMap<>();
+
   private long pendingBytes;
 
   private ChunkMerger(Consumer<byte[]> chunks) {
@@ -59,29 +75,91 @@ public final class ChunkMerger {
 
   /** Gives the IPC stream of each chunk of the merged copy. */
   public static void compact(StoredLayer layer, Consumer<byte[]> chunks) {
+    compact(layer, Set.of(), chunks);
+  }
+
+  /** The copy also gets {@link KeyframeMarkers} for the video of some entities. */
+  public static void compact(StoredLayer layer, Set<String> unmarked, Consumer<byte[]> chunks) {
     ChunkMerger merger = new ChunkMerger(chunks);
+    KeyframeMarkers markers = new KeyframeMarkers(unmarked, chunks);
     ChunkBatches.scan(
         layer,
         _ -> true,
         stored -> {
-          if (!isSmall(layer.index(), stored.number()) || !merger.add(stored.batch())) {
+          Column packets = stored.chunk().isStatic() ? null : cells(stored, VideoPackets.SAMPLE);
+          boolean isMerged =
+              packets == null
+                  ? isSmall(layer.index(), stored.number()) && merger.add(stored.batch())
+                  : layer.checked(
+                      () -> {
+                        markers.add(stored.chunk(), packets);
+                        return merger.addVideo(stored, packets);
+                      });
+          if (!isMerged) {
             chunks.accept(stored.bytes());
           }
         });
     List.copyOf(merger.pending.keySet()).forEach(merger::flush);
+    markers.finish();
   }
 
   private static boolean isSmall(ChunkIndex index, int chunk) {
     return !index.isStatic(chunk) && index.plainBytes(chunk) < SMALL_BYTES;
   }
 
-  private boolean add(Batch stored) {
-    Batch batch = ChunkBatches.general(stored);
+  private static @Nullable Column cells(ChunkBatches.Stored stored, String component) {
+    return stored.chunk().components().entrySet().stream()
+        .filter(entry -> entry.getKey().component().equals(component))
+        .map(Map.Entry::getValue)
+        .findFirst()
+        .orElse(null);
+  }
+
+  /** Null for a chunk that cannot be merged. */
+  private static @Nullable Shape shape(Batch batch) {
     List<Field> fields = batch.schema().getFields();
     Shape shape = new Shape(batch.schema().getCustomMetadata(), new HashSet<>(fields));
-    if (shape.fields.size() < fields.size() || hasDictionary(fields) || batch.rows() == 0) {
+    return shape.fields.size() < fields.size() || hasDictionary(fields) || batch.rows() == 0
+        ? null
+        : shape;
+  }
+
+  private boolean add(Batch stored) {
+    Batch batch = ChunkBatches.general(stored);
+    Shape shape = shape(batch);
+    if (shape != null) {
+      append(shape, batch, 0, batch.rows(), TARGET_BYTES);
+    }
+    return shape != null;
+  }
+
+  private boolean addVideo(ChunkBatches.Stored stored, Column packets) {
+    Batch batch = ChunkBatches.general(stored.batch());
+    Shape shape = stored.stream().remaining() < TARGET_BYTES ? shape(batch) : null;
+    Shape before = videoShapes.remove(stored.chunk().entityPath());
+    if (before != null && !before.equals(shape) && pending.containsKey(before)) {
+      flush(before);
+    }
+    if (shape == null) {
       return false;
     }
+    videoShapes.put(stored.chunk().entityPath(), shape);
+    Column markers = cells(stored, VideoPackets.IS_KEYFRAME);
+    for (int row = 0; row < batch.rows(); row++) {
+      Pending group = pending.get(shape);
+      boolean isMarked = markers != null && List.of(true).equals(markers.value(row));
+      if (group != null
+          && group.rows.byteSize() >= VIDEO_TARGET_BYTES
+          && VideoPackets.isKeyframe(packets, row, null, () -> isMarked)) {
+        flush(shape);
+      }
+      append(shape, batch, row, row + 1, MAX_VIDEO_BYTES);
+    }
+    return true;
+  }
+
+  private void append(Shape shape, Batch batch, int from, int to, long flushBytes) {
+    List<Field> fields = batch.schema().getFields();
     Pending group = pending.get(shape);
     if (group == null) {
       group = new Pending(fields, new BatchBuilder(batch.schema()));
@@ -90,16 +168,15 @@ public final class ChunkMerger {
       pendingBytes -= group.bytes();
     }
     for (Column column : batch.columns()) {
-      group.rows.column(group.fields.indexOf(column.field())).append(column, 0, batch.rows());
+      group.rows.column(group.fields.indexOf(column.field())).append(column, from, to);
     }
     pendingBytes += group.bytes();
-    if (group.rows.byteSize() >= TARGET_BYTES) {
+    if (group.rows.byteSize() >= flushBytes) {
       flush(shape);
     }
     while (pendingBytes > MAX_PENDING_BYTES) {
       flush(pending.keySet().iterator().next());
     }
-    return true;
   }
 
   /** The merged values of dictionaries may be more than their index type can count. */

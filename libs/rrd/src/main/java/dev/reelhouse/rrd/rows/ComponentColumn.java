@@ -22,6 +22,15 @@ record ComponentColumn(Field field, String entityPath, String component) {
     return component.equals(SegmentSeries.CLEAR);
   }
 
+  boolean isVideo() {
+    return component.equals(VideoPackets.SAMPLE);
+  }
+
+  /** Such a cell speaks of the packet at its own time, and of no later one. */
+  boolean isKeyframeMarker() {
+    return component.equals(VideoPackets.IS_KEYFRAME);
+  }
+
   /** A chunk's cells, after a check that they fit: a file's schema has only its first type. */
   Column cellsIn(DecodedChunk chunk) {
     Column cells = chunk.cells(component);

@@ -61,10 +61,40 @@ public final class Dataframe implements PreparedQuery {
         }
       }
       memory.prefetch(first);
+      prefetchLeadIns(frames, memory);
       frames.forEach(frame -> frame.write(output));
       memory.releaseAll();
     }
     output.flush();
+  }
+
+  /** Looks for the keyframes of a batch of samples together, as each read may be a trip to S3. */
+  private void prefetchLeadIns(List<SegmentFrame> frames, WorkingSet memory) {
+    long[] room = {2 * limits.windowBytes()};
+    Set<ChunkRef> asked = new HashSet<>();
+    List<ChunkRef> round = new ArrayList<>();
+    do {
+      round.clear();
+      for (SegmentFrame frame : frames) {
+        frame.forEachFirstVideoSample(
+            (video, time) -> {
+              for (ChunkRef chunk :
+                  room[0] > 0 ? video.nextChunksOfLeadIn(time) : List.<ChunkRef>of()) {
+                if (asked.add(chunk)) {
+                  round.add(chunk);
+                  room[0] -= chunk.weight();
+                }
+              }
+            });
+      }
+      memory.prefetch(round);
+    } while (!round.isEmpty());
+  }
+
+  /** Whether some rows can be decoded only after the rows before them. */
+  public boolean hasPacketsInSequence() {
+    return !query.fillLatestAt()
+        && view.selectedComponents().stream().anyMatch(ComponentColumn::isVideo);
   }
 
   /** The segment with the values that lie in the range, or once for each run of steps. */

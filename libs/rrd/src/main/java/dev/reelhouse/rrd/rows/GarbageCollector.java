@@ -23,7 +23,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Drops the oldest temporal rows of some segments, across all their entities. Static data stays,
- * and so do the latest cells of each component on each timeline. Sizes are uncompressed bytes.
+ * and so do the latest cells of each component on each timeline. Video goes a whole group of
+ * pictures at a time. Sizes are uncompressed bytes.
  */
 public final class GarbageCollector {
   private static final int MAX_POINTS = 400_000;
@@ -31,6 +32,7 @@ public final class GarbageCollector {
   private final Map<ChunkRef.Key, BitSet> protectedRows = new HashMap<>();
   private final Map<Long, RowAge> oldestByLayer = new HashMap<>();
   private final BytesByAge ages = new BytesByAge(MAX_POINTS);
+  private final PictureGroups groups = new PictureGroups(protectedRows::get);
   private final RowOrder order;
 
   /** The timeline that gives the age of each layer's rows. Without one, their ids do. */
@@ -99,12 +101,20 @@ public final class GarbageCollector {
   }
 
   /** A row that is not on its segment's timeline is as old as its id. */
-  private IntFunction<RowAge> ages(StoredLayer layer, Chunk chunk) {
-    Column times = chunk.times().get(clocks.get(layer.id()));
-    return row -> {
-      Tuid id = chunk.rowId(row);
-      return new RowAge(times == null ? id.timeNanos() : times.getLong(row), id);
-    };
+  private IntFunction<RowAge> ages(StoredLayer layer, ChunkBatches.Stored stored) {
+    Column times = stored.chunk().times().get(clocks.get(layer.id()));
+    ChunkRef.Key key = new ChunkRef.Key(layer.id(), stored.number());
+    return row -> groups.age(key, row, age(times, row, stored.chunk().rowId(row)));
+  }
+
+  private RowAge age(Cell cell, WorkingSet memory) {
+    Timeline clock = clocks.get(cell.chunk().layer().id());
+    Column times = clock == null ? null : memory.get(cell.chunk()).times(clock.name());
+    return age(times, cell.row(), cell.rowId());
+  }
+
+  private static RowAge age(@Nullable Column times, int row, Tuid id) {
+    return new RowAge(times == null ? id.timeNanos() : times.getLong(row), id);
   }
 
   public boolean changes(long layerId, RowAge cutoff) {
@@ -120,7 +130,7 @@ public final class GarbageCollector {
         stored -> {
           Chunk chunk = stored.chunk();
           BitSet safe = protectedRows(layer, stored);
-          IntFunction<RowAge> age = ages(layer, chunk);
+          IntFunction<RowAge> age = ages(layer, stored);
           int[] kept =
               IntStream.range(0, chunk.rows())
                   .filter(row -> safe.get(row) || age.apply(row).compareTo(cutoff) > 0)
@@ -147,6 +157,12 @@ public final class GarbageCollector {
       for (String timeline : timelines) {
         new SegmentSeries(layers, timeline, memory).of(entity).forEach(one -> protect(one, count));
       }
+      for (String timeline : timelines) {
+        var video = new VideoSeries(new SegmentSeries(layers, timeline, memory), entity, memory);
+        if (!video.samples.isEmpty()) {
+          groups.add(video, timeline, memory, cell -> age(cell, memory));
+        }
+      }
     }
   }
 
@@ -165,7 +181,14 @@ public final class GarbageCollector {
   }
 
   private BitSet protectedRows(StoredLayer layer, ChunkBatches.Stored stored) {
-    return protectedRows.getOrDefault(new ChunkRef.Key(layer.id(), stored.number()), new BitSet(0));
+    ChunkRef.Key key = new ChunkRef.Key(layer.id(), stored.number());
+    BitSet safe = (BitSet) protectedRows.getOrDefault(key, new BitSet(0)).clone();
+    if (groups.hasRowsOf(key)) {
+      IntStream.range(0, stored.chunk().rows())
+          .filter(row -> groups.isProtected(key, row))
+          .forEach(safe::set);
+    }
+    return safe;
   }
 
   private void survey(StoredLayer layer) {
@@ -177,7 +200,7 @@ public final class GarbageCollector {
   private void survey(StoredLayer layer, ChunkBatches.Stored stored) {
     BitSet safe = protectedRows(layer, stored);
     long overhead = layer.index().plainBytes(stored.number());
-    IntFunction<RowAge> ageOf = ages(layer, stored.chunk());
+    IntFunction<RowAge> ageOf = ages(layer, stored);
     RowAge youngest = null;
     for (int row = safe.nextClearBit(0);
         row < stored.chunk().rows();

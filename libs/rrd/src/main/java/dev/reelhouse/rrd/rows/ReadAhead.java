@@ -24,6 +24,16 @@ final class ReadAhead {
   private int next;
 
   ReadAhead(Collection<Series> series, String timeline, List<Window> windows, QueryLimits limits) {
+    this(series, timeline, windows, _ -> {}, limits);
+  }
+
+  /** {@code others} visits further chunks that the query needs. */
+  ReadAhead(
+      Collection<Series> series,
+      String timeline,
+      List<Window> windows,
+      Consumer<BiConsumer<Series, ChunkRef>> others,
+      QueryLimits limits) {
     windowBytes = limits.windowBytes();
     Map<Long, BitSet> seen = new HashMap<>();
     BiConsumer<Series, ChunkRef> plan =
@@ -49,6 +59,7 @@ final class ReadAhead {
       one.forEachStaticChunk(ref -> plan.accept(one, ref));
       windows.forEach(window -> one.forEachChunk(window, ref -> plan.accept(one, ref)));
     }
+    others.accept(plan);
     planned.sort(Comparator.comparingLong(Planned::start));
   }
 
@@ -72,16 +83,25 @@ final class ReadAhead {
       WorkingSet memory,
       Consumer<DistinctTimes> sources,
       Consumer<long[]> blocks) {
-    long from = query.start();
-    for (boolean more = from <= query.end(); more; ) {
-      DistinctTimes times =
-          new DistinctTimes(from, Math.min(advanceTo(from, memory), query.end()), limit);
+    forEachBlock(query.start(), query.end(), limit, memory, sources, blocks);
+  }
+
+  void forEachBlock(
+      long start,
+      long end,
+      int limit,
+      WorkingSet memory,
+      Consumer<DistinctTimes> sources,
+      Consumer<long[]> blocks) {
+    long from = start;
+    for (boolean more = from <= end; more; ) {
+      DistinctTimes times = new DistinctTimes(from, Math.min(advanceTo(from, memory), end), limit);
       sources.accept(times);
       long[] block = times.toArray();
       if (block.length > 0) {
         blocks.accept(block);
       }
-      more = times.end() < query.end();
+      more = times.end() < end;
       from = times.end() + 1;
     }
   }

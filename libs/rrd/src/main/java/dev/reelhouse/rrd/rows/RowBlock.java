@@ -5,9 +5,13 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.arrow.ColumnBuilder;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.function.IntToLongFunction;
+import java.util.function.ObjIntConsumer;
 import org.apache.arrow.vector.types.pojo.Field;
 
 /** Consecutive rows of a dataframe whose cells have been found but not yet copied. */
@@ -24,6 +28,11 @@ final class RowBlock {
   private final Map<String, long[]> otherTimes = new HashMap<>();
   private final Map<String, Picked> picked = new HashMap<>();
 
+  /** Video and windows may be far larger than their rows' own cells, so they go row by row. */
+  private final List<IntToLongFunction> rowMeasures = new ArrayList<>(0);
+
+  private final Map<String, ObjIntConsumer<ColumnBuilder>> rowWriters = new HashMap<>();
+
   RowBlock(ViewColumns view, long[] times, WorkingSet memory) {
     this.view = view;
     this.times = times;
@@ -39,10 +48,22 @@ final class RowBlock {
   void add(SegmentColumn column, boolean fill) {
     WinningCells picks = column.pick(times, fill, this::raiseOtherTimes);
     raiseOtherTimes(picks);
-    if (view.isSelected(column.column)) {
+    if (view.isSelected(column.column) && column.video() != null) {
+      PickedCells packets = new PickedCells(column, picks, memory);
+      rowMeasures.add(packets::measure);
+      rowWriters.put(column.column.field().getName(), (target, row) -> packets.copy(row, target));
+    } else if (view.isSelected(column.column)) {
       picked.put(column.column.field().getName(), new Picked(column.column, picks));
       measure(column.column.component(), picks);
     }
+  }
+
+  void add(SegmentWindow window) {
+    SegmentWindow.Slots slots = window.pick(times);
+    rowMeasures.add(slots::measure);
+    rowWriters.put(window.window.cells().getName(), (target, row) -> slots.copyCells(row, target));
+    rowWriters.put(
+        window.window.isPad().getName(), (target, row) -> slots.copyPadding(row, target));
   }
 
   /** Another timeline shows the largest time among the cells of the row. */
@@ -83,6 +104,9 @@ final class RowBlock {
       long bytes = 0;
       for (to = from; to < times.length && bytes < output.room(); to++) {
         bytes += leastRowBytes + rowBytes[to];
+        for (int i = 0; i < rowMeasures.size(); i++) {
+          bytes += rowMeasures.get(i).applyAsLong(to);
+        }
       }
       output.expect(bytes);
       for (int i = 0; i < view.selected.size(); i++) {
@@ -97,6 +121,10 @@ final class RowBlock {
     long[] timeline = field.equals(view.index) ? times : otherTimes.get(field.getName());
     if (cells != null) {
       copy(cells, from, to, target);
+    } else if (rowWriters.get(field.getName()) instanceof ObjIntConsumer<ColumnBuilder> writer) {
+      for (int at = from; at < to; at++) {
+        writer.accept(target, at);
+      }
     } else if (timeline != null) {
       for (int at = from; at < to; at++) {
         if (timeline[at] == Cell.STATIC) {

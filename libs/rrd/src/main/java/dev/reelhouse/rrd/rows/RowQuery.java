@@ -23,8 +23,33 @@ public record RowQuery(
     long end,
     long step,
     boolean fillLatestAt,
-    @Nullable String notNull) {
+    @Nullable String notNull,
+    SampleWindows windows) {
 
   /** The {@code start} of a range that is open at that end. */
   public static final long EARLIEST = Long.MIN_VALUE + 1;
+
+  /** A query without windows. */
+  public RowQuery(
+      @Nullable String index,
+      EntityFilter entities,
+      @Nullable Set<String> components,
+      @Nullable List<String> columns,
+      long start,
+      long end,
+      long step,
+      boolean fillLatestAt,
+      @Nullable String notNull) {
+    this(
+        index,
+        entities,
+        components,
+        columns,
+        start,
+        end,
+        step,
+        fillLatestAt,
+        notNull,
+        SampleWindows.NONE);
+  }
 }

@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** A dataframe's column in one segment, with the Clears that bear on it. */
 final class SegmentColumn {
@@ -14,11 +15,28 @@ final class SegmentColumn {
   private final WorkingSet memory;
   private final boolean isRead;
 
+  private final long tolerance;
+  private final @Nullable VideoSeries video;
+
+  /** Whether the rows skip or repeat cells, so that each packet of a video needs its lead-in. */
+  final boolean isSampled;
+
+  private boolean awaitsFirstOfRange;
+
   SegmentColumn(
-      ComponentColumn column, SegmentSeries segment, ViewColumns view, WorkingSet memory) {
+      ComponentColumn column,
+      SegmentSeries segment,
+      ViewColumns view,
+      RowQuery query,
+      boolean isSampled,
+      WorkingSet memory) {
+    this.isSampled = isSampled;
+    awaitsFirstOfRange = query.start() != RowQuery.EARLIEST;
+    tolerance = query.windows().toleranceOf(column);
+    video = column.isVideo() ? new VideoSeries(segment, column.entityPath(), memory) : null;
     this.column = column;
     this.memory = memory;
-    isRead = view.isSelected(column) || column.equals(view.primary);
+    isRead = view.isSelected(column) || column.equals(view.primary) || view.hasWindow(column);
     cells = segment.of(column.entityPath(), column.component());
     clears = segment.of(column.entityPath(), column.isClear() ? "" : SegmentSeries.CLEAR);
     List<String> lineage = EntityFilter.lineage(column.entityPath());
@@ -30,6 +48,21 @@ final class SegmentColumn {
     }
   }
 
+  @Nullable VideoSeries video() {
+    return video;
+  }
+
+  /** The row that has the column's first cell in a range with a start, or -1. */
+  int takeFirstOfRange(WinningCells picks) {
+    for (int at = 0; awaitsFirstOfRange && at < picks.rows.length; at++) {
+      if (picks.chunks[at] != null) {
+        awaitsFirstOfRange = false;
+        return at;
+      }
+    }
+    return -1;
+  }
+
   boolean hasCells() {
     return !cells.isEmpty();
   }
@@ -38,6 +71,10 @@ final class SegmentColumn {
     visitor.accept(cells);
     visitor.accept(clears);
     inheritedClears.forEach(visitor);
+    if (video != null) {
+      visitor.accept(video.codecs);
+      visitor.accept(video.markers);
+    }
   }
 
   void addTimes(DistinctTimes times) {
@@ -60,10 +97,17 @@ final class SegmentColumn {
     if (isRead && fixed != null && fixed.outlives(clears.staticCell())) {
       Arrays.fill(picks.chunks, fixed.chunk());
       Arrays.fill(picks.rows, fixed.row());
+      Arrays.fill(picks.times, Cell.STATIC);
       return picks;
     }
     if (clears.staticCell() == null) {
-      pick(cells, times, fill, picks);
+      pick(cells, times, fill && !column.isKeyframeMarker(), picks);
+    }
+    for (int at = 0; tolerance != SampleWindows.UNLIMITED && at < times.length; at++) {
+      // A difference of times needs all 64 bits.
+      if (Long.compareUnsigned(times[at] - picks.times[at], tolerance) > 0) {
+        picks.chunks[at] = null;
+      }
     }
     if (!clears.isEmpty() || !inheritedClears.isEmpty()) {
       clearRows.accept(applyClears(times, fill, picks));

@@ -5,6 +5,7 @@ import dev.reelhouse.rrd.schema.Descriptor;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
+import java.util.LongSummaryStatistics;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -17,6 +18,7 @@ final class SegmentSeries {
   private final WorkingSet memory;
   private final Series none;
   private final Map<String, Map<String, Series>> byEntity = new HashMap<>();
+  private @Nullable LongSummaryStatistics extent;
 
   /** Without a timeline, the series have only static cells. */
   SegmentSeries(List<StoredLayer> layers, @Nullable String timeline, WorkingSet memory) {
@@ -24,6 +26,29 @@ final class SegmentSeries {
     this.timeline = timeline == null ? "" : timeline;
     this.memory = memory;
     none = new Series(memory, this.timeline, "");
+  }
+
+  String timeline() {
+    return timeline;
+  }
+
+  /** The first and last time of any cell. The first is the greater if there is none. */
+  LongSummaryStatistics extent() {
+    if (extent == null) {
+      extent = new LongSummaryStatistics();
+      for (StoredLayer layer : layers) {
+        int number = layer.index().findTimeline(timeline);
+        for (int entity = 0; entity < layer.index().entityCount(); entity++) {
+          for (Spans spans : Spans.of(layer.index(), layer.index().entityPath(entity))) {
+            if (!spans.isStatic() && spans.timeline() == number) {
+              extent.accept(spans.start());
+              extent.accept(spans.end());
+            }
+          }
+        }
+      }
+    }
+    return extent;
   }
 
   Series of(String entityPath, String component) {

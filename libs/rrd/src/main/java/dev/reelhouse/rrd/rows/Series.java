@@ -5,6 +5,7 @@ import dev.reelhouse.rrd.index.Spans;
 import dev.reelhouse.rrd.index.Window;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.LongSummaryStatistics;
 import java.util.SortedSet;
 import java.util.TreeSet;
 import java.util.function.BiConsumer;
@@ -151,6 +152,20 @@ final class Series {
     return ref == null
         ? staticCell()
         : new Cell(ref, picks.rows[0], picks.times[0], memory.get(ref).rowId(picks.rows[0]));
+  }
+
+  /** The last temporal cells up to a time, in order: about {@code count}, and all of each time. */
+  SortedSet<Cell> lastCells(long end, int count) {
+    LongSummaryStatistics starts = new LongSummaryStatistics();
+    forEachRun(
+        new Window.LatestAt(timeline, new long[] {end}),
+        (_, run) -> {
+          int upTo = DistinctTimes.countUpTo(run.times, 0, end);
+          if (upTo > 0) {
+            starts.accept(run.times[Math.max(0, upTo - count)]);
+          }
+        });
+    return starts.getCount() == 0 ? new TreeSet<>() : range(starts.getMax(), end);
   }
 
   /** The temporal cells from {@code start} to {@code end}, in order. */

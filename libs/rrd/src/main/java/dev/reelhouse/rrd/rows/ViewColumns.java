@@ -29,6 +29,8 @@ final class ViewColumns {
   /** The selected timelines other than the index. */
   final List<Field> otherTimelines;
 
+  final List<WindowColumn> windows = new ArrayList<>();
+
   final @Nullable Field index;
   final @Nullable ComponentColumn primary;
 
@@ -44,7 +46,7 @@ final class ViewColumns {
     byName.put(SEGMENT_ID.getName(), SEGMENT_ID);
     byName.remove(Sorbet.ROW_ID.getName());
     index = query.index() == null ? null : timeline(fields, query.index());
-    primary = query.notNull() == null ? null : component(query.notNull());
+    primary = query.notNull() == null ? null : component("not_null", query.notNull());
 
     Set<String> named = new LinkedHashSet<>(requireNonNullElse(query.columns(), List.of()));
     selected.add(SEGMENT_ID);
@@ -72,6 +74,23 @@ final class ViewColumns {
     boolean narrow = !query.fillLatestAt() && !fetched.isEmpty();
     components.removeIf(column -> narrow && !fetched.contains(column.entityPath()));
     seesClearsOf = narrow ? fetched::contains : entities;
+
+    query.windows().toleranceByColumn().keySet().forEach(name -> component("tolerance", name));
+    query
+        .windows()
+        .offsets()
+        .forEach(
+            (name, offsets) -> windows.add(WindowColumn.of(component("windows", name), offsets)));
+    for (WindowColumn window : windows) {
+      for (Field field : List.of(window.cells(), window.isPad())) {
+        if (selectedNames.contains(field.getName())) {
+          throw ReelhouseException.invalid(
+              "A window needs the name of column '%s'. Leave that out with 'columns'"
+                  .formatted(field.getName()));
+        }
+        selected.add(field);
+      }
+    }
   }
 
   static boolean isComponent(Field field) {
@@ -80,6 +99,10 @@ final class ViewColumns {
 
   boolean isSelected(ComponentColumn column) {
     return selectedNames.contains(column.field().getName());
+  }
+
+  boolean hasWindow(ComponentColumn column) {
+    return windows.stream().anyMatch(window -> window.column().equals(column));
   }
 
   List<ComponentColumn> selectedComponents() {
@@ -118,9 +141,9 @@ final class ViewColumns {
     return field;
   }
 
-  private ComponentColumn component(String name) {
+  private ComponentColumn component(String key, String name) {
     if (!isComponent(column(name))) {
-      throw ReelhouseException.invalid("'not_null' must name a component, not '" + name + "'");
+      throw ReelhouseException.invalid("'" + key + "' must name a component, not '" + name + "'");
     }
     return ComponentColumn.of(column(name));
   }

@@ -50,6 +50,15 @@ final class WorkingSet {
     return chunk;
   }
 
+  /** Whether {@link #get} would need no read. */
+  boolean holds(ChunkRef ref) {
+    return held.containsKey(ref.key());
+  }
+
+  long windowBytes() {
+    return windowBytes;
+  }
+
   /** Brings chunks into memory with few reads, several at a time. */
   void prefetch(Collection<ChunkRef> refs) {
     checkSources(refs);

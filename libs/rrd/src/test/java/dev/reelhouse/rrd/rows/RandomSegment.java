@@ -25,6 +25,7 @@ import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.Storage;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -101,6 +102,11 @@ final class RandomSegment {
     IndexedStore only = indexed.stores().getFirst();
     columns = columns.plus(only.schema(), 1);
     return new StoredLayer(id, only.index(), new LayerFile(indexed.locate(only)), storage);
+  }
+
+  /** The columns of everything that has been stored. */
+  List<Field> storedFields() {
+    return columns.fields();
   }
 
   private byte[] chunk() {
@@ -198,6 +204,15 @@ final class RandomSegment {
                     .allMatch(clear -> order(timeline).compare(cell, clear) > 0));
   }
 
+  /** A batch's blobs are views of memory that the next batch uses again. */
+  private static @Nullable Object detach(@Nullable Object value) {
+    return switch (value) {
+      case ByteBuffer blob -> ByteBuffer.allocate(blob.remaining()).put(blob).flip();
+      case List<?> items -> items.stream().map(RandomSegment::detach).toList();
+      case null, default -> value;
+    };
+  }
+
   /** Runs a query, and gives each row's values that are not null by their column's name. */
   static List<Map<String, Object>> run(
       PreparedQuery query, List<StoredLayer> layers, long @Nullable [] values) {
@@ -209,7 +224,7 @@ final class RandomSegment {
           for (int row = 0; row < batch.rows(); row++) {
             rows.add(new HashMap<>());
             for (Column column : batch.columns()) {
-              Object value = column.value(row);
+              Object value = detach(column.value(row));
               if (value != null) {
                 rows.getLast().put(column.field().getName(), value);
               }
