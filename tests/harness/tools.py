@@ -25,13 +25,14 @@ _PACKAGES = {
     "docker-compose": "docker-compose=5.5",
     "biome": "biome=2.4.10",
     "kubectl": f"kubernetes-client={KUBERNETES_VERSION}",
+    "python": "python=3.12 pytorch-cpu=2.13 torchvision=0.28",
 }
 
 
 def conda_program(name: str) -> Path:
     """Installs one of `_PACKAGES` from conda-forge on first use."""
-    package = _PACKAGES[name]
-    prefix = TOOLS / package.replace("=", "-")
+    packages = _PACKAGES[name].split()
+    prefix = TOOLS / "-".join(packages).replace("=", "-")
     installed = prefix / ".installed"
     TOOLS.mkdir(exist_ok=True)
     with (TOOLS / ".lock").open("w") as lock:
@@ -40,17 +41,17 @@ def conda_program(name: str) -> Path:
             shutil.rmtree(prefix, ignore_errors=True)
             if shutil.which("micromamba"):
                 create = ["micromamba", "create", "--yes", "--quiet", "--override-channels"]
-                subprocess.run([*create, "-c", "conda-forge", "-p", prefix, package], stdout=2, check=True)
+                subprocess.run([*create, "-c", "conda-forge", "-p", prefix, *packages], stdout=2, check=True)
             else:
-                asyncio.run(_install_with_rattler(package, prefix))
+                asyncio.run(_install_with_rattler(packages, prefix))
             installed.touch()
     return prefix / "bin" / name
 
 
-async def _install_with_rattler(package: str, prefix: Path) -> None:
+async def _install_with_rattler(packages: list[str], prefix: Path) -> None:
     from rattler import VirtualPackage, install, solve
 
-    records = await solve(["conda-forge"], [package], virtual_packages=VirtualPackage.detect())
+    records = await solve(["conda-forge"], packages, virtual_packages=VirtualPackage.detect())
     await install(records, target_prefix=prefix, show_progress=False)
 
 
@@ -83,3 +84,16 @@ def old_sdk(release: str) -> Path:
         [uv, "pip", "install", "-q", "-p", environment, "--group", group], cwd=REPOSITORY, check=True
     )
     return environment
+
+
+@functools.cache
+def python_with_torch() -> Path:
+    """A Python that has PyTorch and the SDK. Unlike PyPI, conda-forge has a build without CUDA."""
+    python = conda_program("python")
+    install = [find_uv_bin(), "pip", "install", "-q", "--compile-bytecode", "--group", "loaders"]
+    subprocess.run([*install, "-p", python], cwd=REPOSITORY, check=True)
+    # A wheel that is imported first would load the system's C++ library, which is too old for PyTorch.
+    lib = python.parents[1] / "lib"
+    preload = f"import ctypes; ctypes.CDLL({str(lib / 'libstdc++.so.6')!r})\n"
+    (lib / "python3.12/site-packages/libstdcxx.pth").write_text(preload)
+    return python
