@@ -75,7 +75,7 @@ def totals(report):
     return report["registered"], report["skipped"], report["failed"]
 
 
-def test_rows_equal_those_of_the_stock_converter(solo_dataset, peer, name, tmp_path):
+def test_rows_equal_those_of_the_stock_converter(reelhouse, solo_dataset, peer, name, tmp_path):
     """The large file takes two pieces. Each of the others is stored in another way."""
     extras = {"metadata": {"robot": {"serial": "r2"}}, "attachment": b"fx=500"}
     files = {
@@ -96,9 +96,12 @@ def test_rows_equal_those_of_the_stock_converter(solo_dataset, peer, name, tmp_p
         assert segment.startswith(f"{stem}-")
         stock = peer.client().create_dataset(f"{name}_{stem}")
         stock.register([stock_convert(file, tmp_path / f"{stem}.rrd", segment).as_uri()]).wait()
+        # A new handle, since the dataset has gained columns.
+        dataset = reelhouse.client().get_dataset(name)
         for index in [TIMELINE, None]:
-            ours, theirs = rows(solo_dataset, segment, index), rows(stock, segment, index)
+            ours, theirs = rows(dataset, segment, index), rows(stock, segment, index)
             assert len(theirs) > 5
+            assert {len(cells) for cells in ours.values()} == {len(cells) for cells in theirs.values()}, stem
             assert [column for column in theirs if ours.pop(column, None) != theirs[column]] == [], stem
             # Columns that only other segments have.
             assert all(cell is None for cells in ours.values() for cell in cells)
