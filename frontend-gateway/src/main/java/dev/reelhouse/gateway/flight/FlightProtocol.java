@@ -34,12 +34,14 @@ final class FlightProtocol implements PublicProtocol {
   private final RelayedRows relayed;
   private final FlightWrites writes;
   private final Listing listing;
+  private final SignalQueries signals;
 
-  FlightProtocol(DatasetReads datasets, RelayedRows relayed, FlightWrites writes, Listing listing) {
+  FlightProtocol(DatasetReads datasets, RelayedRows relayed, FlightWrites writes, Listing listing, SignalQueries signals) {
     this.datasets = datasets;
     this.relayed = relayed;
     this.writes = writes;
     this.listing = listing;
+    this.signals = signals;
   }
 
   @Override
@@ -67,6 +69,9 @@ final class FlightProtocol implements PublicProtocol {
   private RowSource open(Command command) {
     if (command.has("table")) {
       return relayed.table(command);
+    }
+    if (SignalQueries.OPS.contains(command.text("op", ""))) {
+      return signals.open(command);
     }
     return command.text("op", "").equals("changes")
         ? relayed.changes(command)

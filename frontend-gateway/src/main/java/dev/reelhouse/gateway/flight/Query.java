@@ -46,7 +46,7 @@ final class Query {
           case "stats" -> DATASET_KEYS;
           default ->
               throw ReelhouseException.invalid(
-                  "'op' needs rows, latest_at, range, stats or changes");
+                  "'op' needs rows, latest_at, range, stats, totals, values, groups, find or changes");
         });
     command.allowOneOf("values", "step");
     for (String key : List.of("values", "range", "step", "at", "windows")) {

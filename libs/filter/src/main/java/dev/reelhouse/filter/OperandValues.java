@@ -57,7 +57,7 @@ public final class OperandValues {
   }
 
   /** NaN stands for a value that is missing. */
-  private static double[] numbers(Operand operand, Batch batch) {
+  public static double[] numbers(Operand operand, Batch batch) {
     double[] numbers = new double[batch.rows()];
     switch (operand) {
       case Operand.Constant(Number number) -> Arrays.fill(numbers, number.doubleValue());
@@ -128,7 +128,7 @@ public final class OperandValues {
   }
 
   /** The place of a name among the series names of a row, or -1. */
-  public static int positionOf(Object name, List<Column> columns, int row) {
+  private static int positionOf(Object name, List<Column> columns, int row) {
     for (Column column : columns) {
       if (column.value(row) instanceof List<?> names && names.contains(name)) {
         return names.indexOf(name);

@@ -1,5 +1,6 @@
 package dev.reelhouse.registry.browse;
 
+import dev.reelhouse.filter.Filter;
 import com.google.common.collect.Lists;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Column;
@@ -42,7 +43,7 @@ final class SegmentPages {
   }
 
   void list(Snapshot snapshot, ListSegmentsRequest request, Replies<SegmentPage> replies) {
-    LayerTable table = tables.segments(snapshot);
+    LayerTable table = tables.segments(snapshot, Filter.parse(request.getFilter()));
     List<Segment> matches = select(snapshot, table, request);
     List<Segment> wanted =
         matches.stream()

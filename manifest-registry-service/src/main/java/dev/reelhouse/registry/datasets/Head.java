@@ -8,18 +8,19 @@ import dev.reelhouse.common.ReelhouseException;
  * @param epoch rises when a pack merge moves the indexes of the dataset's layers
  */
 public record Head(
+    long storageId,
     long revision,
     long oldestRevision,
     long epoch,
     long updatedAtNanos,
     int requiredProtocolLevel,
     boolean frozen) {
-  static final Head EMPTY = new Head(0, 0, 0, 0, 0, false);
+  static final Head EMPTY = new Head(0, 0, 0, 0, 0, 0, false);
 
   /** The head that a snapshot of an earlier revision carries. Fails unless that is still kept. */
   public Head asOf(long wanted) {
     return new Head(
-        checkKeeps(wanted), oldestRevision, epoch, updatedAtNanos, requiredProtocolLevel, frozen);
+        storageId, checkKeeps(wanted), oldestRevision, epoch, updatedAtNanos, requiredProtocolLevel, frozen);
   }
 
   /** Returns the revision if it can still be read. */

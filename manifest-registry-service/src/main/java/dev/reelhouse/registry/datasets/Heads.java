@@ -20,7 +20,7 @@ import org.springframework.stereotype.Component;
 public final class Heads {
   private static final String SELECT =
       """
-      SELECT revision, oldest_revision, epoch, updated_at_nanos, required_protocol_level, frozen,
+      SELECT id, revision, oldest_revision, epoch, updated_at_nanos, required_protocol_level, frozen,
         dropped_at IS NOT NULL AS dropped
       FROM registry.datasets WHERE id = ?
       """;
@@ -111,6 +111,7 @@ public final class Heads {
       throw ReelhouseException.notFound("The dataset has been deleted");
     }
     return new Head(
+        row.getLong("id"),
         row.getLong("revision"),
         row.getLong("oldest_revision"),
         row.getLong("epoch"),

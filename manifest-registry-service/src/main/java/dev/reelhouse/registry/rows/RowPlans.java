@@ -34,7 +34,7 @@ import org.springframework.stereotype.Component;
 
 /** Tells the gateway which layers a row query reads, and gives it their schema and indexes. */
 @Component
-final class RowPlans {
+public final class RowPlans {
   private final Snapshots snapshots;
   private final LayerTables tables;
   private final Packs packs;
@@ -76,7 +76,7 @@ final class RowPlans {
     return plan.build();
   }
 
-  Collection<Segment> choose(Snapshot snapshot, SegmentChoice choice) {
+  public Collection<Segment> choose(Snapshot snapshot, SegmentChoice choice) {
     if (choice.getWhere().isBlank()) {
       return choice.getOnlyListed()
           ? snapshot.segments(choice.getIdsList())

@@ -1,5 +1,10 @@
 package dev.reelhouse.registry.scans;
 
+import java.util.HashMap;
+import org.springframework.beans.factory.ObjectProvider;
+import dev.reelhouse.filter.Operand;
+import dev.reelhouse.common.ReelhouseException;
+import static java.util.Objects.requireNonNull;
 import com.google.common.collect.Iterators;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.arrow.ColumnBuilder;
@@ -31,8 +36,10 @@ public final class LayerTables {
       Fields.required("rerun_last_updated_at", Fields.TIMESTAMP);
 
   private final Packs packs;
+  private final ObjectProvider<SegmentFunction> functions;
 
-  LayerTables(Packs packs) {
+  LayerTables(Packs packs, ObjectProvider<SegmentFunction> functions) {
+    this.functions = functions;
     this.packs = packs;
   }
 
@@ -50,6 +57,30 @@ public final class LayerTables {
             .column(Fields.required("rerun_num_chunks", Fields.UINT64), sum(Layer::chunks))
             .column(Fields.required("rerun_size_bytes", Fields.UINT64), sum(Layer::chunkBytes));
     return addPropertiesAndRanges(table, snapshot);
+  }
+
+  /** The segment table, and a column for each call in a filter. */
+  public LayerTable segments(Snapshot snapshot, Filter filter) {
+    LayerTable table = segments(snapshot);
+    Map<String, Integer> places = new HashMap<>();
+    for (Operand input : filter.inputs()) {
+      if (input instanceof Operand.Call call) {
+        Column values =
+            functions.stream()
+                .filter(function -> function.answers(call))
+                .findFirst()
+                .orElseThrow(() -> ReelhouseException.invalid("Filters have no function '" + call.function() + "'"))
+                .evaluate(snapshot, call);
+        snapshot.segments().keySet().forEach(id -> places.putIfAbsent(id, places.size()));
+        table.column(
+            Fields.withName(values.field(), call.toString()),
+            (row, out) -> {
+              int place = requireNonNull(places.get(row.last().segmentId()));
+              out.append(values, place, place + 1);
+            });
+      }
+    }
+    return table;
   }
 
   public LayerTable layers(Snapshot snapshot) {
@@ -74,7 +105,7 @@ public final class LayerTables {
 
   /** The segments whose row in the segment table passes a filter, by id. */
   public List<Segment> select(Snapshot snapshot, Filter filter) {
-    LayerTable table = segments(snapshot);
+    LayerTable table = segments(snapshot, filter);
     Set<String> names = filter.columns();
     List<Field> wanted =
         table.fields().stream()

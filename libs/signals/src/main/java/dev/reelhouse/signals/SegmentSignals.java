@@ -1,0 +1,118 @@
+package dev.reelhouse.signals;
+
+import dev.reelhouse.proto.signals.FieldSummary;
+import dev.reelhouse.proto.signals.ColumnSummary;
+import java.util.List;
+import org.apache.arrow.vector.types.pojo.Field;
+import dev.reelhouse.filter.Operand;
+import dev.reelhouse.rrd.rows.StoredLayer;
+import java.util.Comparator;
+import dev.reelhouse.proto.signals.LayerSummary;
+import dev.reelhouse.proto.signals.BlockSummary;
+import dev.reelhouse.filter.OperandValues;
+import java.util.function.Supplier;
+import java.util.ArrayList;
+import org.jspecify.annotations.Nullable;
+import java.util.Set;
+import dev.reelhouse.proto.signals.TimeSummary;
+import dev.reelhouse.proto.signals.SeriesName;
+import java.util.stream.Collectors;
+/** A segment's summaries, and a way to its layers for when the summaries do not settle a question. */
+public record SegmentSignals(String id, List<LayerSummary> summaries, Supplier<List<StoredLayer>> layers) {
+  boolean hasClears() {
+    return summaries.stream().anyMatch(LayerSummary::getHasClears);
+  }
+
+  List<BlockSummary> blocks(String column) {
+    List<BlockSummary> blocks = new ArrayList<>();
+    for (LayerSummary layer : summaries) {
+      for (ColumnSummary summary : layer.getColumnsList()) {
+        if (summary.getName().equals(column)) {
+          blocks.addAll(summary.getBlocksList());
+        }
+      }
+    }
+    return blocks;
+  }
+
+  /** Every position that a path may stand for. Without one, it stands for a cell's only value. */
+  Set<Integer> positions(Operand.ValuePath path, Field column) {
+    if (!(path.position() instanceof String name)) {
+      return Set.of(path.position() instanceof Integer position ? position : 0);
+    }
+    List<String> nameColumns = OperandValues.seriesNameColumns(column);
+    return summaries.stream()
+        .flatMap(layer -> layer.getColumnsList().stream())
+        .filter(summary -> nameColumns.contains(summary.getName()))
+        .flatMap(summary -> summary.getSeriesList().stream())
+        .filter(series -> series.getName().equals(name))
+        .map(SeriesName::getPosition)
+        .collect(Collectors.toSet());
+  }
+
+  static @Nullable TimeSummary times(BlockSummary block, String timeline) {
+    for (TimeSummary times : block.getTimesList()) {
+      if (times.getTimeline().equals(timeline)) {
+        return times;
+      }
+    }
+    return null;
+  }
+
+  static FieldSummary field(BlockSummary block, String path) {
+    for (FieldSummary field : block.getFieldsList()) {
+      if (field.getPath().equals(path)) {
+        return field;
+      }
+    }
+    return FieldSummary.getDefaultInstance();
+  }
+
+  /** The timeline to read a column's blocks on, or null if static cells hide the others. */
+  static @Nullable String timeline(List<BlockSummary> blocks, @Nullable String wanted) {
+    String best = null;
+    for (BlockSummary block : blocks) {
+      if (block.getTimesCount() == 0) {
+        return null;
+      }
+      for (TimeSummary times : block.getTimesList()) {
+        if (best == null || Timelines.PREFERENCE.compare(times.getTimeline(), best) < 0) {
+          best = times.getTimeline();
+        }
+      }
+    }
+    return wanted == null ? best : wanted;
+  }
+
+  /**
+   * The blocks that hold exactly the cells which the row engine gives on a timeline. Null if one
+   * cell may hide another, by having the same time, by being static or by being a Clear.
+   */
+  @Nullable List<BlockSummary> visible(List<BlockSummary> blocks, @Nullable String timeline) {
+    if (hasClears()) {
+      return null;
+    }
+    if (timeline == null) {
+      return blocks.size() == 1 && blocks.getFirst().getCells() == 1 ? blocks : null;
+    }
+    List<BlockSummary> visible = new ArrayList<>(blocks.size());
+    List<TimeSummary> ranges = new ArrayList<>(blocks.size());
+    for (BlockSummary block : blocks) {
+      TimeSummary times = times(block, timeline);
+      if (times != null) {
+        if (block.getCells() > 1 && times.getLeastGap() == 0) {
+          return null;
+        }
+        visible.add(block);
+        ranges.add(times);
+      }
+    }
+    ranges.sort(Comparator.comparingLong(TimeSummary::getStart));
+    for (int i = 1; i < ranges.size(); i++) {
+      if (ranges.get(i).getStart() <= ranges.get(i - 1).getEnd()) {
+        return null;
+      }
+    }
+    return visible;
+  }
+}

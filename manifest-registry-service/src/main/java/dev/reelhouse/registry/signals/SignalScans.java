@@ -1,0 +1,100 @@
+package dev.reelhouse.registry.signals;
+
+import dev.reelhouse.rrd.rows.ChunkCache;
+import dev.reelhouse.rrd.rows.QueryMemory;
+import java.util.List;
+import java.util.Map;
+import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.registry.datasets.Segment;
+import dev.reelhouse.signals.SegmentSignals;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
+import dev.reelhouse.common.memory.MemoryBudget;
+import org.springframework.stereotype.Component;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
+import dev.reelhouse.common.Workers;
+import dev.reelhouse.service.Rpcs;
+import java.util.ArrayList;
+import dev.reelhouse.signals.SignalRows;
+import java.util.Collection;
+import java.util.concurrent.atomic.AtomicInteger;
+import static java.util.Objects.requireNonNull;
+import io.grpc.Context;
+
+/** Goes through the segments of a dataset with their summaries, several at a time. */
+@Component
+final class SignalScans {
+  private static final int SEGMENTS_AT_A_TIME = 256;
+
+  /** More than the cores, as a read may wait for S3. */
+  private static final int THREADS = Math.max(4, Runtime.getRuntime().availableProcessors());
+
+  private final LayerSummaries summaries;
+  private final QueryMemory.Accounts accounts;
+
+  /** Scans go through their chunks once, so none is kept. */
+  private final ChunkCache cache = new ChunkCache(0);
+
+  SignalScans(LayerSummaries summaries, MemoryBudget budget) {
+    this.summaries = summaries;
+    long work = budget.workBytes();
+    accounts =
+        new QueryMemory.Accounts(
+            budget.account("open signal scans", work / 5),
+            budget.account("working signal scans", work / 2),
+            budget.account("large signal chunks", work * 2 / 3));
+  }
+
+  SignalRows rows(Snapshot snapshot) {
+    return new SignalRows(snapshot.columns().fields(), cache, accounts);
+  }
+
+  /** Runs {@code work} on any thread, and gives its results in order on the caller's. */
+  <T> void map(Snapshot snapshot, Collection<Segment> segments, Function<SegmentSignals, T> work, BiConsumer<String, T> results) {
+    List<SegmentSignals> pending = new ArrayList<>();
+    summaries.forEach(
+        snapshot.head().storageId(),
+        segments,
+        (segment, found) -> {
+          pending.add(new SegmentSignals(segment.id(), found, () -> segment.layers().stream().map(summaries::open).toList()));
+          if (pending.size() == SEGMENTS_AT_A_TIME) {
+            drain(pending, work, results);
+          }
+        });
+    drain(pending, work, results);
+  }
+
+  /** Runs {@code work} on any thread, and {@code between} on the caller's while no work runs. */
+  void forEach(Snapshot snapshot, Collection<Segment> segments, Consumer<SegmentSignals> work, Runnable between) {
+    AtomicInteger done = new AtomicInteger();
+    map(
+        snapshot,
+        segments,
+        segment -> {
+          work.accept(segment);
+          return segment;
+        },
+        (_, _) -> {
+          if (done.getAndIncrement() % SEGMENTS_AT_A_TIME == 0) {
+            between.run();
+          }
+        });
+  }
+
+  private static <T> void drain(List<SegmentSignals> pending, Function<SegmentSignals, T> work, BiConsumer<String, T> results) {
+    Map<String, T> done = new ConcurrentHashMap<>();
+    Context call = Context.current();
+    Workers.forEach(
+        pending,
+        THREADS,
+        segment ->
+            call.run(
+                () -> {
+                  Rpcs.checkNotCancelled();
+                  done.put(segment.id(), work.apply(segment));
+                }));
+    pending.forEach(segment -> results.accept(segment.id(), requireNonNull(done.get(segment.id()))));
+    pending.clear();
+  }
+}

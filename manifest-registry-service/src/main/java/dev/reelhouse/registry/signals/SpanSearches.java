@@ -1,0 +1,135 @@
+package dev.reelhouse.registry.signals;
+
+import java.time.DateTimeException;
+import java.util.List;
+import org.apache.arrow.vector.types.pojo.Field;
+import dev.reelhouse.rrd.schema.Descriptor;
+import dev.reelhouse.rrd.index.ChunkIndex;
+import dev.reelhouse.arrow.Fields;
+import dev.reelhouse.rrd.schema.Timeline;
+import dev.reelhouse.filter.DurationText;
+import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.filter.Filter;
+import dev.reelhouse.registry.datasets.Segment;
+import java.util.Comparator;
+import dev.reelhouse.proto.signals.SignalsCall;
+import dev.reelhouse.arrow.BatchBuilder;
+import com.google.common.primitives.Longs;
+import dev.reelhouse.common.ErrorCode;
+import dev.reelhouse.registry.packs.Packs;
+import dev.reelhouse.registry.datasets.Layer;
+import dev.reelhouse.rrd.index.Spans;
+import org.springframework.stereotype.Component;
+import org.apache.arrow.vector.types.pojo.Schema;
+import dev.reelhouse.signals.SpanFinder;
+import org.jspecify.annotations.Nullable;
+import dev.reelhouse.signals.Timelines;
+import dev.reelhouse.rrd.schema.Sorbet;
+import dev.reelhouse.common.ReelhouseException;
+import com.google.common.collect.HashMultiset;
+import com.google.common.collect.Multiset;
+
+/** Answers {@code find}. */
+@Component
+final class SpanSearches {
+  private static final int BATCH_ROWS = 8192;
+
+  private final SignalScans scans;
+  private final Packs packs;
+
+  SpanSearches(SignalScans scans, Packs packs) {
+    this.scans = scans;
+    this.packs = packs;
+  }
+
+  SignalAnswer prepare(Snapshot snapshot, SignalsCall call) {
+    Filter condition = Filter.parse(call.getFind().getCondition());
+    if (condition.inputs().isEmpty()) {
+      throw ReelhouseException.invalid("The condition must name a column");
+    }
+    String atLeast = call.getFind().getAtLeast();
+    Long count = atLeast.isEmpty() ? Long.valueOf(0) : Longs.tryParse(atLeast);
+    Timeline timeline =
+        call.getTimeline().isEmpty()
+            ? chooseTimeline(snapshot, condition, count == null)
+            : SignalAnswer.timeline(snapshot, call.getTimeline());
+    SpanFinder finder = new SpanFinder(scans.rows(snapshot), condition, timeline.name(), length(atLeast, count, timeline));
+    List<Field> fields =
+        List.of(
+            Fields.required("segment", Fields.UTF8),
+            Fields.required("start", timeline.kind().type()),
+            Fields.required("end", timeline.kind().type()));
+    return new SignalAnswer(
+        fields,
+        timeline.name(),
+        (segments, batches) -> {
+          BatchBuilder batch = new BatchBuilder(new Schema(fields));
+          scans.map(
+              snapshot,
+              segments,
+              finder::find,
+              (id, spans) -> {
+                for (SpanFinder.FoundSpan span : spans) {
+                  batch.addRow(id, span.start(), span.end());
+                  if (batch.rows() == BATCH_ROWS) {
+                    batches.accept(batch.build());
+                    batch.clear();
+                  }
+                }
+              });
+          if (!segments.isEmpty()) {
+            finder.checkSeriesNames();
+          }
+          batches.accept(batch.build());
+        });
+  }
+
+  private static long length(String text, @Nullable Long count, Timeline timeline) {
+    boolean isSequence = timeline.kind() == Timeline.Kind.SEQUENCE;
+    if (count != null && (count == 0 || (isSequence && count > 0))) {
+      return count;
+    }
+    String mistake =
+        "On timeline '%s', 'for' needs %s, not '%s'"
+            .formatted(timeline.name(), isSequence ? "a number of steps" : "a duration such as 500ms", text);
+    try {
+      long nanos = DurationText.parse(text).toNanos();
+      if (!isSequence && nanos >= 0) {
+        return nanos;
+      }
+    } catch (DateTimeException | ArithmeticException e) {
+      throw new ReelhouseException(ErrorCode.INVALID_ARGUMENT, mistake, e);
+    }
+    throw ReelhouseException.invalid(mistake);
+  }
+
+  /** Prefers a timeline that the most of the condition's columns are on. */
+  private Timeline chooseTimeline(Snapshot snapshot, Filter condition, boolean needsTime) {
+    Multiset<Timeline> used = HashMultiset.create();
+    condition.columns().forEach(column -> used.addAll(timelinesOf(snapshot, column)));
+    return snapshot.columns().timelines().stream()
+        .min(
+            Comparator.<Timeline>comparingInt(timeline -> -used.count(timeline))
+                .thenComparing(timeline -> needsTime && timeline.kind() == Timeline.Kind.SEQUENCE)
+                .thenComparing(Timeline::name, Timelines.PREFERENCE))
+        .orElseThrow(() -> ReelhouseException.invalid("The dataset has no timeline"));
+  }
+
+  /** As the first layer with the column has them. */
+  private List<Timeline> timelinesOf(Snapshot snapshot, String column) {
+    for (Segment segment : snapshot.segments().values()) {
+      for (Layer layer : segment.layers()) {
+        int place = layer.schema().indexOf(column);
+        if (place >= 0) {
+          Field field = layer.schema().fields().get(place);
+          ChunkIndex index = packs.index(layer.span());
+          return Spans.of(index, field.getMetadata().getOrDefault(Sorbet.ENTITY_PATH, "/")).stream()
+              .filter(spans -> !spans.isStatic() && spans.component().equals(Descriptor.of(field).component()))
+              .map(spans -> index.timelines().get(spans.timeline()))
+              .toList();
+        }
+      }
+    }
+    return List.of();
+  }
+}
