@@ -1,5 +1,6 @@
 package dev.reelhouse.cli;
 
+import dev.reelhouse.cli.signals.FindCommand;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.reelhouse.cli.access.AuditCommand;
@@ -75,6 +76,7 @@ public final class Reelhouse {
           OpenCommand.class,
           InspectCommand.class,
           QueryCommand.class,
+          FindCommand.class,
           StatsCommand.class,
           OptimizeCommand.class,
           GcCommand.class,

@@ -24,16 +24,19 @@ import picocli.CommandLine.Mixin;
 /** Sums a dataset's statistics over its segments. */
 @Command(
     name = "stats",
-    description = "Show each entity's components, times, rows and bytes, static and temporal.",
+    description = "Show each entity's components, times, rows and bytes, or its values' statistics.",
     footer = {
       "  reelhouse stats droid",
-      "  reelhouse stats droid --segment ep1 --entity '/arm/**'"
+      "  reelhouse stats droid --segment ep1 --entity '/arm/**'",
+      "  reelhouse stats droid --values --lerobot stats.json",
+      "  reelhouse stats droid --group-by property:episode:task"
     })
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 public final class StatsCommand implements Runnable {
   private static final List<String> EVERYTHING = List.of("/**", "/__properties/**");
 
   @Mixin ReadOptions read;
+  @Mixin ValueStatsOptions values;
   @Mixin ClientOptions options;
 
   /** The totals have no entity. A temporal row without a timeline counts each row once. */
@@ -68,11 +71,15 @@ public final class StatsCommand implements Runnable {
 
   @Override
   public void run() {
+    if (values.areChosen()) {
+      values.run(read, options);
+      return;
+    }
     SortedMap<Key, Sums> sums = new TreeMap<>(Key.ORDER);
     sums.put(new Key(null, true, null), new Sums());
     sums.put(new Key(null, false, null), new Sums());
     try (Client client = options.connect()) {
-      Map<String, @Nullable Object> query = read.command("op", "stats");
+      Map<String, @Nullable Object> query = read.command("op", "totals");
       query.putIfAbsent("entities", EVERYTHING);
       FlightCalls.get(client, query).forEachRow(row -> add(row, sums));
     }

@@ -1,0 +1,168 @@
+package dev.reelhouse.cli.signals;
+
+import dev.reelhouse.rrd.schema.Timeline;
+import dev.reelhouse.arrow.BatchBuilder;
+import java.util.Map;
+import org.apache.arrow.vector.types.pojo.Field;
+import com.google.common.collect.Iterators;
+import java.util.function.Function;
+import dev.reelhouse.service.ClientStreams;
+import dev.reelhouse.arrow.Fields;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.cli.client.Client;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import io.grpc.StatusRuntimeException;
+import dev.reelhouse.rrd.Dataframes;
+import java.util.Locale;
+import tools.jackson.databind.node.ObjectNode;
+import dev.reelhouse.proto.cloud.TableInsertMode;
+import com.google.common.hash.Hashing;
+import dev.reelhouse.proto.cloud.CreateTableEntryRequest;
+import dev.reelhouse.proto.common.EntryId;
+import io.grpc.Status;
+import dev.reelhouse.common.Tuid;
+import com.google.common.collect.Lists;
+import dev.reelhouse.proto.cloud.RerunCloudServiceGrpc;
+import dev.reelhouse.proto.cloud.WriteTableRequest;
+import tools.jackson.databind.json.JsonMapper;
+import org.apache.arrow.vector.types.pojo.Schema;
+import dev.reelhouse.proto.cloud.GetTableSchemaRequest;
+import java.nio.charset.StandardCharsets;
+
+/** Writes spans of a dataset as the tables that the SDK's SpanTable and Curation open. */
+public final class SpanTables {
+  /** A span of a segment. Both ends are included. */
+  public record LabeledSpan(String segment, long start, long end, String label) {}
+
+  private static final String SEGMENT = "rerun_segment_id";
+  private static final String SPAN_ID = "rerun_span_id";
+  private static final String LABEL = "label";
+  private static final int BATCH_ROWS = 10_000;
+
+  private final Client client;
+  private final Tuid dataset;
+  private final Timeline timeline;
+
+  public SpanTables(Client client, Tuid dataset, Timeline timeline) {
+    this.client = client;
+    this.dataset = dataset;
+    this.timeline = timeline;
+  }
+
+  /**
+   * Adds spans to a span table, which is made if need be, and returns its name. A span that is
+   * saved again with the same label replaces itself.
+   *
+   * @param table null for the one that the SDK opens by default
+   */
+  public String addSpans(@Nullable String table, List<LabeledSpan> spans) {
+    String name = table == null ? ("spans.dataset_" + dataset).toLowerCase(Locale.ROOT) : table;
+    String start = timeline.name() + ":start";
+    String end = timeline.name() + ":end";
+    List<Field> fields =
+        List.of(
+            Fields.required(SEGMENT, Fields.UTF8),
+            Fields.withMetadata(Fields.required(SPAN_ID, Fields.UTF8), Map.of("rerun:is_table_index", "true")),
+            Fields.required(start, timeline.kind().type()),
+            Fields.required(end, timeline.kind().type()),
+            Fields.optional(LABEL, Fields.UTF8));
+    EntryId id;
+    try {
+      id = create(name, new Schema(fields));
+    } catch (StatusRuntimeException e) {
+      if (e.getStatus().getCode() != Status.Code.ALREADY_EXISTS) {
+        throw e;
+      }
+      id = client.entry(name).getId();
+    }
+    var request = GetTableSchemaRequest.newBuilder().setTableId(id).build();
+    Schema stored = Dataframes.decode(client.cloud().getTableSchema(request).getSchema());
+    List<String> names = stored.getFields().stream().map(Field::getName).toList();
+    for (Field field : fields) {
+      int place = names.indexOf(field.getName());
+      if (place < 0 ? !field.isNullable() : !stored.getFields().get(place).getType().equals(field.getType())) {
+        throw ReelhouseException.invalid(
+            "Table '%s' is not a span table on timeline '%s': it has no column '%s' of type %s. Name another table"
+                .formatted(name, timeline.name(), field.getName(), Fields.describeType(field)));
+      }
+    }
+    write(
+        name,
+        stored,
+        TableInsertMode.TABLE_INSERT_MODE_REPLACE,
+        spans.stream().distinct().toList(),
+        span -> {
+          Map<String, Object> values =
+              Map.of(SEGMENT, span.segment, SPAN_ID, id(span), start, span.start, end, span.end, LABEL, span.label);
+          return names.stream().map(values::get).toArray();
+        });
+    return name;
+  }
+
+  /** Saves a new curation, and returns its table's name. A tag is used once, as in the SDK. */
+  public String saveCuration(String tag, List<LabeledSpan> spans) {
+    if (tag.isBlank()) {
+      throw ReelhouseException.invalid("A curation's tag must not be empty");
+    }
+    String name = ("curation_" + dataset + "_" + sha256(tag)).toLowerCase(Locale.ROOT);
+    ObjectNode type = JsonMapper.shared().createObjectNode().put("kind", timeline.kind().label());
+    if (timeline.kind() == Timeline.Kind.TIMESTAMP) {
+      type.putNull("timezone");
+    }
+    Schema schema =
+        new Schema(
+            List.of(
+                Fields.optional("segment_id", Fields.UTF8),
+                Fields.optional("start", timeline.kind().type()),
+                Fields.optional("end", timeline.kind().type())),
+            Map.of(
+                "manifest_format_version", "3",
+                "dataset_id", dataset.toString(),
+                "index_name", timeline.name(),
+                "index_type", type.toString(),
+                "rerun:curation:tag", tag,
+                "rerun:curation:num_rows", Integer.toString(spans.size())));
+    try {
+      create(name, schema);
+    } catch (StatusRuntimeException e) {
+      throw e.getStatus().getCode() == Status.Code.ALREADY_EXISTS
+          ? e.getStatus()
+              .withDescription("The dataset has a curation '%s'. Use another tag, or remove table %s".formatted(tag, name))
+              .asRuntimeException()
+          : e;
+    }
+    write(name, schema, TableInsertMode.TABLE_INSERT_MODE_APPEND, spans, span -> new Object[] {span.segment, span.start, span.end});
+    return name;
+  }
+
+  private static String id(LabeledSpan span) {
+    return sha256(JsonMapper.shared().writeValueAsString(List.of(span.segment, span.start, span.end, span.label))).substring(0, 32);
+  }
+
+  private static String sha256(String text) {
+    return Hashing.sha256().hashString(text, StandardCharsets.UTF_8).toString();
+  }
+
+  private EntryId create(String name, Schema schema) {
+    var request = CreateTableEntryRequest.newBuilder().setName(name).setSchema(Dataframes.encode(schema));
+    return client.cloud().createTableEntry(request.build()).getTable().getDetails().getId();
+  }
+
+  /** One stream is one commit. */
+  private void write(String table, Schema schema, TableInsertMode mode, List<LabeledSpan> spans, Function<LabeledSpan, Object[]> row) {
+    if (spans.isEmpty()) {
+      return;
+    }
+    ClientStreams.send(
+        client.channel(table),
+        RerunCloudServiceGrpc.getWriteTableMethod(),
+        Iterators.transform(
+            Lists.partition(spans, BATCH_ROWS).iterator(),
+            part -> {
+              BatchBuilder batch = new BatchBuilder(schema);
+              part.forEach(span -> batch.addRow(row.apply(span)));
+              return WriteTableRequest.newBuilder().setInsertMode(mode).setDataframePart(Dataframes.encode(batch.build())).build();
+            }));
+  }
+}
