@@ -70,18 +70,25 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         data = Path(scratch, "data")
         write(data, arguments.episodes, arguments.rows)
-        with Reelhouse(Path(scratch, "reelhouse"), "--allow", data) as server, Peer(Path(scratch, "peer")) as peer:
+        with (
+            Reelhouse(Path(scratch, "reelhouse"), "--allow", data) as server,
+            Peer(Path(scratch, "peer")) as peer,
+        ):
             theirs = {} if arguments.alone else peer_queries(register(peer, "fleet", data))
             print("| Query | First | Later | Peer, first | Peer, later | Faster |\n|---|---|---|---|---|---|")
             for op, keys in {"find": {"condition": f'"{JOINTS}"[4] > 3'}, "values": {}, "totals": {}}.items():
                 # Each has its own dataset, so that its first call finds no summaries.
-                ours = partial(Flight(server.port).get, dataset=register(server, op, data).name, op=op, **keys)
+                ours = partial(
+                    Flight(server.port).get, dataset=register(server, op, data).name, op=op, **keys
+                )
                 first, later = first_and_later(ours)
                 compared = "| | |"
                 if op in theirs:
                     peer_first, peer_later = first_and_later(theirs[op])
                     assert ours().num_rows == theirs[op]()
-                    compared = f"{duration(peer_first)} | {duration(peer_later)} | {peer_later / later:.1f}x |"
+                    compared = (
+                        f"{duration(peer_first)} | {duration(peer_later)} | {peer_later / later:.1f}x |"
+                    )
                 print(f"| {op} | {duration(first)} | {duration(later)} | {compared}", flush=True)
 
 

@@ -34,7 +34,9 @@ def write(path, episode):
     ]
     speeds = [{"twist": {"x": -3.0 if 80 <= frame < 140 else 1.0}} for frame in frames]
     with recording(path, f"ep{episode}") as stream:
-        stream.send_property("run", rr.AnyValues(task="pour" if episode == 2 else "pick", success=episode > 0))
+        stream.send_property(
+            "run", rr.AnyValues(task="pour" if episode == 2 else "pick", success=episode > 0)
+        )
         stream.log("/joints", rr.SeriesLines(names=["base", "elbow", "wrist"]), static=True)
         columns = rr.Scalars.columns(scalars=joints(episode).ravel()).partition([3] * FRAMES)
         stream.send_columns("/joints", times, columns)
@@ -62,10 +64,14 @@ def test_find_gives_spans_that_the_sdk_opens(server, fleet):
     found = command.json("find", fleet.name, f'"{JOINTS}"[2] > 3', "--save", "--curation", "fast")
     assert spans(found) == expected
     assert found[0]["url"].endswith("segment_id=ep0#when=frame@50")
-    assert [tuple(row.values()) for row in Curation.open(fleet, tag="fast").to_arrow().to_pylist()] == expected
+    assert [
+        tuple(row.values()) for row in Curation.open(fleet, tag="fast").to_arrow().to_pylist()
+    ] == expected
     command("find", fleet.name, f'"{JOINTS}"[2] > 3', "--save")
     saved = SpanTable.open(fleet).table.reader().to_arrow_table().to_pylist()
-    assert sorted((row["rerun_segment_id"], row["frame:start"], row["frame:end"]) for row in saved) == expected
+    assert (
+        sorted((row["rerun_segment_id"], row["frame:start"], row["frame:end"]) for row in saved) == expected
+    )
 
     def find(condition, **keys):
         return spans(flight.get(dataset=fleet.name, op="find", condition=condition, **keys).to_pylist())
@@ -83,7 +89,9 @@ def test_find_gives_spans_that_the_sdk_opens(server, fleet):
 def test_statistics_equal_numpys_and_summaries_choose_segments(server, fleet, tmp_path):
     command, flight = Command({"REELHOUSE_URL": server.url}), Flight(server.port)
     fast = f'max("{JOINTS}"[2]) > 3'
-    rows = command.json("stats", fleet.name, "--values", "--where", fast, "--lerobot", tmp_path / "stats.json")
+    rows = command.json(
+        "stats", fleet.name, "--values", "--where", fast, "--lerobot", tmp_path / "stats.json"
+    )
     assert [(row["column"], row["field"]) for row in rows] == [(JOINTS, None), ("/odom:message", "twist.x")]
     values = np.concatenate([joints(0), joints(2)])
     assert rows[0]["count"] == [398, 400, 400]
@@ -109,6 +117,6 @@ def test_statistics_equal_numpys_and_summaries_choose_segments(server, fleet, tm
     revision = flight.tickets(dataset=fleet.name, op="values")[0]["revision"]
     fleet.register([write(tmp_path / "3.rrd", 3)]).wait()
     assert (counts(), counts(revision=revision)) == ([[796, 800, 800]], [[597, 600, 600]])
-    assert counts(group_by="property:run:task") == [[[597, 600, 600]], [[199, 200, 200]]]
+    assert counts(group_by="property:run:task") == [[597, 600, 600], [199, 200, 200]]
     totals, each = (flight.get(dataset=fleet.name, op=op)["rows"].to_pylist() for op in ["totals", "stats"])
     assert sum(totals) == sum(each) > 0

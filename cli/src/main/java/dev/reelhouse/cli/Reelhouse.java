@@ -1,6 +1,5 @@
 package dev.reelhouse.cli;
 
-import dev.reelhouse.cli.signals.FindCommand;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.reelhouse.cli.access.AuditCommand;
@@ -25,6 +24,7 @@ import dev.reelhouse.cli.search.SearchCommand;
 import dev.reelhouse.cli.serve.KeysCommand;
 import dev.reelhouse.cli.serve.ServeCommand;
 import dev.reelhouse.cli.serve.TokenCommand;
+import dev.reelhouse.cli.signals.FindCommand;
 import dev.reelhouse.cli.sources.RefreshCommand;
 import dev.reelhouse.cli.sources.RegisterCommand;
 import dev.reelhouse.cli.sources.UnregisterCommand;

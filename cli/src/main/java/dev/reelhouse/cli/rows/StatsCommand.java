@@ -24,7 +24,8 @@ import picocli.CommandLine.Mixin;
 /** Sums a dataset's statistics over its segments. */
 @Command(
     name = "stats",
-    description = "Show each entity's components, times, rows and bytes, or its values' statistics.",
+    description =
+        "Show each entity's components, times, rows and bytes, or its values' statistics.",
     footer = {
       "  reelhouse stats droid",
       "  reelhouse stats droid --segment ep1 --entity '/arm/**'",

@@ -1,27 +1,29 @@
 package dev.reelhouse.cli.signals;
 
-import picocli.CommandLine.Option;
-import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Command;
-import picocli.CommandLine.Parameters;
-import dev.reelhouse.cli.output.Output;
-import dev.reelhouse.common.Nanos;
-import dev.reelhouse.rrd.schema.Timeline;
-import java.util.Map;
-import dev.reelhouse.service.Protos;
+import static java.util.Objects.requireNonNull;
+
+import com.google.common.collect.Lists;
 import dev.reelhouse.cli.client.Client;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
+import dev.reelhouse.cli.client.ClientOptions;
 import dev.reelhouse.cli.client.FlightCalls;
 import dev.reelhouse.cli.client.SegmentOptions;
-import dev.reelhouse.common.Tuid;
-import com.google.common.collect.Lists;
-import java.math.BigDecimal;
 import dev.reelhouse.cli.client.TaskProgress;
+import dev.reelhouse.cli.output.Output;
+import dev.reelhouse.common.Nanos;
+import dev.reelhouse.common.Tuid;
+import dev.reelhouse.rrd.schema.Timeline;
+import dev.reelhouse.service.Protos;
+import java.math.BigDecimal;
 import java.util.ArrayList;
-import dev.reelhouse.cli.client.ClientOptions;
+import java.util.List;
+import java.util.Map;
 import org.apache.arrow.vector.types.pojo.Schema;
-import static java.util.Objects.requireNonNull;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
 /** Prints the spans in which a condition on the signals holds. */
 @Command(
     name = "find",
@@ -34,25 +36,44 @@ import static java.util.Objects.requireNonNull;
 public final class FindCommand implements Runnable {
   @Mixin SegmentOptions segments;
 
-  @Parameters(index = "1", paramLabel = "CONDITION", description = "A filter on the dataset's columns.")
+  @Parameters(
+      index = "1",
+      paramLabel = "CONDITION",
+      description = "A filter on the dataset's columns.")
   String condition;
 
-  @Option(names = "--index", paramLabel = "TIMELINE", description = "The timeline. By default, one that the columns are on.")
+  @Option(
+      names = "--index",
+      paramLabel = "TIMELINE",
+      description = "The timeline. By default, one that the columns are on.")
   @Nullable String index;
 
-  @Option(names = "--for", paramLabel = "LENGTH", description = "Only spans at least this long, such as 500ms, or 10 on a sequence.")
+  @Option(
+      names = "--for",
+      paramLabel = "LENGTH",
+      description = "Only spans at least this long, such as 500ms, or 10 on a sequence.")
   @Nullable String atLeast;
 
   @Option(names = "--revision", paramLabel = "N", description = "Read the dataset as it was then.")
   @Nullable Long revision;
 
-  @Option(names = "--save", arity = "0..1", paramLabel = "TABLE", description = "Add the spans to the dataset's span table, or to this one.")
+  @Option(
+      names = "--save",
+      arity = "0..1",
+      paramLabel = "TABLE",
+      description = "Add the spans to the dataset's span table, or to this one.")
   @Nullable String table;
 
-  @Option(names = "--label", paramLabel = "TEXT", description = "The label of saved spans. By default, the condition.")
+  @Option(
+      names = "--label",
+      paramLabel = "TEXT",
+      description = "The label of saved spans. By default, the condition.")
   @Nullable String label;
 
-  @Option(names = "--curation", paramLabel = "TAG", description = "Save the spans as a curation with this tag.")
+  @Option(
+      names = "--curation",
+      paramLabel = "TAG",
+      description = "Save the spans as a curation with this tag.")
   @Nullable String curation;
 
   @Mixin ClientOptions options;
@@ -61,13 +82,27 @@ public final class FindCommand implements Runnable {
   public void run() {
     Output output = options.output();
     Map<String, @Nullable Object> query =
-        segments.command("op", "find", "condition", condition, "index", index, "for", atLeast, "revision", revision);
+        segments.command(
+            "op",
+            "find",
+            "condition",
+            condition,
+            "index",
+            index,
+            "for",
+            atLeast,
+            "revision",
+            revision);
     try (Client client = options.connect()) {
-      Tuid dataset = Protos.tuid(client.entry(String.valueOf(query.get("dataset"))).getId().getId());
+      Tuid dataset =
+          Protos.tuid(client.entry(String.valueOf(query.get("dataset"))).getId().getId());
       FlightCalls.Answer answer = FlightCalls.get(client, query);
       Schema schema = answer.schema();
-      Timeline timeline = Timeline.of(requireNonNull(schema.getCustomMetadata().get("index")), schema.findField("start"));
-      List<SpanTables.LabeledSpan> spans = TaskProgress.during(client, options, "Summarizing", () -> read(answer));
+      Timeline timeline =
+          Timeline.of(
+              requireNonNull(schema.getCustomMetadata().get("index")), schema.findField("start"));
+      List<SpanTables.LabeledSpan> spans =
+          TaskProgress.during(client, options, "Summarizing", () -> read(answer));
       List<String> saved = save(new SpanTables(client, dataset, timeline), spans);
       output.table(
           Lists.transform(
@@ -78,7 +113,14 @@ public final class FindCommand implements Runnable {
                       "start", shown(span.start(), timeline, output.isJson()),
                       "end", shown(span.end(), timeline, output.isJson()),
                       "index", timeline.name(),
-                      "url", client.url().momentLink(dataset, span.segment(), timeline.name(), shown(span.start(), timeline, false)))));
+                      "url",
+                          client
+                              .url()
+                              .momentLink(
+                                  dataset,
+                                  span.segment(),
+                                  timeline.name(),
+                                  shown(span.start(), timeline, false)))));
       output.note(Output.count(spans.size(), "span") + " on timeline '" + timeline.name() + "'");
       saved.forEach(name -> output.note("Saved in table " + name));
     }
@@ -108,11 +150,14 @@ public final class FindCommand implements Runnable {
     return names;
   }
 
-  /** As the viewer reads it, except that JSON has a duration in nanoseconds, as for {@code query}. */
+  /**
+   * As the viewer reads it, except that JSON has a duration in nanoseconds, as for {@code query}.
+   */
   private static Object shown(long time, Timeline timeline, boolean json) {
     return switch (timeline.kind()) {
       case TIMESTAMP -> Nanos.toInstant(time).toString();
-      case DURATION -> json ? time : BigDecimal.valueOf(time, 9).stripTrailingZeros().toPlainString() + "s";
+      case DURATION ->
+          json ? time : BigDecimal.valueOf(time, 9).stripTrailingZeros().toPlainString() + "s";
       case SEQUENCE -> time;
     };
   }

@@ -1,34 +1,34 @@
 package dev.reelhouse.cli.signals;
 
-import dev.reelhouse.rrd.schema.Timeline;
-import dev.reelhouse.arrow.BatchBuilder;
-import java.util.Map;
-import org.apache.arrow.vector.types.pojo.Field;
 import com.google.common.collect.Iterators;
-import java.util.function.Function;
-import dev.reelhouse.service.ClientStreams;
-import dev.reelhouse.arrow.Fields;
-import dev.reelhouse.common.ReelhouseException;
-import dev.reelhouse.cli.client.Client;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import io.grpc.StatusRuntimeException;
-import dev.reelhouse.rrd.Dataframes;
-import java.util.Locale;
-import tools.jackson.databind.node.ObjectNode;
-import dev.reelhouse.proto.cloud.TableInsertMode;
-import com.google.common.hash.Hashing;
-import dev.reelhouse.proto.cloud.CreateTableEntryRequest;
-import dev.reelhouse.proto.common.EntryId;
-import io.grpc.Status;
-import dev.reelhouse.common.Tuid;
 import com.google.common.collect.Lists;
-import dev.reelhouse.proto.cloud.RerunCloudServiceGrpc;
-import dev.reelhouse.proto.cloud.WriteTableRequest;
-import tools.jackson.databind.json.JsonMapper;
-import org.apache.arrow.vector.types.pojo.Schema;
+import com.google.common.hash.Hashing;
+import dev.reelhouse.arrow.BatchBuilder;
+import dev.reelhouse.arrow.Fields;
+import dev.reelhouse.cli.client.Client;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.Tuid;
+import dev.reelhouse.proto.cloud.CreateTableEntryRequest;
 import dev.reelhouse.proto.cloud.GetTableSchemaRequest;
+import dev.reelhouse.proto.cloud.RerunCloudServiceGrpc;
+import dev.reelhouse.proto.cloud.TableInsertMode;
+import dev.reelhouse.proto.cloud.WriteTableRequest;
+import dev.reelhouse.proto.common.EntryId;
+import dev.reelhouse.rrd.Dataframes;
+import dev.reelhouse.rrd.schema.Timeline;
+import dev.reelhouse.service.ClientStreams;
+import io.grpc.Status;
+import io.grpc.StatusRuntimeException;
 import java.nio.charset.StandardCharsets;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.function.Function;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.Schema;
+import org.jspecify.annotations.Nullable;
+import tools.jackson.databind.json.JsonMapper;
+import tools.jackson.databind.node.ObjectNode;
 
 /** Writes spans of a dataset as the tables that the SDK's SpanTable and Curation open. */
 public final class SpanTables {
@@ -63,7 +63,8 @@ public final class SpanTables {
     List<Field> fields =
         List.of(
             Fields.required(SEGMENT, Fields.UTF8),
-            Fields.withMetadata(Fields.required(SPAN_ID, Fields.UTF8), Map.of("rerun:is_table_index", "true")),
+            Fields.withMetadata(
+                Fields.required(SPAN_ID, Fields.UTF8), Map.of("rerun:is_table_index", "true")),
             Fields.required(start, timeline.kind().type()),
             Fields.required(end, timeline.kind().type()),
             Fields.optional(LABEL, Fields.UTF8));
@@ -81,7 +82,9 @@ public final class SpanTables {
     List<String> names = stored.getFields().stream().map(Field::getName).toList();
     for (Field field : fields) {
       int place = names.indexOf(field.getName());
-      if (place < 0 ? !field.isNullable() : !stored.getFields().get(place).getType().equals(field.getType())) {
+      if (place < 0
+          ? !field.isNullable()
+          : !stored.getFields().get(place).getType().equals(field.getType())) {
         throw ReelhouseException.invalid(
             "Table '%s' is not a span table on timeline '%s': it has no column '%s' of type %s. Name another table"
                 .formatted(name, timeline.name(), field.getName(), Fields.describeType(field)));
@@ -94,7 +97,17 @@ public final class SpanTables {
         spans.stream().distinct().toList(),
         span -> {
           Map<String, Object> values =
-              Map.of(SEGMENT, span.segment, SPAN_ID, id(span), start, span.start, end, span.end, LABEL, span.label);
+              Map.of(
+                  SEGMENT,
+                  span.segment,
+                  SPAN_ID,
+                  id(span),
+                  start,
+                  span.start,
+                  end,
+                  span.end,
+                  LABEL,
+                  span.label);
           return names.stream().map(values::get).toArray();
         });
     return name;
@@ -128,16 +141,26 @@ public final class SpanTables {
     } catch (StatusRuntimeException e) {
       throw e.getStatus().getCode() == Status.Code.ALREADY_EXISTS
           ? e.getStatus()
-              .withDescription("The dataset has a curation '%s'. Use another tag, or remove table %s".formatted(tag, name))
+              .withDescription(
+                  "The dataset has a curation '%s'. Use another tag, or remove table %s"
+                      .formatted(tag, name))
               .asRuntimeException()
           : e;
     }
-    write(name, schema, TableInsertMode.TABLE_INSERT_MODE_APPEND, spans, span -> new Object[] {span.segment, span.start, span.end});
+    write(
+        name,
+        schema,
+        TableInsertMode.TABLE_INSERT_MODE_APPEND,
+        spans,
+        span -> new Object[] {span.segment, span.start, span.end});
     return name;
   }
 
   private static String id(LabeledSpan span) {
-    return sha256(JsonMapper.shared().writeValueAsString(List.of(span.segment, span.start, span.end, span.label))).substring(0, 32);
+    return sha256(
+            JsonMapper.shared()
+                .writeValueAsString(List.of(span.segment, span.start, span.end, span.label)))
+        .substring(0, 32);
   }
 
   private static String sha256(String text) {
@@ -145,12 +168,18 @@ public final class SpanTables {
   }
 
   private EntryId create(String name, Schema schema) {
-    var request = CreateTableEntryRequest.newBuilder().setName(name).setSchema(Dataframes.encode(schema));
+    var request =
+        CreateTableEntryRequest.newBuilder().setName(name).setSchema(Dataframes.encode(schema));
     return client.cloud().createTableEntry(request.build()).getTable().getDetails().getId();
   }
 
   /** One stream is one commit. */
-  private void write(String table, Schema schema, TableInsertMode mode, List<LabeledSpan> spans, Function<LabeledSpan, Object[]> row) {
+  private void write(
+      String table,
+      Schema schema,
+      TableInsertMode mode,
+      List<LabeledSpan> spans,
+      Function<LabeledSpan, Object[]> row) {
     if (spans.isEmpty()) {
       return;
     }
@@ -162,7 +191,10 @@ public final class SpanTables {
             part -> {
               BatchBuilder batch = new BatchBuilder(schema);
               part.forEach(span -> batch.addRow(row.apply(span)));
-              return WriteTableRequest.newBuilder().setInsertMode(mode).setDataframePart(Dataframes.encode(batch.build())).build();
+              return WriteTableRequest.newBuilder()
+                  .setInsertMode(mode)
+                  .setDataframePart(Dataframes.encode(batch.build()))
+                  .build();
             }));
   }
 }

@@ -36,7 +36,12 @@ final class FlightProtocol implements PublicProtocol {
   private final Listing listing;
   private final SignalQueries signals;
 
-  FlightProtocol(DatasetReads datasets, RelayedRows relayed, FlightWrites writes, Listing listing, SignalQueries signals) {
+  FlightProtocol(
+      DatasetReads datasets,
+      RelayedRows relayed,
+      FlightWrites writes,
+      Listing listing,
+      SignalQueries signals) {
     this.datasets = datasets;
     this.relayed = relayed;
     this.writes = writes;

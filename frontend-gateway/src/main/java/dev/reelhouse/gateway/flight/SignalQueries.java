@@ -1,21 +1,23 @@
 package dev.reelhouse.gateway.flight;
 
+import static java.util.Objects.requireNonNull;
+
+import com.google.common.collect.Iterators;
+import dev.reelhouse.gateway.entries.Entries;
+import dev.reelhouse.proto.flight.FlightData;
+import dev.reelhouse.proto.signals.SignalsCall;
+import dev.reelhouse.proto.signals.SignalsServiceGrpc;
 import dev.reelhouse.rrd.Dataframes;
+import dev.reelhouse.service.InternalChannels;
+import dev.reelhouse.service.Replies;
 import java.util.List;
 import java.util.Map;
-import com.google.common.collect.Iterators;
-import tools.jackson.databind.node.ObjectNode;
-import dev.reelhouse.proto.signals.SignalsCall;
-import dev.reelhouse.service.Replies;
-import org.springframework.stereotype.Component;
-import org.apache.arrow.vector.types.pojo.Schema;
 import java.util.Objects;
 import java.util.Set;
-import dev.reelhouse.proto.flight.FlightData;
-import dev.reelhouse.proto.signals.SignalsServiceGrpc;
-import dev.reelhouse.gateway.entries.Entries;
-import dev.reelhouse.service.InternalChannels;
-import static java.util.Objects.requireNonNull;
+import org.apache.arrow.vector.types.pojo.Schema;
+import org.springframework.stereotype.Component;
+import tools.jackson.databind.node.ObjectNode;
+
 /** The queries about a dataset's values, which the registry answers from its summaries. */
 @Component
 final class SignalQueries {
@@ -58,7 +60,9 @@ final class SignalQueries {
 
       @Override
       public void read(Replies<FlightData> replies) {
-        registry.askSignals(call.build()).forEachRemaining(part -> RowSource.send(Dataframes.decode(part), replies));
+        registry
+            .askSignals(call.build())
+            .forEachRemaining(part -> RowSource.send(Dataframes.decode(part), replies));
       }
     };
   }
@@ -70,7 +74,10 @@ final class SignalQueries {
     switch (op) {
       case "find" -> {
         command.allow(what, KEYS + "index condition for");
-        String atLeast = command.get("for").isNumber() ? Long.toString(command.count("for", 0)) : command.text("for", "");
+        String atLeast =
+            command.get("for").isNumber()
+                ? Long.toString(command.count("for", 0))
+                : command.text("for", "");
         call.getFindBuilder().setCondition(command.text("condition")).setAtLeast(atLeast);
       }
       case "values" -> {
@@ -82,7 +89,9 @@ final class SignalQueries {
       }
       case "groups" -> {
         command.allow(what, KEYS + "index group_by success");
-        call.getGroupsBuilder().setGroupBy(command.text("group_by")).setSuccess(command.text("success", ""));
+        call.getGroupsBuilder()
+            .setGroupBy(command.text("group_by"))
+            .setSuccess(command.text("success", ""));
       }
       default -> {
         command.allow(what, KEYS + "entities");

@@ -67,6 +67,18 @@ public final class CellValues {
     return struct.children().get(names.indexOf(name));
   }
 
+  /** Whether a list lies below the first {@code fields} of the struct fields and one more. */
+  boolean hasListAfter(int fields) {
+    int structs = 0;
+    for (boolean list : isList) {
+      if (list && structs > fields) {
+        return true;
+      }
+      structs += list ? 0 : 1;
+    }
+    return false;
+  }
+
   public Column values() {
     return levels[levels.length - 1];
   }

@@ -1,5 +1,6 @@
 package dev.reelhouse.filter;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -31,12 +32,13 @@ public sealed interface Operand {
    * any nested lists.
    *
    * @param position an Integer, the String that names a series, or null for the whole cell
+   * @param fieldsBefore how many of the fields were written before the position
    */
-  record ValuePath(String column, List<String> fields, @Nullable Object position)
+  record ValuePath(String column, List<String> fields, @Nullable Object position, int fieldsBefore)
       implements Operand {
     /** The whole cells of a column. */
     public static ValuePath of(String column) {
-      return new ValuePath(column, List.of(), null);
+      return new ValuePath(column, List.of(), null, 0);
     }
 
     public boolean isWholeColumn() {
@@ -45,9 +47,11 @@ public sealed interface Operand {
 
     @Override
     public String toString() {
-      StringBuilder text = new StringBuilder(quote(column, "\""));
-      fields.forEach(field -> text.append('.').append(field));
-      return position == null ? text.toString() : text + "[" + new Constant(position) + "]";
+      List<String> steps = new ArrayList<>(fields.stream().map(field -> "." + field).toList());
+      if (position != null) {
+        steps.add(fieldsBefore, "[" + new Constant(position) + "]");
+      }
+      return quote(column, "\"") + String.join("", steps);
     }
   }
 

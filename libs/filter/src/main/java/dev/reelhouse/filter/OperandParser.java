@@ -72,7 +72,9 @@ final class OperandParser {
   private static Operand path(AtomContext node) {
     List<String> fields = new ArrayList<>();
     Object position = null;
+    int fieldsBefore = 0;
     for (StepContext step : node.step()) {
+      fieldsBefore = step.name() == null ? fields.size() : fieldsBefore;
       if (step.name() != null) {
         // A name without quotes takes in the dots that follow it.
         String name = FilterParser.name(step.name());
@@ -89,6 +91,7 @@ final class OperandParser {
         throw FilterParser.invalid(step.getStart(), "a position is a whole number from 0");
       }
     }
-    return new Operand.ValuePath(FilterParser.name(node.name()), List.copyOf(fields), position);
+    return new Operand.ValuePath(
+        FilterParser.name(node.name()), List.copyOf(fields), position, fieldsBefore);
   }
 }

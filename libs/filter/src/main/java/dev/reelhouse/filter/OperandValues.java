@@ -96,6 +96,10 @@ public final class OperandValues {
           "The filter names column '" + path.column() + "', which does not exist");
     }
     CellValues cells = new CellValues(column, path.fields());
+    if (path.position() != null && cells.hasListAfter(path.fieldsBefore())) {
+      throw ReelhouseException.invalid(
+          path + " is a list. Put the position last, and count it through the nested lists");
+    }
     List<Column> names =
         seriesNameColumns(column.field()).stream()
             .map(batch::find)

@@ -1,9 +1,10 @@
 package dev.reelhouse.signals;
 
-import java.util.stream.IntStream;
-import java.util.function.Function;
-import dev.reelhouse.filter.Operand;
 import dev.reelhouse.filter.Filter;
+import dev.reelhouse.filter.Operand;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+
 /** An interval that holds every number that a value may be. It is empty if there is no value. */
 record Bounds(double min, double max) {
   static final Bounds NONE = new Bounds(Double.POSITIVE_INFINITY, Double.NEGATIVE_INFINITY);
@@ -11,11 +12,13 @@ record Bounds(double min, double max) {
 
   static Bounds of(Operand operand, Function<Operand.ValuePath, Bounds> paths) {
     return switch (operand) {
-      case Operand.Constant(Number number) -> new Bounds(number.doubleValue(), number.doubleValue());
+      case Operand.Constant(Number number) ->
+          new Bounds(number.doubleValue(), number.doubleValue());
       case Operand.Constant _, Operand.Call _ -> ANY;
       case Operand.ValuePath path -> paths.apply(path);
       case Operand.Abs(var part) -> of(part, paths).abs();
-      case Operand.Arithmetic arithmetic -> of(arithmetic.left(), paths).apply(arithmetic, of(arithmetic.right(), paths));
+      case Operand.Arithmetic arithmetic ->
+          of(arithmetic.left(), paths).apply(arithmetic, of(arithmetic.right(), paths));
     };
   }
 
@@ -60,7 +63,11 @@ record Bounds(double min, double max) {
       case Filter.Compare(_, var operator, Number literal) ->
           orders(literal).anyMatch(order -> operator.holds(order) == wanted);
       case Filter.In(_, var literals) when wanted ->
-          literals.stream().anyMatch(literal -> !(literal instanceof Number number) || orders(number).anyMatch(order -> order == 0));
+          literals.stream()
+              .anyMatch(
+                  literal ->
+                      !(literal instanceof Number number)
+                          || orders(number).anyMatch(order -> order == 0));
       default -> true;
     };
   }
@@ -73,6 +80,11 @@ record Bounds(double min, double max) {
     double low = Math.min(exact - slack, literal.floatValue());
     double high = Math.max(exact + slack, literal.floatValue());
     return IntStream.of(-1, 0, 1)
-        .filter(order -> !isEmpty() && (order < 0 ? min < high : order > 0 ? max > low : min <= high && max >= low));
+        .filter(
+            order ->
+                !isEmpty()
+                    && (order < 0
+                        ? min < high
+                        : order > 0 ? max > low : min <= high && max >= low));
   }
 }

@@ -1,23 +1,24 @@
 package dev.reelhouse.signals;
 
-import java.util.NavigableSet;
-import dev.reelhouse.proto.signals.FieldSummary;
-import java.util.List;
-import org.apache.arrow.vector.types.pojo.Field;
-import java.util.Map;
-import dev.reelhouse.filter.Operand;
 import com.google.common.collect.ImmutableRangeSet;
-import dev.reelhouse.filter.Filter;
-import dev.reelhouse.proto.signals.BlockSummary;
-import com.google.common.collect.TreeRangeSet;
 import com.google.common.collect.Range;
-import java.util.function.Function;
-import java.util.TreeSet;
 import com.google.common.collect.RangeSet;
-import java.util.HashMap;
-import java.util.ArrayList;
-import java.util.Set;
+import com.google.common.collect.TreeRangeSet;
+import dev.reelhouse.filter.Filter;
+import dev.reelhouse.filter.Operand;
+import dev.reelhouse.proto.signals.BlockSummary;
+import dev.reelhouse.proto.signals.FieldSummary;
 import dev.reelhouse.proto.signals.TimeSummary;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableSet;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.function.Function;
+import org.apache.arrow.vector.types.pojo.Field;
+
 /**
  * Works out from summaries when a condition may hold in a segment. Each gap between the ranges
  * starts at the time of a row, so no span reaches across a gap.
@@ -31,7 +32,8 @@ final class CandidateTimes {
   private final Map<Operand.ValuePath, Field> summarized;
 
   /** {@code summarized} has the paths that summaries know about, each with its column. */
-  CandidateTimes(SegmentSignals segment, String timeline, Map<Operand.ValuePath, Field> summarized) {
+  CandidateTimes(
+      SegmentSignals segment, String timeline, Map<Operand.ValuePath, Field> summarized) {
     this.segment = segment;
     this.timeline = timeline;
     this.summarized = summarized;
@@ -92,7 +94,13 @@ final class CandidateTimes {
       TimeSummary times = SegmentSignals.times(block, timeline);
       if (times != null) {
         starts.add(times.getStart());
-        Bounds own = Bounds.of(operand, path -> path.column().equals(first.column()) ? bounds(path, List.of(block)) : overall.apply(path));
+        Bounds own =
+            Bounds.of(
+                operand,
+                path ->
+                    path.column().equals(first.column())
+                        ? bounds(path, List.of(block))
+                        : overall.apply(path));
         if (own.allows(test, wanted)) {
           allowed.add(times);
         }
@@ -102,7 +110,10 @@ final class CandidateTimes {
     for (TimeSummary times : allowed) {
       // A block's last cell stays the latest at most until another block starts.
       Long next = starts.higher(times.getEnd());
-      candidates.add(next == null ? Range.atLeast(times.getStart()) : Range.closedOpen(times.getStart(), next));
+      candidates.add(
+          next == null
+              ? Range.atLeast(times.getStart())
+              : Range.closedOpen(times.getStart(), next));
     }
     return candidates;
   }
@@ -121,7 +132,9 @@ final class CandidateTimes {
       }
       for (int position : positions) {
         if (position < field.getPositionsCount()) {
-          bounds = bounds.union(field.getPositions(position).getMin(), field.getPositions(position).getMax());
+          bounds =
+              bounds.union(
+                  field.getPositions(position).getMin(), field.getPositions(position).getMax());
         }
       }
     }

@@ -1,16 +1,18 @@
 package dev.reelhouse.signals;
 
-import org.jspecify.annotations.Nullable;
-import dev.reelhouse.proto.signals.FieldSummary;
-import java.util.Set;
-import java.util.List;
-import java.util.function.ToDoubleFunction;
-import java.util.Map;
-import dev.reelhouse.proto.signals.BlockSummary;
-import dev.reelhouse.filter.Operand;
-import dev.reelhouse.common.ReelhouseException;
-import dev.reelhouse.filter.OperandValues;
 import static java.util.Objects.requireNonNull;
+
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.filter.Operand;
+import dev.reelhouse.filter.OperandValues;
+import dev.reelhouse.proto.signals.BlockSummary;
+import dev.reelhouse.proto.signals.FieldSummary;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.ToDoubleFunction;
+import org.jspecify.annotations.Nullable;
+
 /** A call such as {@code max("/joints:Scalars:scalars"[4])}, which has one value for a segment. */
 public final class SegmentAggregate {
   private static final Map<String, ToDoubleFunction<Moments>> FUNCTIONS =
@@ -36,11 +38,17 @@ public final class SegmentAggregate {
   public SegmentAggregate(SignalRows rows, Operand.Call call) {
     this.rows = rows;
     this.call = call;
-    List<Operand> inputs = call.arguments().size() == 1 ? call.arguments().getFirst().inputs() : List.of();
+    List<Operand> inputs =
+        call.arguments().size() == 1 ? call.arguments().getFirst().inputs() : List.of();
     if (inputs.isEmpty()
         || !(inputs.getFirst() instanceof Operand.ValuePath first)
-        || !inputs.stream().allMatch(input -> input instanceof Operand.ValuePath other && other.column().equals(first.column()))) {
-      throw ReelhouseException.invalid(call.function() + " takes one value, from one column, unlike " + call);
+        || !inputs.stream()
+            .allMatch(
+                input ->
+                    input instanceof Operand.ValuePath other
+                        && other.column().equals(first.column()))) {
+      throw ReelhouseException.invalid(
+          call.function() + " takes one value, from one column, unlike " + call);
     }
     argument = call.arguments().getFirst();
     path = first;
@@ -58,7 +66,8 @@ public final class SegmentAggregate {
     if (moments != null && isPeak) {
       return Math.max(-moments.min(), moments.max());
     }
-    return requireNonNull(FUNCTIONS.get(call.function())).applyAsDouble(moments == null ? fromRows(segment) : moments);
+    return requireNonNull(FUNCTIONS.get(call.function()))
+        .applyAsDouble(moments == null ? fromRows(segment) : moments);
   }
 
   /** Without a position, all of a cell's values count. Null if the rows must be read. */
@@ -72,7 +81,8 @@ public final class SegmentAggregate {
       FieldSummary field = SegmentSignals.field(block, NumericFields.name(path.fields()));
       if (field.getTooWide() && path.position() == null) {
         throw ReelhouseException.invalid(
-            "%s needs a position, as cells have more than %d values".formatted(call, PositionValues.MAX_POSITIONS));
+            "%s needs a position, as cells have more than %d values"
+                .formatted(call, PositionValues.MAX_POSITIONS));
       } else if (field.getTooWide()) {
         return null;
       }
@@ -93,7 +103,9 @@ public final class SegmentAggregate {
           segment,
           columns,
           SegmentSignals.timeline(blocks, null),
-          batch -> moments.add(Moments.of(OperandValues.numbers(argument, batch), batch.rows()).build()));
+          batch ->
+              moments.add(
+                  Moments.of(OperandValues.numbers(argument, batch), batch.rows()).build()));
     }
     return moments;
   }

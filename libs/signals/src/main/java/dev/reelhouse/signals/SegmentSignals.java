@@ -1,24 +1,28 @@
 package dev.reelhouse.signals;
 
-import dev.reelhouse.proto.signals.FieldSummary;
-import dev.reelhouse.proto.signals.ColumnSummary;
-import java.util.List;
-import org.apache.arrow.vector.types.pojo.Field;
 import dev.reelhouse.filter.Operand;
-import dev.reelhouse.rrd.rows.StoredLayer;
-import java.util.Comparator;
-import dev.reelhouse.proto.signals.LayerSummary;
-import dev.reelhouse.proto.signals.BlockSummary;
 import dev.reelhouse.filter.OperandValues;
-import java.util.function.Supplier;
-import java.util.ArrayList;
-import org.jspecify.annotations.Nullable;
-import java.util.Set;
-import dev.reelhouse.proto.signals.TimeSummary;
+import dev.reelhouse.proto.signals.BlockSummary;
+import dev.reelhouse.proto.signals.ColumnSummary;
+import dev.reelhouse.proto.signals.FieldSummary;
+import dev.reelhouse.proto.signals.LayerSummary;
 import dev.reelhouse.proto.signals.SeriesName;
+import dev.reelhouse.proto.signals.TimeSummary;
+import dev.reelhouse.rrd.rows.StoredLayer;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
-/** A segment's summaries, and a way to its layers for when the summaries do not settle a question. */
-public record SegmentSignals(String id, List<LayerSummary> summaries, Supplier<List<StoredLayer>> layers) {
+import org.apache.arrow.vector.types.pojo.Field;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A segment's summaries, and a way to its layers for when the summaries do not settle a question.
+ */
+public record SegmentSignals(
+    String id, List<LayerSummary> summaries, Supplier<List<StoredLayer>> layers) {
   boolean hasClears() {
     return summaries.stream().anyMatch(LayerSummary::getHasClears);
   }

@@ -1,32 +1,34 @@
 package dev.reelhouse.signals;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.reelhouse.arrow.Batch;
+import dev.reelhouse.arrow.BatchBuilder;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.filter.Operand;
+import dev.reelhouse.filter.OperandValues;
+import dev.reelhouse.proto.signals.BlockSummary;
 import dev.reelhouse.rrd.rows.ChunkCache;
+import dev.reelhouse.rrd.rows.Dataframe;
 import dev.reelhouse.rrd.rows.EntityFilter;
+import dev.reelhouse.rrd.rows.QueryLimits;
 import dev.reelhouse.rrd.rows.QueryMemory;
-import org.apache.arrow.vector.types.pojo.Field;
+import dev.reelhouse.rrd.rows.QuerySegment;
+import dev.reelhouse.rrd.rows.RowQuery;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import dev.reelhouse.filter.Operand;
-import dev.reelhouse.arrow.Batch;
-import dev.reelhouse.rrd.rows.QueryLimits;
-import dev.reelhouse.arrow.BatchBuilder;
-import java.util.LinkedHashSet;
-import dev.reelhouse.proto.signals.BlockSummary;
-import java.util.stream.Stream;
-import org.apache.arrow.vector.types.pojo.Schema;
-import java.util.function.Consumer;
-import dev.reelhouse.rrd.rows.Dataframe;
-import dev.reelhouse.filter.OperandValues;
-import java.util.ArrayList;
-import org.jspecify.annotations.Nullable;
-import dev.reelhouse.rrd.rows.QuerySegment;
-import java.util.LinkedHashMap;
-import dev.reelhouse.rrd.rows.RowQuery;
-import java.util.Collection;
 import java.util.Set;
 import java.util.SplittableRandom;
-import dev.reelhouse.common.ReelhouseException;
-import static java.util.Objects.requireNonNull;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.Schema;
+import org.jspecify.annotations.Nullable;
+
 /** Reads a few columns of a segment through the row engine. Threads may share it. */
 public final class SignalRows {
   private final Map<String, Field> fields = new LinkedHashMap<>();
@@ -53,12 +55,15 @@ public final class SignalRows {
     Set<String> names = new LinkedHashSet<>();
     for (Operand input : inputs) {
       if (!(input instanceof Operand.ValuePath path)) {
-        throw ReelhouseException.invalid(input + " is about a whole segment, so it belongs in the filter on segments (--where)");
+        throw ReelhouseException.invalid(
+            input + " is about a whole segment, so it belongs in the filter on segments (--where)");
       }
       Field field = field(path.column());
       names.add(path.column());
       if (path.position() instanceof String) {
-        OperandValues.seriesNameColumns(field).stream().filter(fields::containsKey).forEach(names::add);
+        OperandValues.seriesNameColumns(field).stream()
+            .filter(fields::containsKey)
+            .forEach(names::add);
       }
     }
     return List.copyOf(names);
@@ -70,16 +75,40 @@ public final class SignalRows {
   }
 
   /** A row for each time at which one of the columns has a cell, filled by latest-at. */
-  void readFilled(SegmentSignals segment, List<String> columns, String timeline, long start, long end, Consumer<Batch> batches) {
-    read(segment, new RowQuery(timeline, EntityFilter.ALL, null, columns, start, end, 0, true, null), batches);
+  void readFilled(
+      SegmentSignals segment,
+      List<String> columns,
+      String timeline,
+      long start,
+      long end,
+      Consumer<Batch> batches) {
+    read(
+        segment,
+        new RowQuery(timeline, EntityFilter.ALL, null, columns, start, end, 0, true, null),
+        batches);
   }
 
-  /** The cells of the first column, with the others by latest-at. No timeline means static cells. */
-  void readCells(SegmentSignals segment, List<String> columns, @Nullable String timeline, Consumer<Batch> batches) {
+  /**
+   * The cells of the first column, with the others by latest-at. No timeline means static cells.
+   */
+  void readCells(
+      SegmentSignals segment,
+      List<String> columns,
+      @Nullable String timeline,
+      Consumer<Batch> batches) {
     boolean fill = columns.size() > 1 && timeline != null;
     read(
         segment,
-        new RowQuery(timeline, EntityFilter.ALL, null, columns, RowQuery.EARLIEST, Long.MAX_VALUE, 0, fill, fill ? columns.getFirst() : null),
+        new RowQuery(
+            timeline,
+            EntityFilter.ALL,
+            null,
+            columns,
+            RowQuery.EARLIEST,
+            Long.MAX_VALUE,
+            0,
+            fill,
+            fill ? columns.getFirst() : null),
         batches);
   }
 
@@ -92,12 +121,14 @@ public final class SignalRows {
             .toList();
     try (QueryMemory memory = new QueryMemory(accounts, 0, () -> {})) {
       var only = new QuerySegment(segment.id(), segment.layers().get(), null);
-      new Dataframe(known, query, cache, QueryLimits.DEFAULT).read(List.of(only).iterator(), memory, batches);
+      new Dataframe(known, query, cache, QueryLimits.DEFAULT)
+          .read(List.of(only).iterator(), memory, batches);
     }
   }
 
   /** Summaries of the cells that the row engine gives: the stored ones if they are the same. */
-  List<BlockSummary> visibleBlocks(SegmentSignals segment, String column, @Nullable String wantedTimeline) {
+  List<BlockSummary> visibleBlocks(
+      SegmentSignals segment, String column, @Nullable String wantedTimeline) {
     List<BlockSummary> stored = segment.blocks(column);
     String timeline = SegmentSignals.timeline(stored, wantedTimeline);
     List<BlockSummary> visible = stored.isEmpty() ? stored : segment.visible(stored, timeline);
@@ -110,7 +141,12 @@ public final class SignalRows {
   }
 
   /** Reads a column, and gives a block for each batch, with every {@code stride}th value. */
-  void summarize(SegmentSignals segment, String column, @Nullable String timeline, int stride, Consumer<BlockSummary> blocks) {
+  void summarize(
+      SegmentSignals segment,
+      String column,
+      @Nullable String timeline,
+      int stride,
+      Consumer<BlockSummary> blocks) {
     var random = new SplittableRandom(segment.id().hashCode());
     readCells(
         segment,

@@ -1,23 +1,25 @@
 package dev.reelhouse.signals;
 
-import java.util.List;
-import org.apache.arrow.vector.types.pojo.Field;
-import dev.reelhouse.arrow.Fields;
-import java.util.Map;
-import java.util.BitSet;
-import dev.reelhouse.filter.Operand;
-import dev.reelhouse.arrow.Batch;
-import dev.reelhouse.filter.Filter;
-import com.google.common.collect.Range;
-import java.util.HashMap;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.ArrayList;
-import org.jspecify.annotations.Nullable;
-import dev.reelhouse.rrd.rows.RowQuery;
-import java.util.Set;
-import dev.reelhouse.arrow.Column;
-import dev.reelhouse.common.ReelhouseException;
 import static java.util.Objects.requireNonNull;
+
+import com.google.common.collect.Range;
+import dev.reelhouse.arrow.Batch;
+import dev.reelhouse.arrow.Column;
+import dev.reelhouse.arrow.Fields;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.filter.Filter;
+import dev.reelhouse.filter.Operand;
+import dev.reelhouse.rrd.rows.RowQuery;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.jspecify.annotations.Nullable;
+
 /**
  * Finds the spans in which a condition holds. The rows are those that the row engine gives for the
  * condition's columns, filled by latest-at. Summaries only say which times need not be read.
@@ -46,7 +48,8 @@ public final class SpanFinder {
       Operand.ValuePath path = (Operand.ValuePath) input;
       Field field = rows.field(path.column());
       // Bounds do not allow for a literal that is rounded to 16 bits.
-      if (NumericFields.of(field).contains(path.fields()) && !Fields.describeType(field).contains("Float16")) {
+      if (NumericFields.of(field).contains(path.fields())
+          && !Fields.describeType(field).contains("Float16")) {
         summarized.put(path, field);
       }
       if (path.position() instanceof String) {
@@ -59,7 +62,8 @@ public final class SpanFinder {
   public List<FoundSpan> find(SegmentSignals segment) {
     unseenSeries.removeIf(path -> !segment.positions(path, rows.field(path.column())).isEmpty());
     List<FoundSpan> spans = new ArrayList<>();
-    for (Range<Long> range : new CandidateTimes(segment, timeline, summarized).of(condition).asRanges()) {
+    for (Range<Long> range :
+        new CandidateTimes(segment, timeline, summarized).of(condition).asRanges()) {
       Runs runs = new Runs(spans);
       rows.readFilled(
           segment,
@@ -73,10 +77,13 @@ public final class SpanFinder {
     return spans;
   }
 
-  /** Fails if no segment so far had a series of a name in the condition, which is then a mistake. */
+  /**
+   * Fails if no segment so far had a series of a name in the condition, which is then a mistake.
+   */
   public void checkSeriesNames() {
     if (!unseenSeries.isEmpty()) {
-      throw ReelhouseException.invalid("No segment has the series " + unseenSeries.iterator().next());
+      throw ReelhouseException.invalid(
+          "No segment has the series " + unseenSeries.iterator().next());
     }
   }
 
@@ -94,7 +101,8 @@ public final class SpanFinder {
       for (int from = 0, to; from < batch.rows(); from = to) {
         if (matches.get(from)) {
           to = matches.nextClearBit(from);
-          open = new FoundSpan(open == null ? times.getLong(from) : open.start, times.getLong(to - 1));
+          open =
+              new FoundSpan(open == null ? times.getLong(from) : open.start, times.getLong(to - 1));
         } else {
           end();
           to = matches.nextSetBit(from) < 0 ? batch.rows() : matches.nextSetBit(from);

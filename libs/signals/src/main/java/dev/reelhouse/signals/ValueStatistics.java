@@ -1,27 +1,29 @@
 package dev.reelhouse.signals;
 
-import dev.reelhouse.proto.signals.FieldSummary;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.proto.signals.BlockSummary;
 import dev.reelhouse.proto.signals.ColumnSummary;
+import dev.reelhouse.proto.signals.FieldSummary;
+import dev.reelhouse.proto.signals.LayerSummary;
+import dev.reelhouse.proto.signals.PositionSummary;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.HashSet;
-import dev.reelhouse.proto.signals.PositionSummary;
-import dev.reelhouse.proto.signals.LayerSummary;
-import dev.reelhouse.proto.signals.BlockSummary;
-import java.util.function.BiConsumer;
-import java.util.TreeMap;
-import org.apache.datasketches.kll.KllDoublesSketch;
-import java.util.ArrayList;
-import org.jspecify.annotations.Nullable;
-import java.util.LinkedHashMap;
 import java.util.Set;
-import dev.reelhouse.common.ReelhouseException;
+import java.util.TreeMap;
+import java.util.function.BiConsumer;
+import org.apache.datasketches.kll.KllDoublesSketch;
+import org.jspecify.annotations.Nullable;
+
 /**
  * The moments and quantiles of numeric columns over many segments.
  *
  * <p>A block's sample misplaces a value's rank by less than the stride, and by nothing on average,
  * so the errors of many blocks cancel. Where there are too few for that, a second pass reads the
- * values themselves. Either way a KLL sketch merges them. Threads may add segments at the same time.
+ * values themselves. Either way a KLL sketch merges them. Threads may add segments at the same
+ * time.
  */
 public final class ValueStatistics {
   /** Such a sketch errs by under 0.07% in rank, and holds about three times this many values. */
@@ -75,7 +77,8 @@ public final class ValueStatistics {
         if (field.getTooWide()) {
           tooWide.add(field.getPath());
         }
-        List<Distribution> positions = fields.computeIfAbsent(field.getPath(), _ -> new ArrayList<>());
+        List<Distribution> positions =
+            fields.computeIfAbsent(field.getPath(), _ -> new ArrayList<>());
         for (int i = 0; i < field.getPositionsCount(); i++) {
           if (i == positions.size()) {
             positions.add(new Distribution());
@@ -118,7 +121,9 @@ public final class ValueStatistics {
 
   /** The first pass. */
   public void add(SegmentSignals segment) {
-    forEachColumn(segment, (name, totals) -> rows.visibleBlocks(segment, name, timeline).forEach(totals::add));
+    forEachColumn(
+        segment,
+        (name, totals) -> rows.visibleBlocks(segment, name, timeline).forEach(totals::add));
   }
 
   /** Ends the first pass, and says whether every segment must be given to {@link #addValues}. */
@@ -137,7 +142,12 @@ public final class ValueStatistics {
         segment,
         (name, totals) -> {
           if (totals.readsValues) {
-            rows.summarize(segment, name, SegmentSignals.timeline(segment.blocks(name), timeline), 1, totals::add);
+            rows.summarize(
+                segment,
+                name,
+                SegmentSignals.timeline(segment.blocks(name), timeline),
+                1,
+                totals::add);
           }
         });
   }

@@ -1,59 +1,62 @@
 package dev.reelhouse.signals;
 
-import dev.reelhouse.storage.Storage;
-import dev.reelhouse.arrow.BatchBuilder;
-import dev.reelhouse.rrd.schema.Timeline;
-import dev.reelhouse.rrd.rows.StoredLayer;
-import dev.reelhouse.rrd.IndexedStore;
-import java.util.Map;
-import org.apache.arrow.vector.types.pojo.Field;
-import dev.reelhouse.arrow.Batch;
-import java.util.function.Function;
-import dev.reelhouse.arrow.Fields;
-import dev.reelhouse.storage.Location;
-import java.io.IOException;
-import java.util.List;
-import dev.reelhouse.rrd.IndexedFile;
-import org.junit.jupiter.api.io.TempDir;
-import org.apache.arrow.vector.types.pojo.ArrowType;
-import dev.reelhouse.rrd.rows.QueryMemory;
-import dev.reelhouse.rrd.RrdFile;
-import dev.reelhouse.rrd.schema.Sorbet;
-import dev.reelhouse.proto.common.StoreKind;
-import java.nio.file.Path;
-import java.util.HashMap;
-import java.util.Arrays;
-import dev.reelhouse.proto.common.StoreId;
-import dev.reelhouse.rrd.LayerFile;
-import java.util.stream.LongStream;
-import java.util.Random;
-import dev.reelhouse.rrd.rows.RowQuery;
-import dev.reelhouse.rrd.schema.MergedColumns;
-import dev.reelhouse.common.Tuid;
-import dev.reelhouse.rrd.schema.Descriptor;
-import java.util.function.Consumer;
-import dev.reelhouse.filter.Filter;
-import dev.reelhouse.rrd.rows.ChunkCache;
-import org.apache.arrow.vector.types.FloatingPointPrecision;
-import java.util.ArrayList;
-import dev.reelhouse.arrow.Ipc;
-import org.junit.jupiter.api.Test;
-import dev.reelhouse.rrd.RrdWriter;
-import java.util.stream.DoubleStream;
-import java.util.function.IntFunction;
-import dev.reelhouse.filter.Operand;
-import java.util.stream.IntStream;
-import org.apache.arrow.vector.types.pojo.Schema;
-import dev.reelhouse.proto.signals.LayerSummary;
-import dev.reelhouse.common.memory.MemoryBudget;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
+import dev.reelhouse.arrow.Batch;
+import dev.reelhouse.arrow.BatchBuilder;
+import dev.reelhouse.arrow.Fields;
+import dev.reelhouse.arrow.Ipc;
+import dev.reelhouse.common.Tuid;
+import dev.reelhouse.common.memory.MemoryBudget;
+import dev.reelhouse.filter.Filter;
+import dev.reelhouse.filter.Operand;
+import dev.reelhouse.proto.common.StoreId;
+import dev.reelhouse.proto.common.StoreKind;
+import dev.reelhouse.proto.signals.LayerSummary;
+import dev.reelhouse.rrd.IndexedFile;
+import dev.reelhouse.rrd.IndexedStore;
+import dev.reelhouse.rrd.LayerFile;
+import dev.reelhouse.rrd.RrdFile;
+import dev.reelhouse.rrd.RrdWriter;
+import dev.reelhouse.rrd.rows.ChunkCache;
+import dev.reelhouse.rrd.rows.QueryMemory;
+import dev.reelhouse.rrd.rows.RowQuery;
+import dev.reelhouse.rrd.rows.StoredLayer;
+import dev.reelhouse.rrd.schema.Descriptor;
+import dev.reelhouse.rrd.schema.MergedColumns;
+import dev.reelhouse.rrd.schema.Sorbet;
+import dev.reelhouse.rrd.schema.Timeline;
+import dev.reelhouse.storage.Location;
+import dev.reelhouse.storage.Storage;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.IntFunction;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import org.apache.arrow.vector.types.FloatingPointPrecision;
+import org.apache.arrow.vector.types.pojo.ArrowType;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.FieldType;
+import org.apache.arrow.vector.types.pojo.Schema;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
 /** Compares what summaries answer with a plain scan of every row. */
 class SignalsTest {
   private static final List<String> COLUMNS = List.of("/a:x", "/a/b:x");
-  private static final QueryMemory.Accounts ACCOUNTS = QueryMemory.Accounts.in(MemoryBudget.unlimited());
+  private static final QueryMemory.Accounts ACCOUNTS =
+      QueryMemory.Accounts.in(MemoryBudget.unlimited());
 
   @TempDir Path folder;
 
@@ -68,7 +71,8 @@ class SignalsTest {
     List<Field> fields = new ArrayList<>(List.of(Sorbet.ROW_ID));
     Descriptor descriptor = clear ? Descriptor.CLEAR : new Descriptor("", "x", "");
     var type = clear ? Fields.BOOL : new ArrowType.FloatingPoint(FloatingPointPrecision.DOUBLE);
-    fields.add(descriptor.field(descriptor.component(), entity, Fields.optional("item", type), List.of()));
+    fields.add(
+        descriptor.field(descriptor.component(), entity, Fields.optional("item", type), List.of()));
     if (times.length > 0) {
       fields.add(new Timeline("frame", Timeline.Kind.SEQUENCE).field());
     }
@@ -110,7 +114,8 @@ class SignalsTest {
       IndexedFile indexed = RrdFile.index(storage, Location.parse(file.toUri().toString()));
       IndexedStore only = indexed.stores().getFirst();
       columns = columns.plus(only.schema(), 1);
-      stored.add(new StoredLayer(layerId, only.index(), new LayerFile(indexed.locate(only)), storage));
+      stored.add(
+          new StoredLayer(layerId, only.index(), new LayerFile(indexed.locate(only)), storage));
       summaries.add(Summarizer.summarize(stored.getLast(), only.schema().fields(), blockCells));
     }
     return new SegmentSignals(
@@ -132,13 +137,25 @@ class SignalsTest {
       for (int i = 0; i < 12; i++) {
         int entity = i % 2;
         long[] times = new long[messy && random.nextInt(40) == 0 ? 0 : 1 + random.nextInt(5)];
-        Arrays.setAll(times, _ -> next[entity] += messy ? random.nextInt(-3, 6) : random.nextInt(1, 4));
+        Arrays.setAll(
+            times, _ -> next[entity] += messy ? random.nextInt(-3, 6) : random.nextInt(1, 4));
         int level = random.nextInt(-5, 6);
         IntFunction<double[]> cells =
-            _ -> random.nextInt(8) == 0 ? null
-                : random.ints(random.nextInt(8) == 0 ? random.nextInt(2) : 2, 0, 12)
-                    .mapToDouble(draw -> draw == 0 ? Double.NaN : level + draw % 2).toArray();
-        layers.getLast().add(chunk(entity == 0 ? "/a" : "/a/b", times, cells, clears && i > 3 && random.nextInt(5) == 0));
+            _ ->
+                random.nextInt(8) == 0
+                    ? null
+                    : random
+                        .ints(random.nextInt(8) == 0 ? random.nextInt(2) : 2, 0, 12)
+                        .mapToDouble(draw -> draw == 0 ? Double.NaN : level + draw % 2)
+                        .toArray();
+        layers
+            .getLast()
+            .add(
+                chunk(
+                    entity == 0 ? "/a" : "/a/b",
+                    times,
+                    cells,
+                    clears && i > 3 && random.nextInt(5) == 0));
       }
     }
     return segment(random.nextBoolean() ? 1 : 6, layers);
@@ -152,7 +169,9 @@ class SignalsTest {
   private record Condition(String text, Function<Function<String, Object>, Boolean> holds) {}
 
   private static double value(Object cell, int position) {
-    return cell instanceof List<?> items && position < items.size() ? (Double) items.get(position) : Double.NaN;
+    return cell instanceof List<?> items && position < items.size()
+        ? (Double) items.get(position)
+        : Double.NaN;
   }
 
   private Condition condition(int depth) {
@@ -165,7 +184,9 @@ class SignalsTest {
           (negated ? "NOT (" : "(") + left.text + (decisive ? " OR " : " AND ") + right.text + ")",
           row -> {
             List<Boolean> both = Arrays.asList(left.holds.apply(row), right.holds.apply(row));
-            return both.contains(decisive) ? Boolean.valueOf(decisive != negated) : both.contains(null) ? null : Boolean.valueOf(decisive == negated);
+            return both.contains(decisive)
+                ? Boolean.valueOf(decisive != negated)
+                : both.contains(null) ? null : Boolean.valueOf(decisive == negated);
           });
     }
     String column = COLUMNS.get(random.nextInt(2));
@@ -174,9 +195,14 @@ class SignalsTest {
     int form = random.nextInt(5);
     int test = random.nextInt(6);
     int limit = random.nextInt(-5, 6);
-    String operand = List.of("%s", "abs(%s)", "(%s -1) * -2", "%s - %s", "%s / %s").get(form)
-        .formatted("\"" + column + "\"[" + position + "]", "\"" + other + "\"[0]");
-    String tested = List.of(" > %d", " <= %d", " = %d", " != %d", " NOT BETWEEN %d AND 5", " IS NULL").get(test).formatted(limit);
+    String operand =
+        List.of("%s", "abs(%s)", "(%s -1) * -2", "%s - %s", "%s / %s")
+            .get(form)
+            .formatted("\"" + column + "\"[" + position + "]", "\"" + other + "\"[0]");
+    String tested =
+        List.of(" > %d", " <= %d", " = %d", " != %d", " NOT BETWEEN %d AND 5", " IS NULL")
+            .get(test)
+            .formatted(limit);
     // A NaN that was logged is not null, so that test needs a calculation.
     String text = operand + (test == 5 ? " + 0" : "") + tested;
     return new Condition(
@@ -185,13 +211,23 @@ class SignalsTest {
           double a = value(row.apply(column), position);
           double b = value(row.apply(other), 0);
           double x = new double[] {a, Math.abs(a), (a - 1) * -2, a - b, a / b}[form];
-          boolean holds = new boolean[] {x > limit, x <= limit, x == limit, x != limit, x < limit || x > 5, Double.isNaN(x)}[test];
-          return Double.isNaN(x) && test != 5 ? null : Boolean.valueOf(holds);
+          boolean holds =
+              new boolean[] {
+                    x > limit,
+                    x <= limit,
+                    x == limit,
+                    x != limit,
+                    x < limit || x > 5,
+                    Double.isNaN(x)
+                  }
+                  [test];
+          return (Double.isNaN(x) && test != 5) ? null : Boolean.valueOf(holds);
         });
   }
 
   private static void forEachRow(Batch batch, Consumer<Function<String, Object>> rows) {
-    IntStream.range(0, batch.rows()).forEach(row -> rows.accept(name -> batch.find(name).value(row)));
+    IntStream.range(0, batch.rows())
+        .forEach(row -> rows.accept(name -> batch.find(name).value(row)));
   }
 
   @Test
@@ -207,23 +243,37 @@ class SignalsTest {
         boolean[] open = {false};
         Consumer<Function<String, Object>> scan =
             row -> {
-              boolean holds = Boolean.TRUE.equals(condition.holds.apply(name -> filter.columns().contains(name) ? row.apply(name) : null));
+              boolean holds =
+                  Boolean.TRUE.equals(
+                      condition.holds.apply(
+                          name -> filter.columns().contains(name) ? row.apply(name) : null));
               long time = (Long) row.apply("frame");
               if (holds) {
-                expected.add(new SpanFinder.FoundSpan(open[0] ? expected.removeLast().start() : time, time));
+                expected.add(
+                    new SpanFinder.FoundSpan(open[0] ? expected.removeLast().start() : time, time));
               }
               open[0] = holds;
             };
-        rows().readFilled(segment, List.copyOf(filter.columns()), "frame", RowQuery.EARLIEST, Long.MAX_VALUE, batch -> forEachRow(batch, scan));
+        rows()
+            .readFilled(
+                segment,
+                List.copyOf(filter.columns()),
+                "frame",
+                RowQuery.EARLIEST,
+                Long.MAX_VALUE,
+                batch -> forEachRow(batch, scan));
         expected.removeIf(span -> span.end() - span.start() < length);
-        assertThat(new SpanFinder(rows(), filter, "frame", length).find(segment)).as("%s in round %d", condition.text, round).isEqualTo(expected);
+        assertThat(new SpanFinder(rows(), filter, "frame", length).find(segment))
+            .as("%s in round %d", condition.text, round)
+            .isEqualTo(expected);
         found += expected.size();
       }
     }
     assertThat(found).isGreaterThan(1000);
   }
 
-  private Map<String, List<ValueStatistics.Distribution>> statistics(List<SegmentSignals> segments, List<String> names) {
+  private Map<String, List<ValueStatistics.Distribution>> statistics(
+      List<SegmentSignals> segments, List<String> names) {
     ValueStatistics statistics = new ValueStatistics(rows(), names, null);
     segments.forEach(statistics::add);
     if (statistics.startSecondPass()) {
@@ -237,7 +287,12 @@ class SignalsTest {
   private static void check(ValueStatistics.Distribution actual, DoubleStream values) {
     double[] sorted = values.filter(value -> !Double.isNaN(value)).sorted().toArray();
     double mean = Arrays.stream(sorted).average().orElseThrow();
-    double std = Math.sqrt(Arrays.stream(sorted).map(value -> (value - mean) * (value - mean)).average().orElseThrow());
+    double std =
+        Math.sqrt(
+            Arrays.stream(sorted)
+                .map(value -> (value - mean) * (value - mean))
+                .average()
+                .orElseThrow());
     assertThat(actual.moments().count()).isEqualTo(sorted.length);
     assertThat(actual.moments().mean()).isCloseTo(mean, within(1e-12 * (1 + Math.abs(mean))));
     assertThat(actual.moments().std()).isCloseTo(std, within(1e-7 * (1 + std)));
@@ -245,25 +300,42 @@ class SignalsTest {
     assertThat(actual.moments().max()).isEqualTo(sorted[sorted.length - 1]);
     for (double share : new double[] {0.01, 0.1, 0.5, 0.9, 0.99}) {
       assertThat(actual.quantile(share))
-          .isBetween(sorted[(int) ((share - 0.002) * sorted.length)], sorted[(int) ((share + 0.002) * sorted.length)]);
+          .isBetween(
+              sorted[(int) ((share - 0.002) * sorted.length)],
+              sorted[(int) ((share + 0.002) * sorted.length)]);
     }
   }
 
   @Test
   void statisticsAndAggregatesAreThoseOfTheRows() throws IOException {
     for (int round = 0; round < 20; round++) {
-      List<SegmentSignals> segments = List.of(randomSegment(false), randomSegment(true), randomSegment(true));
+      List<SegmentSignals> segments =
+          List.of(randomSegment(false), randomSegment(true), randomSegment(true));
       var actual = statistics(segments, COLUMNS);
       for (String column : COLUMNS) {
         List<Object> cells = new ArrayList<>();
         for (SegmentSignals segment : segments) {
           int before = cells.size();
-          boolean isStatic = segment.blocks(column).stream().anyMatch(block -> block.getTimesCount() == 0);
-          rows().readCells(segment, List.of(column), isStatic ? null : "frame", batch -> forEachRow(batch, row -> cells.add(row.apply(column))));
-          double peak = cells.stream().skip(before).mapToDouble(cell -> Math.abs(value(cell, 1))).filter(Double::isFinite).max().orElse(Double.NaN);
+          boolean isStatic =
+              segment.blocks(column).stream().anyMatch(block -> block.getTimesCount() == 0);
+          rows()
+              .readCells(
+                  segment,
+                  List.of(column),
+                  isStatic ? null : "frame",
+                  batch -> forEachRow(batch, row -> cells.add(row.apply(column))));
+          double peak =
+              cells.stream()
+                  .skip(before)
+                  .mapToDouble(cell -> Math.abs(value(cell, 1)))
+                  .filter(Double::isFinite)
+                  .max()
+                  .orElse(Double.NaN);
           for (String text : List.of("max(abs(\"%s\"[1])) > 0", "max(abs(\"%s\"[1] * 1)) > 0")) {
-            var call = (Operand.Call) Filter.parse(text.formatted(column)).inputs().iterator().next();
-            assertThat(new SegmentAggregate(rows(), call).of(segment) + 0.0).isEqualTo(Double.valueOf(peak));
+            var call =
+                (Operand.Call) Filter.parse(text.formatted(column)).inputs().iterator().next();
+            assertThat(new SegmentAggregate(rows(), call).of(segment) + 0.0)
+                .isEqualTo(Double.valueOf(peak));
           }
         }
         check(actual.get(column).get(0), cells.stream().mapToDouble(cell -> value(cell, 0)));
@@ -274,36 +346,68 @@ class SignalsTest {
 
   @Test
   void aLargeSelectionIsAnsweredFromSmallSummariesAlone() throws IOException {
-    // Every chunk has the same wave, so that errors in its samples would add up if they were biased.
+    // Every chunk has the same wave, so that errors in its samples would add up if they were
+    // biased.
     List<double[]> all = new ArrayList<>();
     List<byte[]> chunks = new ArrayList<>();
     for (int i = 0; i < 900; i++) {
       IntFunction<double[]> cells =
           row -> {
-            all.add(new double[] {Math.sin(row), 1e6 + random.nextGaussian() + all.size() / 1e5, row % 7 == 0 ? 1 : 0});
+            all.add(
+                new double[] {
+                  Math.sin(row),
+                  1e6 + random.nextGaussian() + all.size() / 1e5,
+                  row % 7 == 0 ? 1 : 0
+                });
             return all.getLast();
           };
-      chunks.add(chunk("/a", LongStream.range(i * 1000L, i * 1000L + 1000).toArray(), cells, false));
+      chunks.add(
+          chunk("/a", LongStream.range(i * 1000L, i * 1000L + 1000).toArray(), cells, false));
     }
     SegmentSignals segment = segment(1000, List.of(chunks));
     var positions = statistics(List.of(segment), List.of("/a:x")).get("/a:x");
-    assertThat(new SpanFinder(rows(), Filter.parse("abs(\"/a:x\"[0]) > 1"), "frame", 0).find(segment)).isEmpty();
+    assertThat(
+            new SpanFinder(rows(), Filter.parse("abs(\"/a:x\"[0]) > 1"), "frame", 0).find(segment))
+        .isEmpty();
     assertThat(reads).isZero();
-    assertThat(segment.summaries().getFirst().getSerializedSize()).isLessThan(all.size() * 3 * 8 / 20);
-    IntStream.range(0, 3).forEach(i -> check(positions.get(i), all.stream().mapToDouble(cell -> cell[i])));
+    assertThat(segment.summaries().getFirst().getSerializedSize())
+        .isLessThan(all.size() * 3 * 8 / 20);
+    IntStream.range(0, 3)
+        .forEach(i -> check(positions.get(i), all.stream().mapToDouble(cell -> cell[i])));
+  }
+
+  @Test
+  void aPositionCountsThroughNestedListsAndIsNotMistakenForAnOuterOne() {
+    Field numbers = Fields.list("at", Fields.optional("item", Fields.INT64));
+    Field point =
+        new Field("item", FieldType.nullable(ArrowType.Struct.INSTANCE), List.of(numbers));
+    BatchBuilder empty = new BatchBuilder(new Schema(List.of(Fields.list("points", point))));
+    assertThat(Filter.parse("\"points\".at[4] > 0").matches(empty.build()).isEmpty()).isTrue();
+    assertThatThrownBy(() -> Filter.parse("\"points\"[1].at > 0").matches(empty.build()))
+        .hasMessageContaining("\"points\"[1].at is a list");
   }
 
   @Test
   void mistakesAreNamed() throws IOException {
     randomSegment(false);
     Map.of(
-            "\"/a:y\" > 1", "no column '/a:y'",
-            "\"/a:x\".speed > 1", "no field 'speed'",
-            "\"/a:x\"['elbow'] > 1", "no series names",
-            "\"/a:x\"[0][1] > 1", "one position",
-            "\"/a:x\"[0] + 'a' > 1", "not a number",
-            "max(\"/a:x\") > 1", "whole segment",
-            "\"/a:x\"" + " + 1".repeat(200) + " > 1", "at most 100")
-        .forEach((text, message) -> assertThatThrownBy(() -> new SpanFinder(rows(), Filter.parse(text), "frame", 0)).hasMessageContaining(message));
+            "\"/a:y\" > 1",
+            "no column '/a:y'",
+            "\"/a:x\".speed > 1",
+            "no field 'speed'",
+            "\"/a:x\"['elbow'] > 1",
+            "no series names",
+            "\"/a:x\"[0][1] > 1",
+            "one position",
+            "\"/a:x\"[0] + 'a' > 1",
+            "not a number",
+            "max(\"/a:x\") > 1",
+            "whole segment",
+            "\"/a:x\"" + " + 1".repeat(200) + " > 1",
+            "at most 100")
+        .forEach(
+            (text, message) ->
+                assertThatThrownBy(() -> new SpanFinder(rows(), Filter.parse(text), "frame", 0))
+                    .hasMessageContaining(message));
   }
 }

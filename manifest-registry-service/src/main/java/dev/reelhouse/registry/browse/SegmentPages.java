@@ -1,9 +1,9 @@
 package dev.reelhouse.registry.browse;
 
-import dev.reelhouse.filter.Filter;
 import com.google.common.collect.Lists;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Column;
+import dev.reelhouse.filter.Filter;
 import dev.reelhouse.proto.browse.ListSegmentsRequest;
 import dev.reelhouse.proto.browse.SegmentPage;
 import dev.reelhouse.proto.browse.SegmentRow;

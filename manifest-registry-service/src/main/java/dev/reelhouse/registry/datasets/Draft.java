@@ -113,6 +113,13 @@ public final class Draft {
     for (Layer layer : added.values()) {
       level = Math.max(level, layer.protocolLevel());
     }
-    return new Head(head.storageId(), head.revision() + 1, head.oldestRevision(), head.epoch(), nanos, level, false);
+    return new Head(
+        head.storageId(),
+        head.revision() + 1,
+        head.oldestRevision(),
+        head.epoch(),
+        nanos,
+        level,
+        false);
   }
 }

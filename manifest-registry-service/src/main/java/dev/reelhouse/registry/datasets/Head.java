@@ -20,7 +20,13 @@ public record Head(
   /** The head that a snapshot of an earlier revision carries. Fails unless that is still kept. */
   public Head asOf(long wanted) {
     return new Head(
-        storageId, checkKeeps(wanted), oldestRevision, epoch, updatedAtNanos, requiredProtocolLevel, frozen);
+        storageId,
+        checkKeeps(wanted),
+        oldestRevision,
+        epoch,
+        updatedAtNanos,
+        requiredProtocolLevel,
+        frozen);
   }
 
   /** Returns the revision if it can still be read. */

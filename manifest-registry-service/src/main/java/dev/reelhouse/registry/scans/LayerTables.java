@@ -1,15 +1,14 @@
 package dev.reelhouse.registry.scans;
 
-import java.util.HashMap;
-import org.springframework.beans.factory.ObjectProvider;
-import dev.reelhouse.filter.Operand;
-import dev.reelhouse.common.ReelhouseException;
 import static java.util.Objects.requireNonNull;
+
 import com.google.common.collect.Iterators;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.arrow.ColumnBuilder;
 import dev.reelhouse.arrow.Fields;
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.filter.Filter;
+import dev.reelhouse.filter.Operand;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Segment;
 import dev.reelhouse.registry.datasets.Snapshot;
@@ -18,6 +17,7 @@ import dev.reelhouse.rrd.schema.Sorbet;
 import dev.reelhouse.rrd.schema.Timeline;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -26,6 +26,7 @@ import java.util.function.Function;
 import java.util.function.ToLongFunction;
 import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.Field;
+import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.stereotype.Component;
 
 /** The columns of the segment table, and of the dataset manifest, which has a row per layer. */
@@ -69,7 +70,10 @@ public final class LayerTables {
             functions.stream()
                 .filter(function -> function.answers(call))
                 .findFirst()
-                .orElseThrow(() -> ReelhouseException.invalid("Filters have no function '" + call.function() + "'"))
+                .orElseThrow(
+                    () ->
+                        ReelhouseException.invalid(
+                            "Filters have no function '" + call.function() + "'"))
                 .evaluate(snapshot, call);
         snapshot.segments().keySet().forEach(id -> places.putIfAbsent(id, places.size()));
         table.column(

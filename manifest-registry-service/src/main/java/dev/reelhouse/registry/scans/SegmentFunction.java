@@ -3,6 +3,7 @@ package dev.reelhouse.registry.scans;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.filter.Operand;
 import dev.reelhouse.registry.datasets.Snapshot;
+
 /** A function in filters on the segment table. Every bean of this type is asked. */
 public interface SegmentFunction {
   boolean answers(Operand.Call call);

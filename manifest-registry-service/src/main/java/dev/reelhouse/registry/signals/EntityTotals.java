@@ -1,22 +1,23 @@
 package dev.reelhouse.registry.signals;
 
-import dev.reelhouse.rrd.rows.EntityFilter;
-import java.util.List;
-import dev.reelhouse.rrd.rows.QueryMemory;
-import dev.reelhouse.registry.datasets.Snapshot;
-import dev.reelhouse.rrd.rows.StoredLayer;
-import dev.reelhouse.storage.ObjectStore;
-import dev.reelhouse.arrow.BatchBuilder;
-import dev.reelhouse.registry.packs.Packs;
-import dev.reelhouse.registry.datasets.Layer;
-import dev.reelhouse.rrd.LayerFile;
-import org.springframework.stereotype.Component;
-import dev.reelhouse.common.Workers;
-import dev.reelhouse.service.Rpcs;
-import java.util.ArrayList;
-import dev.reelhouse.rrd.rows.QuerySegment;
 import com.google.common.collect.Lists;
+import dev.reelhouse.arrow.BatchBuilder;
+import dev.reelhouse.common.Workers;
+import dev.reelhouse.registry.datasets.Layer;
+import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.registry.packs.Packs;
+import dev.reelhouse.rrd.LayerFile;
+import dev.reelhouse.rrd.rows.EntityFilter;
+import dev.reelhouse.rrd.rows.QueryMemory;
+import dev.reelhouse.rrd.rows.QuerySegment;
 import dev.reelhouse.rrd.rows.Statistics;
+import dev.reelhouse.rrd.rows.StoredLayer;
+import dev.reelhouse.service.Rpcs;
+import dev.reelhouse.storage.ObjectStore;
+import java.util.ArrayList;
+import java.util.List;
+import org.springframework.stereotype.Component;
+
 /** Answers plain {@code stats}: sums the chunk indexes where they lie, so that none is sent. */
 @Component
 final class EntityTotals {
@@ -50,7 +51,11 @@ final class EntityTotals {
 
   private void sum(Statistics statistics, List<Layer> layers, BatchBuilder sums) {
     List<StoredLayer> stored = new ArrayList<>();
-    packs.forEach(layers, Layer::span, (layer, index) -> stored.add(new StoredLayer(layer.id(), index, new LayerFile(layer.file()), store)));
+    packs.forEach(
+        layers,
+        Layer::span,
+        (layer, index) ->
+            stored.add(new StoredLayer(layer.id(), index, new LayerFile(layer.file()), store)));
     try (QueryMemory memory = QueryMemory.unlimited()) {
       statistics.read(
           List.of(new QuerySegment("", stored, null)).iterator(),

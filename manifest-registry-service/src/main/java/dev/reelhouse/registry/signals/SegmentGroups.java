@@ -1,34 +1,34 @@
 package dev.reelhouse.registry.signals;
 
+import com.google.common.collect.Comparators;
+import dev.reelhouse.arrow.BatchBuilder;
+import dev.reelhouse.arrow.Fields;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.proto.signals.SignalsCall;
+import dev.reelhouse.registry.datasets.Layer;
+import dev.reelhouse.registry.datasets.Segment;
+import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.registry.scans.LayerTable;
+import dev.reelhouse.registry.scans.LayerTables;
+import dev.reelhouse.rrd.schema.Timeline;
+import dev.reelhouse.signals.Timelines;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.Comparator;
 import java.util.Iterator;
 import java.util.List;
-import org.apache.arrow.vector.types.pojo.Field;
-import dev.reelhouse.arrow.Fields;
-import dev.reelhouse.rrd.schema.Timeline;
-import java.util.Map;
-import dev.reelhouse.registry.datasets.Snapshot;
-import dev.reelhouse.registry.datasets.Segment;
-import java.util.Comparator;
-import dev.reelhouse.proto.signals.SignalsCall;
-import dev.reelhouse.arrow.BatchBuilder;
-import java.util.Optional;
 import java.util.LongSummaryStatistics;
-import dev.reelhouse.registry.datasets.Layer;
-import java.util.stream.DoubleStream;
-import org.springframework.stereotype.Component;
-import dev.reelhouse.registry.scans.LayerTables;
-import org.apache.arrow.vector.types.pojo.Schema;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Optional;
+import java.util.OptionalDouble;
 import java.util.TreeMap;
 import java.util.function.Consumer;
-import java.util.NavigableMap;
-import java.util.ArrayList;
-import dev.reelhouse.signals.Timelines;
-import java.util.Collection;
-import dev.reelhouse.common.ReelhouseException;
-import dev.reelhouse.registry.scans.LayerTable;
-import java.util.Arrays;
-import com.google.common.collect.Comparators;
-import java.util.OptionalDouble;
+import java.util.stream.DoubleStream;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.Schema;
+import org.springframework.stereotype.Component;
 
 /** Groups segments by a property, and answers {@code stats --group-by}. */
 @Component
@@ -48,13 +48,18 @@ final class SegmentGroups {
 
   SignalAnswer prepare(Snapshot snapshot, SignalsCall call) {
     String timeline = call.getTimeline();
-    if (!timeline.isEmpty() && SignalAnswer.timeline(snapshot, timeline).kind() == Timeline.Kind.SEQUENCE) {
-      throw ReelhouseException.invalid("Timeline '" + timeline + "' counts steps, so it gives no hours");
+    if (!timeline.isEmpty()
+        && SignalAnswer.timeline(snapshot, timeline).kind() == Timeline.Kind.SEQUENCE) {
+      throw ReelhouseException.invalid(
+          "Timeline '" + timeline + "' counts steps, so it gives no hours");
     }
     String named = call.getGroups().getSuccess();
     Optional<String> success =
         named.isEmpty()
-            ? snapshot.properties().fields().stream().map(Field::getName).filter(name -> name.endsWith(":success")).findFirst()
+            ? snapshot.properties().fields().stream()
+                .map(Field::getName)
+                .filter(name -> name.endsWith(":success"))
+                .findFirst()
             : Optional.of(named);
     return new SignalAnswer(
         FIELDS,
@@ -65,19 +70,37 @@ final class SegmentGroups {
               .forEach(
                   (group, members) -> {
                     batch.addRow(group.orElse(null), members.size());
-                    double[] hours = members.stream().flatMapToDouble(segment -> hours(segment, timeline).stream()).toArray();
-                    SignalAnswer.add(batch.column(2), hours.length == 0 ? Double.NaN : Arrays.stream(hours).sum());
-                    SignalAnswer.add(batch.column(3), success.map(name -> successRate(snapshot, members, name)).orElse(Double.NaN));
+                    double[] hours =
+                        members.stream()
+                            .flatMapToDouble(segment -> hours(segment, timeline).stream())
+                            .toArray();
+                    SignalAnswer.add(
+                        batch.column(2),
+                        hours.length == 0 ? Double.NaN : Arrays.stream(hours).sum());
+                    SignalAnswer.add(
+                        batch.column(3),
+                        success
+                            .map(name -> successRate(snapshot, members, name))
+                            .orElse(Double.NaN));
                   });
           batches.accept(batch.build());
         });
   }
 
   /** By the text of a column of the segment table. Segments without a value come last. */
-  Map<Optional<String>, List<Segment>> split(Snapshot snapshot, Collection<Segment> segments, String column) {
-    Map<Optional<String>, List<Segment>> groups = new TreeMap<>(Comparators.emptiesLast(Comparator.<String>naturalOrder()));
+  Map<Optional<String>, List<Segment>> split(
+      Snapshot snapshot, Collection<Segment> segments, String column) {
+    Map<Optional<String>, List<Segment>> groups =
+        new TreeMap<>(Comparators.emptiesLast(Comparator.<String>naturalOrder()));
     Iterator<Segment> next = segments.iterator();
-    read(snapshot, segments, column, value -> groups.computeIfAbsent(value.map(Object::toString), _ -> new ArrayList<>()).add(next.next()));
+    read(
+        snapshot,
+        segments,
+        column,
+        value ->
+            groups
+                .computeIfAbsent(value.map(Object::toString), _ -> new ArrayList<>())
+                .add(next.next()));
     return groups;
   }
 
@@ -93,28 +116,43 @@ final class SegmentGroups {
             case null -> {}
             case Boolean succeeded -> outcomes.add(succeeded ? 1 : 0);
             case Number number -> outcomes.add(number.doubleValue() == 0 ? 0 : 1);
-            default -> throw ReelhouseException.invalid("'" + column + "' must be true or false, to give a success rate");
+            default ->
+                throw ReelhouseException.invalid(
+                    "'" + column + "' must be true or false, to give a success rate");
           }
         });
     return outcomes.build().average().orElse(Double.NaN);
   }
 
-  private void read(Snapshot snapshot, Collection<Segment> segments, String column, Consumer<Optional<Object>> values) {
+  private void read(
+      Snapshot snapshot,
+      Collection<Segment> segments,
+      String column,
+      Consumer<Optional<Object>> values) {
     LayerTable table = tables.segments(snapshot);
     Field field =
         table.fields().stream()
             .filter(one -> one.getName().equals(column))
             .findFirst()
-            .orElseThrow(() -> ReelhouseException.invalid(
-                "The dataset has no property '%s'. It has %s"
-                    .formatted(column, snapshot.properties().fields().stream().map(Field::getName).limit(20).toList())));
+            .orElseThrow(
+                () ->
+                    ReelhouseException.invalid(
+                        "The dataset has no property '%s'. It has %s"
+                            .formatted(
+                                column,
+                                snapshot.properties().fields().stream()
+                                    .map(Field::getName)
+                                    .limit(20)
+                                    .toList())));
     table.read(
         segments.stream().map(Segment::layers).iterator(),
         List.of(field),
         batch -> {
           for (int row = 0; row < batch.rows(); row++) {
             Object cell = batch.columns().getFirst().value(row);
-            values.accept(Optional.ofNullable(cell instanceof List<?> items && items.size() == 1 ? items.getFirst() : cell));
+            values.accept(
+                Optional.ofNullable(
+                    cell instanceof List<?> items && items.size() == 1 ? items.getFirst() : cell));
           }
           return true;
         });
@@ -129,10 +167,13 @@ final class SegmentGroups {
         if (timeline.kind() != Timeline.Kind.SEQUENCE
             && (wanted.isEmpty() || wanted.equals(timeline.name()))
             && layer.ranges()[2 * i] <= layer.ranges()[2 * i + 1]) {
-          Arrays.stream(layer.ranges(), 2 * i, 2 * i + 2).forEach(extents.computeIfAbsent(timeline.name(), _ -> new LongSummaryStatistics()));
+          Arrays.stream(layer.ranges(), 2 * i, 2 * i + 2)
+              .forEach(extents.computeIfAbsent(timeline.name(), _ -> new LongSummaryStatistics()));
         }
       }
     }
-    return extents.values().stream().mapToDouble(times -> (times.getMax() - times.getMin()) / 3600e9).findFirst();
+    return extents.values().stream()
+        .mapToDouble(times -> (times.getMax() - times.getMin()) / 3600e9)
+        .findFirst();
   }
 }

@@ -1,26 +1,27 @@
 package dev.reelhouse.registry.signals;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.reelhouse.common.Workers;
+import dev.reelhouse.common.memory.MemoryBudget;
+import dev.reelhouse.registry.datasets.Segment;
+import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.rrd.rows.ChunkCache;
 import dev.reelhouse.rrd.rows.QueryMemory;
+import dev.reelhouse.service.Rpcs;
+import dev.reelhouse.signals.SegmentSignals;
+import dev.reelhouse.signals.SignalRows;
+import io.grpc.Context;
+import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
-import dev.reelhouse.registry.datasets.Snapshot;
-import dev.reelhouse.registry.datasets.Segment;
-import dev.reelhouse.signals.SegmentSignals;
-import java.util.function.BiConsumer;
-import java.util.function.Function;
-import dev.reelhouse.common.memory.MemoryBudget;
-import org.springframework.stereotype.Component;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Consumer;
-import dev.reelhouse.common.Workers;
-import dev.reelhouse.service.Rpcs;
-import java.util.ArrayList;
-import dev.reelhouse.signals.SignalRows;
-import java.util.Collection;
 import java.util.concurrent.atomic.AtomicInteger;
-import static java.util.Objects.requireNonNull;
-import io.grpc.Context;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import org.springframework.stereotype.Component;
 
 /** Goes through the segments of a dataset with their summaries, several at a time. */
 @Component
@@ -51,13 +52,21 @@ final class SignalScans {
   }
 
   /** Runs {@code work} on any thread, and gives its results in order on the caller's. */
-  <T> void map(Snapshot snapshot, Collection<Segment> segments, Function<SegmentSignals, T> work, BiConsumer<String, T> results) {
+  <T> void map(
+      Snapshot snapshot,
+      Collection<Segment> segments,
+      Function<SegmentSignals, T> work,
+      BiConsumer<String, T> results) {
     List<SegmentSignals> pending = new ArrayList<>();
     summaries.forEach(
         snapshot.head().storageId(),
         segments,
         (segment, found) -> {
-          pending.add(new SegmentSignals(segment.id(), found, () -> segment.layers().stream().map(summaries::open).toList()));
+          pending.add(
+              new SegmentSignals(
+                  segment.id(),
+                  found,
+                  () -> segment.layers().stream().map(summaries::open).toList()));
           if (pending.size() == SEGMENTS_AT_A_TIME) {
             drain(pending, work, results);
           }
@@ -66,7 +75,11 @@ final class SignalScans {
   }
 
   /** Runs {@code work} on any thread, and {@code between} on the caller's while no work runs. */
-  void forEach(Snapshot snapshot, Collection<Segment> segments, Consumer<SegmentSignals> work, Runnable between) {
+  void forEach(
+      Snapshot snapshot,
+      Collection<Segment> segments,
+      Consumer<SegmentSignals> work,
+      Runnable between) {
     AtomicInteger done = new AtomicInteger();
     map(
         snapshot,
@@ -82,7 +95,10 @@ final class SignalScans {
         });
   }
 
-  private static <T> void drain(List<SegmentSignals> pending, Function<SegmentSignals, T> work, BiConsumer<String, T> results) {
+  private static <T> void drain(
+      List<SegmentSignals> pending,
+      Function<SegmentSignals, T> work,
+      BiConsumer<String, T> results) {
     Map<String, T> done = new ConcurrentHashMap<>();
     Context call = Context.current();
     Workers.forEach(
@@ -94,7 +110,8 @@ final class SignalScans {
                   Rpcs.checkNotCancelled();
                   done.put(segment.id(), work.apply(segment));
                 }));
-    pending.forEach(segment -> results.accept(segment.id(), requireNonNull(done.get(segment.id()))));
+    pending.forEach(
+        segment -> results.accept(segment.id(), requireNonNull(done.get(segment.id()))));
     pending.clear();
   }
 }

@@ -1,23 +1,24 @@
 package dev.reelhouse.registry.signals;
 
+import dev.reelhouse.arrow.BatchBuilder;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.proto.common.DataframePart;
+import dev.reelhouse.proto.signals.SignalsCall;
+import dev.reelhouse.proto.signals.SignalsServiceGrpc;
+import dev.reelhouse.registry.datasets.DatasetRef;
+import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.registry.datasets.Snapshots;
+import dev.reelhouse.registry.rows.RowPlans;
 import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.rrd.rows.EntityFilter;
-import dev.reelhouse.registry.datasets.Snapshots;
-import dev.reelhouse.registry.datasets.DatasetRef;
-import java.util.Map;
-import dev.reelhouse.registry.rows.RowPlans;
-import dev.reelhouse.registry.datasets.Snapshot;
-import io.grpc.ServerServiceDefinition;
-import dev.reelhouse.proto.signals.SignalsCall;
-import dev.reelhouse.arrow.BatchBuilder;
-import io.grpc.BindableService;
-import org.springframework.stereotype.Component;
 import dev.reelhouse.service.Replies;
-import org.apache.arrow.vector.types.pojo.Schema;
-import dev.reelhouse.proto.common.DataframePart;
 import dev.reelhouse.service.Rpcs;
-import dev.reelhouse.proto.signals.SignalsServiceGrpc;
-import dev.reelhouse.common.ReelhouseException;
+import io.grpc.BindableService;
+import io.grpc.ServerServiceDefinition;
+import java.util.Map;
+import org.apache.arrow.vector.types.pojo.Schema;
+import org.springframework.stereotype.Component;
+
 /** Binds {@code SignalsService}. */
 @Component
 final class SignalsService implements BindableService {
@@ -28,7 +29,13 @@ final class SignalsService implements BindableService {
   private final SegmentGroups groups;
   private final EntityTotals totals;
 
-  SignalsService(Snapshots snapshots, RowPlans plans, SpanSearches searches, ValueReports values, SegmentGroups groups, EntityTotals totals) {
+  SignalsService(
+      Snapshots snapshots,
+      RowPlans plans,
+      SpanSearches searches,
+      ValueReports values,
+      SegmentGroups groups,
+      EntityTotals totals) {
     this.snapshots = snapshots;
     this.plans = plans;
     this.searches = searches;
@@ -39,12 +46,14 @@ final class SignalsService implements BindableService {
 
   @Override
   public ServerServiceDefinition bindService() {
-    return new Rpcs(SignalsServiceGrpc.getServiceDescriptor()).stream(SignalsServiceGrpc.getAskSignalsMethod(), this::ask).build();
+    return new Rpcs(SignalsServiceGrpc.getServiceDescriptor())
+        .stream(SignalsServiceGrpc.getAskSignalsMethod(), this::ask).build();
   }
 
   private void ask(SignalsCall call, Replies<DataframePart> replies) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
-    Snapshot snapshot = call.hasRevision() ? snapshots.at(dataset, call.getRevision()) : snapshots.current(dataset);
+    Snapshot snapshot =
+        call.hasRevision() ? snapshots.at(dataset, call.getRevision()) : snapshots.current(dataset);
     EntityFilter entities = new EntityFilter(call.getEntitiesList());
     SignalAnswer answer =
         switch (call.getQuestionCase()) {
@@ -54,11 +63,18 @@ final class SignalsService implements BindableService {
           case TOTALS -> totals.prepare(entities);
           case QUESTION_NOT_SET -> throw ReelhouseException.invalid("The call has no question");
         };
-    Schema schema = new Schema(answer.fields(), Map.of("revision", Long.toString(snapshot.revision()), "index", answer.timeline()));
+    Schema schema =
+        new Schema(
+            answer.fields(),
+            Map.of("revision", Long.toString(snapshot.revision()), "index", answer.timeline()));
     if (call.getSchemaOnly()) {
       replies.send(Dataframes.encode(new BatchBuilder(schema).build()));
     } else {
-      answer.rows().accept(plans.choose(snapshot, call.getSegments()), batch -> replies.send(Dataframes.encode(batch)));
+      answer
+          .rows()
+          .accept(
+              plans.choose(snapshot, call.getSegments()),
+              batch -> replies.send(Dataframes.encode(batch)));
     }
   }
 }

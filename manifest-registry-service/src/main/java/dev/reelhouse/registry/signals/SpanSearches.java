@@ -1,33 +1,33 @@
 package dev.reelhouse.registry.signals;
 
-import java.time.DateTimeException;
-import java.util.List;
-import org.apache.arrow.vector.types.pojo.Field;
-import dev.reelhouse.rrd.schema.Descriptor;
-import dev.reelhouse.rrd.index.ChunkIndex;
-import dev.reelhouse.arrow.Fields;
-import dev.reelhouse.rrd.schema.Timeline;
-import dev.reelhouse.filter.DurationText;
-import dev.reelhouse.registry.datasets.Snapshot;
-import dev.reelhouse.filter.Filter;
-import dev.reelhouse.registry.datasets.Segment;
-import java.util.Comparator;
-import dev.reelhouse.proto.signals.SignalsCall;
-import dev.reelhouse.arrow.BatchBuilder;
-import com.google.common.primitives.Longs;
-import dev.reelhouse.common.ErrorCode;
-import dev.reelhouse.registry.packs.Packs;
-import dev.reelhouse.registry.datasets.Layer;
-import dev.reelhouse.rrd.index.Spans;
-import org.springframework.stereotype.Component;
-import org.apache.arrow.vector.types.pojo.Schema;
-import dev.reelhouse.signals.SpanFinder;
-import org.jspecify.annotations.Nullable;
-import dev.reelhouse.signals.Timelines;
-import dev.reelhouse.rrd.schema.Sorbet;
-import dev.reelhouse.common.ReelhouseException;
 import com.google.common.collect.HashMultiset;
 import com.google.common.collect.Multiset;
+import com.google.common.primitives.Longs;
+import dev.reelhouse.arrow.BatchBuilder;
+import dev.reelhouse.arrow.Fields;
+import dev.reelhouse.common.ErrorCode;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.filter.DurationText;
+import dev.reelhouse.filter.Filter;
+import dev.reelhouse.proto.signals.SignalsCall;
+import dev.reelhouse.registry.datasets.Layer;
+import dev.reelhouse.registry.datasets.Segment;
+import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.registry.packs.Packs;
+import dev.reelhouse.rrd.index.ChunkIndex;
+import dev.reelhouse.rrd.index.Spans;
+import dev.reelhouse.rrd.schema.Descriptor;
+import dev.reelhouse.rrd.schema.Sorbet;
+import dev.reelhouse.rrd.schema.Timeline;
+import dev.reelhouse.signals.SpanFinder;
+import dev.reelhouse.signals.Timelines;
+import java.time.DateTimeException;
+import java.util.Comparator;
+import java.util.List;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.Schema;
+import org.jspecify.annotations.Nullable;
+import org.springframework.stereotype.Component;
 
 /** Answers {@code find}. */
 @Component
@@ -53,7 +53,9 @@ final class SpanSearches {
         call.getTimeline().isEmpty()
             ? chooseTimeline(snapshot, condition, count == null)
             : SignalAnswer.timeline(snapshot, call.getTimeline());
-    SpanFinder finder = new SpanFinder(scans.rows(snapshot), condition, timeline.name(), length(atLeast, count, timeline));
+    SpanFinder finder =
+        new SpanFinder(
+            scans.rows(snapshot), condition, timeline.name(), length(atLeast, count, timeline));
     List<Field> fields =
         List.of(
             Fields.required("segment", Fields.UTF8),
@@ -91,7 +93,10 @@ final class SpanSearches {
     }
     String mistake =
         "On timeline '%s', 'for' needs %s, not '%s'"
-            .formatted(timeline.name(), isSequence ? "a number of steps" : "a duration such as 500ms", text);
+            .formatted(
+                timeline.name(),
+                isSequence ? "a number of steps" : "a duration such as 500ms",
+                text);
     try {
       long nanos = DurationText.parse(text).toNanos();
       if (!isSequence && nanos >= 0) {
@@ -124,7 +129,10 @@ final class SpanSearches {
           Field field = layer.schema().fields().get(place);
           ChunkIndex index = packs.index(layer.span());
           return Spans.of(index, field.getMetadata().getOrDefault(Sorbet.ENTITY_PATH, "/")).stream()
-              .filter(spans -> !spans.isStatic() && spans.component().equals(Descriptor.of(field).component()))
+              .filter(
+                  spans ->
+                      !spans.isStatic()
+                          && spans.component().equals(Descriptor.of(field).component()))
               .map(spans -> index.timelines().get(spans.timeline()))
               .toList();
         }

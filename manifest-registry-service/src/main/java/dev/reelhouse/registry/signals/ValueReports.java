@@ -1,29 +1,30 @@
 package dev.reelhouse.registry.signals;
 
-import dev.reelhouse.rrd.rows.EntityFilter;
-import java.util.List;
-import org.apache.arrow.vector.types.pojo.Field;
-import dev.reelhouse.arrow.Fields;
-import java.util.Map;
-import dev.reelhouse.registry.datasets.Snapshot;
-import java.util.stream.IntStream;
-import dev.reelhouse.registry.datasets.Segment;
-import dev.reelhouse.proto.signals.SignalsCall;
 import dev.reelhouse.arrow.BatchBuilder;
-import java.util.Optional;
-import dev.reelhouse.signals.NumericFields;
 import dev.reelhouse.arrow.ColumnBuilder;
-import dev.reelhouse.common.memory.Reservation;
+import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.common.memory.MemoryAccount;
 import dev.reelhouse.common.memory.MemoryBudget;
-import org.springframework.stereotype.Component;
-import org.apache.arrow.vector.types.pojo.Schema;
+import dev.reelhouse.common.memory.Reservation;
+import dev.reelhouse.proto.signals.SignalsCall;
+import dev.reelhouse.registry.datasets.Segment;
+import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.rrd.rows.EntityFilter;
+import dev.reelhouse.rrd.schema.Sorbet;
+import dev.reelhouse.signals.NumericFields;
+import dev.reelhouse.signals.SignalRows;
 import dev.reelhouse.signals.ValueStatistics;
 import java.util.ArrayList;
-import dev.reelhouse.signals.SignalRows;
 import java.util.Collection;
-import dev.reelhouse.rrd.schema.Sorbet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.function.ToDoubleFunction;
+import java.util.stream.IntStream;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.Schema;
+import org.springframework.stereotype.Component;
+
 /** Answers {@code stats --values}. */
 @Component
 final class ValueReports {
@@ -52,13 +53,18 @@ final class ValueReports {
   }
 
   SignalAnswer prepare(Snapshot snapshot, SignalsCall call, EntityFilter entities) {
-    String timeline = call.getTimeline().isEmpty() ? null : SignalAnswer.timeline(snapshot, call.getTimeline()).name();
+    String timeline =
+        call.getTimeline().isEmpty()
+            ? null
+            : SignalAnswer.timeline(snapshot, call.getTimeline()).name();
     List<String> columns =
         call.getValues().getColumnsCount() > 0
             ? call.getValues().getColumnsList()
             : snapshot.columns().fields().stream()
                 .filter(field -> !NumericFields.of(field).isEmpty())
-                .filter(field -> entities.test(field.getMetadata().getOrDefault(Sorbet.ENTITY_PATH, "/")))
+                .filter(
+                    field ->
+                        entities.test(field.getMetadata().getOrDefault(Sorbet.ENTITY_PATH, "/")))
                 .map(Field::getName)
                 .toList();
     SignalRows rows = scans.rows(snapshot);
@@ -68,7 +74,9 @@ final class ValueReports {
     fields.add(Fields.optional("field", Fields.UTF8));
     fields.add(Fields.list("count", Fields.optional("item", Fields.INT64)));
     fields.add(Fields.list("nans", Fields.optional("item", Fields.INT64)));
-    MEASURES.forEach(measure -> fields.add(Fields.list(measure.name, Fields.optional("item", SignalAnswer.DOUBLE))));
+    MEASURES.forEach(
+        measure ->
+            fields.add(Fields.list(measure.name, Fields.optional("item", SignalAnswer.DOUBLE))));
     if (!groupBy.isEmpty()) {
       fields.add(Fields.optional("group", Fields.UTF8));
     }
@@ -77,7 +85,9 @@ final class ValueReports {
         call.getTimeline(),
         (segments, batches) -> {
           Map<Optional<String>, ? extends Collection<Segment>> split =
-              groupBy.isEmpty() ? Map.of(Optional.empty(), segments) : groups.split(snapshot, segments, groupBy);
+              groupBy.isEmpty()
+                  ? Map.of(Optional.empty(), segments)
+                  : groups.split(snapshot, segments, groupBy);
           split.forEach(
               (group, members) -> {
                 BatchBuilder batch = new BatchBuilder(new Schema(fields));
@@ -91,9 +101,14 @@ final class ValueReports {
         });
   }
 
-  private void compute(Snapshot snapshot, Collection<Segment> segments, ValueStatistics statistics, BatchBuilder batch) {
+  private void compute(
+      Snapshot snapshot,
+      Collection<Segment> segments,
+      ValueStatistics statistics,
+      BatchBuilder batch) {
     try (Reservation memory = sketches.empty()) {
-      scans.forEach(snapshot, segments, statistics::add, () -> memory.resize(statistics.heapBytes()));
+      scans.forEach(
+          snapshot, segments, statistics::add, () -> memory.resize(statistics.heapBytes()));
       if (statistics.startSecondPass()) {
         scans.forEach(snapshot, segments, statistics::addValues, () -> {});
       }
@@ -104,7 +119,8 @@ final class ValueReports {
               batch.column(2).items().addLong(one.moments().count());
               batch.column(3).items().addLong(one.moments().nans());
               for (int i = 0; i < MEASURES.size(); i++) {
-                SignalAnswer.add(batch.column(4 + i).items(), MEASURES.get(i).value.applyAsDouble(one));
+                SignalAnswer.add(
+                    batch.column(4 + i).items(), MEASURES.get(i).value.applyAsDouble(one));
               }
             }
             IntStream.range(2, 4 + MEASURES.size()).forEach(list -> batch.column(list).endList());
