@@ -1,6 +1,7 @@
 """`find`, `stats --values`, `stats --group-by`, and summaries in `--where`."""
 
 import json
+import shutil
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +9,7 @@ import pytest
 import rerun as rr
 from rerun.experimental.spans import Curation, SpanTable
 
+from harness import REPOSITORY
 from harness.command import Command
 from harness.flight import Flight
 from harness.recordings import recording
@@ -120,3 +122,15 @@ def test_statistics_equal_numpys_and_summaries_choose_segments(server, fleet, tm
     assert counts(group_by="property:run:task") == [[597, 600, 600], [199, 200, 200]]
     totals, each = (flight.get(dataset=fleet.name, op=op)["rows"].to_pylist() for op in ["totals", "stats"])
     assert sum(totals) == sum(each) > 0
+
+
+def test_a_lerobot_dataset_gives_its_own_statistics_and_its_hours(reelhouse, solo_dataset, tmp_path):
+    folder = shutil.copytree(REPOSITORY / "examples" / "lerobot_arm", tmp_path / "arm")
+    solo_dataset.register_prefix(folder.as_uri()).wait()
+    info, stats = (json.loads((folder / "meta" / f"{name}.json").read_text()) for name in ["info", "stats"])
+    flight = Flight(reelhouse.port)
+    [action] = flight.get(dataset=solo_dataset.name, op="values", entities=["/action"]).to_pylist()
+    for measure in ["mean", "std", "min", "max"]:
+        assert action[measure] == pytest.approx(stats["action"][measure], abs=1e-4)
+    groups = flight.get(dataset=solo_dataset.name, op="groups", group_by="property:episode:task")
+    assert sum(groups["hours"].to_pylist()) == pytest.approx(info["total_frames"] / info["fps"] / 3600)

@@ -164,7 +164,9 @@ final class ValueStatsOptions {
           "count",
           List.of(list(row, "count").stream().mapToLong(count -> (Long) count).max().orElse(0)));
       features.put(
-          withField(row, String.valueOf(row.get("column")).replaceAll("^/|:Scalars:scalars$", "")),
+          withField(
+              row,
+              String.valueOf(row.get("column")).replaceAll("^/|:(Scalars:scalars|values)$", "")),
           feature);
     }
     try {

@@ -16,6 +16,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.DoubleSummaryStatistics;
 import java.util.Iterator;
 import java.util.List;
 import java.util.LongSummaryStatistics;
@@ -26,6 +27,7 @@ import java.util.OptionalDouble;
 import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.springframework.stereotype.Component;
@@ -39,6 +41,9 @@ final class SegmentGroups {
           Fields.required("segments", Fields.INT64),
           Fields.optional("hours", SignalAnswer.DOUBLE),
           Fields.optional("success_rate", SignalAnswer.DOUBLE));
+
+  private static final String FPS = "property:episode:fps";
+  private static final String FRAMES = "property:episode:length";
 
   private final LayerTables tables;
 
@@ -70,13 +75,7 @@ final class SegmentGroups {
               .forEach(
                   (group, members) -> {
                     batch.addRow(group.orElse(null), members.size());
-                    double[] hours =
-                        members.stream()
-                            .flatMapToDouble(segment -> hours(segment, timeline).stream())
-                            .toArray();
-                    SignalAnswer.add(
-                        batch.column(2),
-                        hours.length == 0 ? Double.NaN : Arrays.stream(hours).sum());
+                    SignalAnswer.add(batch.column(2), hours(snapshot, members, timeline));
                     SignalAnswer.add(
                         batch.column(3),
                         success
@@ -156,6 +155,35 @@ final class SegmentGroups {
           }
           return true;
         });
+  }
+
+  /** A LeRobot episode has no timeline that tells time, but has its frames and their rate. */
+  private double hours(Snapshot snapshot, List<Segment> segments, String timeline) {
+    double[] frames = numbers(snapshot, segments, FRAMES);
+    double[] fps = numbers(snapshot, segments, FPS);
+    DoubleSummaryStatistics hours =
+        IntStream.range(0, segments.size())
+            .mapToDouble(i -> hours(segments.get(i), timeline).orElse(frames[i] / fps[i] / 3600))
+            .filter(Double::isFinite)
+            .summaryStatistics();
+    return hours.getCount() == 0 ? Double.NaN : hours.getSum();
+  }
+
+  /** NaN for a segment in which the property is not a number. */
+  private double[] numbers(Snapshot snapshot, List<Segment> segments, String property) {
+    if (snapshot.properties().fields().stream()
+        .noneMatch(field -> field.getName().equals(property))) {
+      return segments.stream().mapToDouble(_ -> Double.NaN).toArray();
+    }
+    DoubleStream.Builder numbers = DoubleStream.builder();
+    read(
+        snapshot,
+        segments,
+        property,
+        value ->
+            numbers.add(
+                value.orElse(null) instanceof Number number ? number.doubleValue() : Double.NaN));
+    return numbers.build().toArray();
   }
 
   /** From its first to its last time, on this timeline or else on its best one that tells time. */

@@ -62,6 +62,8 @@ final class ValueReports {
             ? call.getValues().getColumnsList()
             : snapshot.columns().fields().stream()
                 .filter(field -> !NumericFields.of(field).isEmpty())
+                // Entities such as /__mcap_properties describe the recording.
+                .filter(field -> !field.getName().startsWith("/__"))
                 .filter(
                     field ->
                         entities.test(field.getMetadata().getOrDefault(Sorbet.ENTITY_PATH, "/")))
