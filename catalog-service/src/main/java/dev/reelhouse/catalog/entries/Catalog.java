@@ -27,7 +27,7 @@ import org.springframework.transaction.support.TransactionTemplate;
 @Component
 public final class Catalog {
   private final EntryRepository repository;
-  private final Entries entries;
+  private final EntryFinder entries;
   private final EntityManager manager;
   private final TransactionTemplate transactions;
   private final EventLog events;
@@ -36,7 +36,7 @@ public final class Catalog {
 
   Catalog(
       EntryRepository repository,
-      Entries entries,
+      EntryFinder entries,
       EntityManager manager,
       TransactionTemplate transactions,
       EventLog events,
@@ -52,7 +52,7 @@ public final class Catalog {
   }
 
   Entry createDataset(Tuid id, String name, DatasetPolicy policy) {
-    Entry dataset = new Entry(RandomIds.next(), id, Names.checkNew(name), Kind.DATASET, now());
+    Entry dataset = new Entry(RandomIds.next(), id, EntryNames.checkNew(name), Kind.DATASET, now());
     Entry blueprints = dataset.newHidden(Kind.BLUEPRINT_DATASET, now());
     Entry assets = dataset.newHidden(Kind.ASSET_DATASET, now());
     dataset.linkBlueprints(blueprints);
@@ -106,7 +106,7 @@ public final class Catalog {
             entry.rename(
                 entry.kind() == Kind.TABLE
                     ? entries.checkNewTableName(name)
-                    : Names.checkNew(name));
+                    : EntryNames.checkNew(name));
             entry.touch(now());
           }
           return entry;
@@ -119,10 +119,10 @@ public final class Catalog {
         details.hasDefaultBlueprintSegment()
             ? details.getDefaultBlueprintSegment()
             : details.hasDefaultBlueprint() ? details.getDefaultBlueprint() : null;
-    String forSegments = segment == null ? null : Names.checkSegmentId(segment);
+    String forSegments = segment == null ? null : EntryNames.checkSegmentId(segment);
     String forSegmentTable =
         details.hasDefaultSegmentTableBlueprintSegment()
-            ? Names.checkSegmentId(details.getDefaultSegmentTableBlueprintSegment())
+            ? EntryNames.checkSegmentId(details.getDefaultSegmentTableBlueprintSegment())
             : null;
     if (!details.hasBlueprintDataset() && (forSegments != null || forSegmentTable != null)) {
       throw ReelhouseException.invalid("A default blueprint requires a blueprint dataset");
@@ -154,7 +154,7 @@ public final class Catalog {
     boolean dangles =
         entry.kind() == Kind.DATASET
             && !entry.hasAssetDataset()
-            && entries.find(Entries.id(link)).isEmpty();
+            && entries.find(EntryFinder.id(link)).isEmpty();
     return dangles
         ? ownHidden(entry, Kind.ASSET_DATASET)
         : linked(link, Kind.ASSET_DATASET, "dataset asset");
@@ -169,7 +169,7 @@ public final class Catalog {
   public Entry updateTable(Tuid id, TableDetails details) {
     String segment =
         details.hasDefaultBlueprintSegment()
-            ? Names.checkSegmentId(details.getDefaultBlueprintSegment())
+            ? EntryNames.checkSegmentId(details.getDefaultBlueprintSegment())
             : null;
     return update(
         id,
@@ -237,11 +237,11 @@ public final class Catalog {
     return repository
         .findLockedById(Entry.uuid(id))
         .filter(entry -> kinds.test(entry.kind()) && entries.isInScope(entry))
-        .orElseThrow(() -> Entries.notFound(what, id));
+        .orElseThrow(() -> EntryFinder.notFound(what, id));
   }
 
   private Entry linked(EntryId link, Kind kind, String role) {
-    Tuid id = Entries.id(link);
+    Tuid id = EntryFinder.id(link);
     Entry dataset =
         entries
             .find(id)

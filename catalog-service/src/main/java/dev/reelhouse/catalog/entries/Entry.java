@@ -70,7 +70,7 @@ public class Entry {
 
   /** A new hidden dataset that this entry owns. */
   Entry newHidden(Kind hiddenKind, long nowNanos) {
-    String hiddenName = Names.hidden(hiddenKind, id());
+    String hiddenName = EntryNames.hidden(hiddenKind, id());
     Entry hidden = new Entry(RandomIds.next(), Tuid.next(), hiddenName, hiddenKind, nowNanos);
     hidden.owner = storageId;
     return hidden;

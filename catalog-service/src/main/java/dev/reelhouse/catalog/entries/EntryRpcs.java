@@ -28,11 +28,11 @@ import org.springframework.stereotype.Component;
 /** The calls about datasets, and about entries of any kind. */
 @Component
 final class EntryRpcs implements CatalogEndpoints {
-  private final Entries entries;
+  private final EntryFinder entries;
   private final Catalog catalog;
   private final Descriptions descriptions;
 
-  EntryRpcs(Entries entries, Catalog catalog, Descriptions descriptions) {
+  EntryRpcs(EntryFinder entries, Catalog catalog, Descriptions descriptions) {
     this.entries = entries;
     this.catalog = catalog;
     this.descriptions = descriptions;
@@ -75,7 +75,7 @@ final class EntryRpcs implements CatalogEndpoints {
     EntryDetailsUpdate update = request.getEntryDetailsUpdate();
     Entry entry =
         update.hasName()
-            ? catalog.rename(Entries.id(request.getId()), update.getName())
+            ? catalog.rename(EntryFinder.id(request.getId()), update.getName())
             : entries.get(EntryRef.newBuilder().setId(request.getId()).build());
     return UpdateEntryResponse.newBuilder()
         .setEntryDetails(descriptions.details(List.of(entry)).getFirst())
@@ -83,12 +83,12 @@ final class EntryRpcs implements CatalogEndpoints {
   }
 
   private DeleteEntryResponse delete(DeleteEntryRequest request) {
-    catalog.delete(Entries.id(request.getId()));
+    catalog.delete(EntryFinder.id(request.getId()));
     return DeleteEntryResponse.getDefaultInstance();
   }
 
   private CreateDatasetEntryResponse createDataset(CreateDatasetEntryRequest request) {
-    Tuid id = request.hasId() ? Entries.id(request.getId()) : Tuid.next();
+    Tuid id = request.hasId() ? EntryFinder.id(request.getId()) : Tuid.next();
     Entry entry = catalog.createDataset(id, request.getName(), request.getPolicy());
     return CreateDatasetEntryResponse.newBuilder()
         .setDataset(Descriptions.dataset(entry, DatasetState.getDefaultInstance()))
@@ -105,12 +105,13 @@ final class EntryRpcs implements CatalogEndpoints {
     if (!request.hasDatasetDetails()) {
       throw ReelhouseException.invalid("dataset_details is missing");
     }
-    Entry entry = catalog.updateDataset(Entries.id(request.getId()), request.getDatasetDetails());
+    Entry entry =
+        catalog.updateDataset(EntryFinder.id(request.getId()), request.getDatasetDetails());
     return UpdateDatasetEntryResponse.newBuilder().setDataset(descriptions.dataset(entry)).build();
   }
 
   private ApplyDatasetPolicyResponse applyPolicy(ApplyDatasetPolicyCall call) {
-    Entry entry = catalog.applyPolicy(Entries.id(call.getId()), call.getPolicy());
+    Entry entry = catalog.applyPolicy(EntryFinder.id(call.getId()), call.getPolicy());
     return ApplyDatasetPolicyResponse.newBuilder().setDataset(descriptions.dataset(entry)).build();
   }
 }

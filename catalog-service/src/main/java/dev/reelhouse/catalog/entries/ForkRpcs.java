@@ -19,14 +19,18 @@ import org.springframework.stereotype.Component;
 /** Makes forks. The registry fills a fork first, and only then does it get its entry. */
 @Component
 final class ForkRpcs implements CatalogEndpoints {
-  private final Entries entries;
+  private final EntryFinder entries;
   private final Catalog catalog;
   private final DropTask drops;
   private final HistoryServiceGrpc.HistoryServiceBlockingStub registry;
   private final Clock clock;
 
   ForkRpcs(
-      Entries entries, Catalog catalog, DropTask drops, InternalChannels channels, Clock clock) {
+      EntryFinder entries,
+      Catalog catalog,
+      DropTask drops,
+      InternalChannels channels,
+      Clock clock) {
     this.entries = entries;
     this.catalog = catalog;
     this.drops = drops;
@@ -46,7 +50,7 @@ final class ForkRpcs implements CatalogEndpoints {
       throw ReelhouseException.invalid(
           "'" + source.name() + "' is a hidden dataset. Fork the entry that it belongs to");
     }
-    catalog.checkNameIsFree(Names.checkNew(request.getName()));
+    catalog.checkNameIsFree(EntryNames.checkNew(request.getName()));
     long now = Nanos.of(clock.instant());
     Entry fork = source.newFork(request.getName(), now);
     Entry blueprints = fork.newHidden(Kind.BLUEPRINT_DATASET, now);

@@ -4,8 +4,8 @@ import com.google.common.collect.Lists;
 import dev.reelhouse.arrow.BatchBuilder;
 import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.catalog.entries.Descriptions;
-import dev.reelhouse.catalog.entries.Entries;
 import dev.reelhouse.catalog.entries.Entry;
+import dev.reelhouse.catalog.entries.EntryFinder;
 import dev.reelhouse.catalog.entries.Kind;
 import dev.reelhouse.proto.cloud.EntryDetails;
 import dev.reelhouse.proto.common.DataframePart;
@@ -35,10 +35,10 @@ final class EntriesTable {
               Fields.required("created_at", Fields.TIMESTAMP),
               Fields.required("updated_at", Fields.TIMESTAMP)));
 
-  private final Entries entries;
+  private final EntryFinder entries;
   private final Descriptions descriptions;
 
-  EntriesTable(Entries entries, Descriptions descriptions) {
+  EntriesTable(EntryFinder entries, Descriptions descriptions) {
     this.entries = entries;
     this.descriptions = descriptions;
   }
@@ -48,7 +48,7 @@ final class EntriesTable {
     for (List<EntryDetails> part : Lists.partition(descriptions.details(listed), BATCH_ROWS)) {
       BatchBuilder rows = new BatchBuilder(SCHEMA);
       for (EntryDetails entry : part) {
-        rows.column(0).addBytes(Entries.id(entry.getId()).toBytes());
+        rows.column(0).addBytes(EntryFinder.id(entry.getId()).toBytes());
         rows.column(1).addString(entry.getName());
         rows.column(2).addLong(entry.getEntryKindValue());
         rows.column(3).addLong(Protos.nanos(entry.getCreatedAt()));

@@ -7,8 +7,8 @@ import com.google.protobuf.InvalidProtocolBufferException;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.catalog.CatalogEndpoints;
 import dev.reelhouse.catalog.entries.Catalog;
-import dev.reelhouse.catalog.entries.Entries;
 import dev.reelhouse.catalog.entries.Entry;
+import dev.reelhouse.catalog.entries.EntryFinder;
 import dev.reelhouse.catalog.entries.Kind;
 import dev.reelhouse.catalog.tables.layout.Schemas;
 import dev.reelhouse.catalog.tables.worker.LanceCall;
@@ -60,7 +60,7 @@ final class TableRpcs implements CatalogEndpoints {
   /** The one alias that the gateway's {@code GetStorageLocations} gives out. */
   private static final String STORAGE_ALIAS = "default";
 
-  private final Entries entries;
+  private final EntryFinder entries;
   private final Catalog catalog;
   private final Tables tables;
   private final TableStore store;
@@ -71,7 +71,7 @@ final class TableRpcs implements CatalogEndpoints {
   private final EntriesTable entriesTable;
 
   TableRpcs(
-      Entries entries,
+      EntryFinder entries,
       Catalog catalog,
       Tables tables,
       TableStore store,
@@ -138,7 +138,7 @@ final class TableRpcs implements CatalogEndpoints {
     if (!request.hasTableDetails()) {
       throw ReelhouseException.invalid("table_details is missing");
     }
-    Entry table = catalog.updateTable(Entries.id(request.getId()), request.getTableDetails());
+    Entry table = catalog.updateTable(EntryFinder.id(request.getId()), request.getTableDetails());
     return UpdateTableEntryResponse.newBuilder().setTable(describe(table)).build();
   }
 
@@ -265,7 +265,7 @@ final class TableRpcs implements CatalogEndpoints {
   }
 
   private Entry table(EntryId id) {
-    return entries.table(Entries.id(id));
+    return entries.table(EntryFinder.id(id));
   }
 
   /** Clients compare type URLs exactly, and theirs have no host. */

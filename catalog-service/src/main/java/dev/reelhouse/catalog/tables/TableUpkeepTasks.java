@@ -3,8 +3,8 @@ package dev.reelhouse.catalog.tables;
 import com.google.protobuf.ByteString;
 import com.google.protobuf.Parser;
 import dev.reelhouse.catalog.CatalogEndpoints;
-import dev.reelhouse.catalog.entries.Entries;
 import dev.reelhouse.catalog.entries.Entry;
+import dev.reelhouse.catalog.entries.EntryFinder;
 import dev.reelhouse.catalog.entries.Kind;
 import dev.reelhouse.catalog.tasks.CatalogTasks;
 import dev.reelhouse.proto.catalog.CatalogServiceGrpc;
@@ -45,12 +45,12 @@ class TableUpkeepTasks implements CatalogEndpoints {
   /** The work on a table reserves its own memory. */
   private static final ConcurrencyClass TABLES = new ConcurrencyClass("table", 0, 2);
 
-  private final Entries entries;
+  private final EntryFinder entries;
   private final TableUpkeep upkeep;
   private final CatalogTasks tasks;
 
   TableUpkeepTasks(
-      Entries entries, TableUpkeep upkeep, CatalogTasks tasks, UpkeepSettings settings) {
+      EntryFinder entries, TableUpkeep upkeep, CatalogTasks tasks, UpkeepSettings settings) {
     this.entries = entries;
     this.upkeep = upkeep;
     this.tasks = tasks;
@@ -83,7 +83,7 @@ class TableUpkeepTasks implements CatalogEndpoints {
     if (!id.hasId()) {
       return tasks.run(0, Task.pending(kind, "All tables", payload), report);
     }
-    Entry table = entries.table(Entries.id(id));
+    Entry table = entries.table(EntryFinder.id(id));
     return table.kind() == Kind.TABLE
         ? tasks.run(table.storageId(), Task.pending(kind, "", payload), report)
         : Protos.parseStored(report, new byte[0]);

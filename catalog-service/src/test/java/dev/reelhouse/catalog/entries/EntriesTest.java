@@ -65,7 +65,7 @@ class EntriesTest {
 
     ResolvedEntry blueprints = resolve(dataset.getDatasetDetails().getBlueprintDataset());
     assertThat(blueprints.getOwnerName()).isEqualTo(name);
-    assertThat(blueprints.getDetails().getName()).isEqualTo("__bp_" + Entries.id(id(dataset)));
+    assertThat(blueprints.getDetails().getName()).isEqualTo("__bp_" + EntryFinder.id(id(dataset)));
     assertThat(blueprints.getHandle().getStoreKind()).isEqualTo(StoreKind.STORE_KIND_BLUEPRINT);
   }
 

@@ -20,8 +20,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.catalog.TestCatalog;
-import dev.reelhouse.catalog.entries.Entries;
 import dev.reelhouse.catalog.entries.Entry;
+import dev.reelhouse.catalog.entries.EntryFinder;
 import dev.reelhouse.catalog.tables.layout.Schemas;
 import dev.reelhouse.common.Workers;
 import dev.reelhouse.proto.cloud.EntryFilter;
@@ -205,7 +205,7 @@ class TableWritesTest {
   @Test
   void aWriteIsRefusedIfTheSchemaChangedMeanwhile() {
     TestTable table = withRow1();
-    Entry entry = table.catalog().bean(Entries.class).table(Entries.id(table.id()));
+    Entry entry = table.catalog().bean(EntryFinder.class).table(EntryFinder.id(table.id()));
     Iterator<Batch> slowStream =
         Stream.of(keys(2))
             .peek(

@@ -11,7 +11,7 @@ import static io.grpc.Status.Code.PERMISSION_DENIED;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.reelhouse.catalog.TestCatalog;
-import dev.reelhouse.catalog.entries.Entries;
+import dev.reelhouse.catalog.entries.EntryFinder;
 import dev.reelhouse.common.Tuid;
 import dev.reelhouse.proto.catalog.MaintainTablesCall;
 import dev.reelhouse.proto.cloud.DatasetEntry;
@@ -61,7 +61,7 @@ class TablesTest {
                 .getTable());
     assertThat(entries.entry().getProviderDetails().getTypeUrl())
         .isEqualTo("/rerun.cloud.v1alpha1.SystemTable");
-    Tuid datasetId = Entries.id(dataset.getDetails().getId());
+    Tuid datasetId = EntryFinder.id(dataset.getDetails().getId());
     long created = Protos.nanos(dataset.getDetails().getCreatedAt());
     assertThat(entries.rows())
         .contains(

@@ -8,7 +8,7 @@ import dev.reelhouse.arrow.BatchBuilder;
 import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.catalog.TestCatalog;
-import dev.reelhouse.catalog.entries.Entries;
+import dev.reelhouse.catalog.entries.EntryFinder;
 import dev.reelhouse.catalog.tables.layout.Schemas;
 import dev.reelhouse.proto.catalog.CatalogServiceGrpc;
 import dev.reelhouse.proto.catalog.MaintainTablesCall;
@@ -139,7 +139,7 @@ record TestTable(TestCatalog catalog, TableEntry entry) {
   StoredTable stored() {
     return catalog
         .bean(TableStore.class)
-        .get(catalog.bean(Entries.class).table(Entries.id(id())).storageId());
+        .get(catalog.bean(EntryFinder.class).table(EntryFinder.id(id())).storageId());
   }
 
   BlockingClientCall<WriteTableCall, WriteTableResponse> startWrite()

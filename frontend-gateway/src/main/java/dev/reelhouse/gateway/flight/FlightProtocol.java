@@ -33,14 +33,14 @@ final class FlightProtocol implements PublicProtocol {
   private final DatasetReads datasets;
   private final RelayedRows relayed;
   private final FlightWrites writes;
-  private final Listing listing;
+  private final FlightListing listing;
   private final SignalQueries signals;
 
   FlightProtocol(
       DatasetReads datasets,
       RelayedRows relayed,
       FlightWrites writes,
-      Listing listing,
+      FlightListing listing,
       SignalQueries signals) {
     this.datasets = datasets;
     this.relayed = relayed;

@@ -64,7 +64,7 @@ final class SegmentPages {
           (batch, row) -> {
             SegmentRow.Builder out = describe(segments.next());
             for (Column column : batch.columns().subList(0, columns.size())) {
-              out.addCells(Cells.of(column, row));
+              out.addCells(JsonCells.of(column, row));
             }
             page.addSegments(out);
           });

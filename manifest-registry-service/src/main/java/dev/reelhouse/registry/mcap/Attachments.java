@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Attachments {
   private final Path folder;
-  private final Records.Builder indexes = new Records.Builder();
+  private final McapRecords.Builder indexes = new McapRecords.Builder();
   private @Nullable Path path;
   private long bytes;
 
@@ -31,19 +31,19 @@ final class Attachments {
   }
 
   void add(long offset, ByteBuffer body) throws IOException {
-    var index = new Records.Builder().number(offset, 8);
-    index.number(Records.PREFIX_BYTES + body.limit(), 8);
+    var index = new McapRecords.Builder().number(offset, 8);
+    index.number(McapRecords.PREFIX_BYTES + body.limit(), 8);
     index.number(body.getLong(), 8).number(body.getLong(), 8);
-    String name = Records.text(body);
-    String mediaType = Records.text(body);
+    String name = McapRecords.text(body);
+    String mediaType = McapRecords.text(body);
     indexes.record(
-        Records.ATTACHMENT_INDEX, index.number(body.getLong(), 8).text(name).text(mediaType));
+        McapRecords.ATTACHMENT_INDEX, index.number(body.getLong(), 8).text(name).text(mediaType));
     if (path == null) {
-      path = Files.write(Files.createTempFile(folder, "piece", ".mcap"), Records.fileStart());
+      path = Files.write(Files.createTempFile(folder, "piece", ".mcap"), McapRecords.fileStart());
     }
     try (FileChannel file = FileChannel.open(path, WRITE)) {
-      new Records.Builder()
-          .record(Records.ATTACHMENT, body)
+      new McapRecords.Builder()
+          .record(McapRecords.ATTACHMENT, body)
           .writeTo(Channels.newOutputStream(file.position(offset)));
     }
     bytes += body.limit();

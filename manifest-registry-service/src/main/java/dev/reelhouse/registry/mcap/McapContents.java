@@ -53,13 +53,14 @@ final class McapContents {
 
   void addSchema(ByteBuffer body) {
     schemas.computeIfAbsent(
-        Records.unsignedShort(body), _ -> new MessageSchema(Records.text(body), keep(body)));
+        McapRecords.unsignedShort(body),
+        _ -> new MessageSchema(McapRecords.text(body), keep(body)));
   }
 
   void addChannel(ByteBuffer body) {
-    int id = Records.unsignedShort(body);
-    MessageSchema schema = schemas.get(Records.unsignedShort(body));
-    String topic = Records.text(body);
+    int id = McapRecords.unsignedShort(body);
+    MessageSchema schema = schemas.get(McapRecords.unsignedShort(body));
+    String topic = McapRecords.text(body);
     Tally known = channels.get(id);
     if (known != null && !known.channel.topic().equals(topic)) {
       throw ReelhouseException.damaged(
@@ -72,10 +73,10 @@ final class McapContents {
   }
 
   void addMetadata(ByteBuffer body) {
-    String name = Records.text(body);
+    String name = McapRecords.text(body);
     Map<String, String> values = new TreeMap<>();
-    for (ByteBuffer pairs = Records.sized(body); pairs.hasRemaining(); ) {
-      values.put(Records.text(pairs), Records.text(pairs));
+    for (ByteBuffer pairs = McapRecords.sized(body); pairs.hasRemaining(); ) {
+      values.put(McapRecords.text(pairs), McapRecords.text(pairs));
     }
     metadata.add(new MetadataRecord(name, values, keep(body)));
   }
@@ -137,9 +138,9 @@ final class McapContents {
     if (ownStatistics != null && countsIn(ownStatistics).equals(counts)) {
       return ownStatistics;
     }
-    var pairs = new Records.Builder();
+    var pairs = new McapRecords.Builder();
     counts.forEach((id, count) -> pairs.number(id, 2).number(count, 8));
-    return new Records.Builder()
+    return new McapRecords.Builder()
         .number(allTimes.getCount(), 8)
         .number(schemas.size(), 2)
         .number(channels.size(), 4)
@@ -154,11 +155,11 @@ final class McapContents {
 
   private static Map<Integer, Long> countsIn(ByteBuffer statistics) {
     int countsOffset = 42;
-    ByteBuffer body = Records.wrap(statistics.array());
+    ByteBuffer body = McapRecords.wrap(statistics.array());
     body.get(new byte[countsOffset]);
     Map<Integer, Long> counts = new TreeMap<>();
-    for (ByteBuffer pairs = Records.sized(body); pairs.hasRemaining(); ) {
-      counts.put(Records.unsignedShort(pairs), pairs.getLong());
+    for (ByteBuffer pairs = McapRecords.sized(body); pairs.hasRemaining(); ) {
+      counts.put(McapRecords.unsignedShort(pairs), pairs.getLong());
     }
     counts.values().removeIf(count -> count == 0);
     return counts;

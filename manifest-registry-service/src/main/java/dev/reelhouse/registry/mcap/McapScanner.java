@@ -28,15 +28,15 @@ final class McapScanner {
   /** A larger chunk is read twice: to check it, and then for its records. */
   private static final int MAX_BUFFERED_CHUNK_BYTES = 16 << 20;
 
-  private static final int FOOTER_BYTES = Records.PREFIX_BYTES + 20 + 8;
+  private static final int FOOTER_BYTES = McapRecords.PREFIX_BYTES + 20 + 8;
   private static final int CHUNK_HEADER_BYTES = 32;
   private static final int MAX_COMPRESSION_NAME_BYTES = 32;
   private static final Set<Integer> IN_SUMMARY =
-      Set.of(Records.SCHEMA, Records.CHANNEL, Records.STATISTICS);
+      Set.of(McapRecords.SCHEMA, McapRecords.CHANNEL, McapRecords.STATISTICS);
   private static final Set<Integer> IN_CHUNKS =
-      Set.of(Records.SCHEMA, Records.CHANNEL, Records.MESSAGE);
+      Set.of(McapRecords.SCHEMA, McapRecords.CHANNEL, McapRecords.MESSAGE);
   private static final Set<Integer> IN_DATA =
-      Set.of(Records.SCHEMA, Records.CHANNEL, Records.MESSAGE, Records.METADATA);
+      Set.of(McapRecords.SCHEMA, McapRecords.CHANNEL, McapRecords.MESSAGE, McapRecords.METADATA);
 
   /** Hears of records. A body is valid only during the call. */
   interface Listener {
@@ -72,12 +72,12 @@ final class McapScanner {
   }
 
   static boolean startsAsMcap(ObjectStore store, StoredObject object) {
-    return object.size() >= 8 && store.read(object, 0, 8).getLong() == Records.MAGIC;
+    return object.size() >= 8 && store.read(object, 0, 8).getLong() == McapRecords.MAGIC;
   }
 
   static boolean hasFooter(ObjectStore store, StoredObject object) {
     return object.size() >= 8 + FOOTER_BYTES
-        && store.read(object, object.size() - 8, 8).getLong() == Records.MAGIC;
+        && store.read(object, object.size() - 8, 8).getLong() == McapRecords.MAGIC;
   }
 
   /** {@code progress} gets the number of bytes read since its last call. */
@@ -99,7 +99,7 @@ final class McapScanner {
   /** The summary repeats the channels, so they are known even if their chunk is damaged. */
   private void readSummary() throws IOException {
     long footer = object.size() - FOOTER_BYTES;
-    long start = store.read(object, footer + Records.PREFIX_BYTES, 8).getLong();
+    long start = store.read(object, footer + McapRecords.PREFIX_BYTES, 8).getLong();
     if (start > 0 && start < footer) {
       file.seek(start);
       readRecords(file, footer - start, IN_SUMMARY);
@@ -108,35 +108,35 @@ final class McapScanner {
 
   /** Returns whether the data has its proper end. */
   private boolean readData(LongConsumer progress) throws IOException {
-    for (long at = 8; object.size() - at >= Records.PREFIX_BYTES; ) {
+    for (long at = 8; object.size() - at >= McapRecords.PREFIX_BYTES; ) {
       file.seek(at);
-      ByteBuffer prefix = Records.wrap(file.readNBytes(Records.PREFIX_BYTES));
+      ByteBuffer prefix = McapRecords.wrap(file.readNBytes(McapRecords.PREFIX_BYTES));
       int opcode = Byte.toUnsignedInt(prefix.get());
       long length = prefix.getLong();
       long left = object.size() - file.position();
       boolean cut = length < 0 || length > left;
-      if (opcode == Records.DATA_END || opcode == Records.FOOTER) {
+      if (opcode == McapRecords.DATA_END || opcode == McapRecords.FOOTER) {
         return true;
-      } else if (opcode == Records.CHUNK) {
+      } else if (opcode == McapRecords.CHUNK) {
         readChunk(cut ? left : length, cut);
       } else if (IN_DATA.contains(opcode) && !cut) {
         listener.accept(opcode, readBody(file, length));
-      } else if (opcode == Records.ATTACHMENT && !cut) {
+      } else if (opcode == McapRecords.ATTACHMENT && !cut) {
         listener.attachment(at, readBody(file, length));
       }
       // A power failure may leave zeros where the last writes should be.
       if (cut || opcode == 0) {
         return false;
       }
-      at += Records.PREFIX_BYTES + length;
-      progress.accept(Records.PREFIX_BYTES + length);
+      at += McapRecords.PREFIX_BYTES + length;
+      progress.accept(McapRecords.PREFIX_BYTES + length);
     }
     return false;
   }
 
   private void readChunk(long length, boolean cut) throws IOException {
     long end = file.position() + length;
-    ByteBuffer header = Records.wrap(file.readNBytes(CHUNK_HEADER_BYTES));
+    ByteBuffer header = McapRecords.wrap(file.readNBytes(CHUNK_HEADER_BYTES));
     int nameBytes = header.limit() == CHUNK_HEADER_BYTES ? header.getInt(28) : -1;
     long start = file.position() + nameBytes + 8;
     if (nameBytes < 0 || nameBytes > MAX_COMPRESSION_NAME_BYTES || start > end) {
@@ -146,7 +146,7 @@ final class McapScanner {
     long plainBytes = header.getLong(16);
     int expectedCrc = header.getInt(24);
     String compression = new String(file.readNBytes(nameBytes), UTF_8);
-    long storedBytes = Records.wrap(file.readNBytes(8)).getLong();
+    long storedBytes = McapRecords.wrap(file.readNBytes(8)).getLong();
     if (!cut && storedBytes >= 0 && storedBytes < end - start) {
       end = start + storedBytes;
     }
@@ -177,13 +177,13 @@ final class McapScanner {
 
   /** Returns whether the bytes were all whole records. */
   private boolean readRecords(InputStream in, long bytes, Set<Integer> wanted) throws IOException {
-    ByteBuffer prefix = Records.wrap(new byte[Records.PREFIX_BYTES]);
+    ByteBuffer prefix = McapRecords.wrap(new byte[McapRecords.PREFIX_BYTES]);
     long left = bytes;
-    while (left >= Records.PREFIX_BYTES) {
+    while (left >= McapRecords.PREFIX_BYTES) {
       ByteStreams.readFully(in, prefix.array());
       int opcode = Byte.toUnsignedInt(prefix.get(0));
       long length = prefix.getLong(1);
-      left -= Records.PREFIX_BYTES;
+      left -= McapRecords.PREFIX_BYTES;
       if (opcode == 0 || length < 0 || length > left) {
         return false;
       }

@@ -35,22 +35,23 @@ record Piece(
   /** Ends the file with a summary of some topics. A reader of the summary sees no others. */
   void writeSummary(Predicate<String> topics) throws IOException {
     List<Channel> shown = channels.stream().filter(each -> topics.test(each.topic())).toList();
-    var summary = new Records.Builder();
+    var summary = new McapRecords.Builder();
     shown.stream()
         .map(Channel::schema)
         .filter(Objects::nonNull)
         .distinct()
-        .forEach(schema -> summary.record(Records.SCHEMA, schema.body()));
-    shown.forEach(channel -> summary.record(Records.CHANNEL, channel.body()));
-    summary.record(Records.STATISTICS, statistics);
+        .forEach(schema -> summary.record(McapRecords.SCHEMA, schema.body()));
+    shown.forEach(channel -> summary.record(McapRecords.CHANNEL, channel.body()));
+    summary.record(McapRecords.STATISTICS, statistics);
     chunks.stream()
         .filter(chunk -> topics.test(chunk.topic()))
-        .forEach(chunk -> summary.record(Records.CHUNK_INDEX, chunk.index()));
+        .forEach(chunk -> summary.record(McapRecords.CHUNK_INDEX, chunk.index()));
     summary.writeBytes(otherIndexes);
     summary
         .record(
-            Records.FOOTER, new Records.Builder().number(dataBytes, 8).number(0, 8).number(0, 4))
-        .number(Records.MAGIC, 8);
+            McapRecords.FOOTER,
+            new McapRecords.Builder().number(dataBytes, 8).number(0, 8).number(0, 4))
+        .number(McapRecords.MAGIC, 8);
     try (FileChannel file = FileChannel.open(path, WRITE)) {
       summary.writeTo(Channels.newOutputStream(file.truncate(dataBytes).position(dataBytes)));
     }

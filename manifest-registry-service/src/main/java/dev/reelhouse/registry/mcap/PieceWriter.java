@@ -43,7 +43,7 @@ final class PieceWriter implements McapScanner.Listener, AutoCloseable {
   /** Messages of one topic that wait for their chunk to fill. */
   private static final class Waiting {
     final String topic;
-    final Records.Builder records = new Records.Builder();
+    final McapRecords.Builder records = new McapRecords.Builder();
     final LongSummaryStatistics times = new LongSummaryStatistics();
 
     Waiting(String topic) {
@@ -57,25 +57,25 @@ final class PieceWriter implements McapScanner.Listener, AutoCloseable {
     final CountingOutputStream out =
         new CountingOutputStream(new BufferedOutputStream(Files.newOutputStream(path)));
     final List<Piece.ChunkEntry> chunks = new ArrayList<>();
-    final Records.Builder otherIndexes = new Records.Builder();
+    final McapRecords.Builder otherIndexes = new McapRecords.Builder();
     final Set<Integer> announced = new HashSet<>();
 
     OpenPiece() throws IOException {
-      out.write(Records.fileStart());
+      out.write(McapRecords.fileStart());
     }
 
     /** Returns the record's offset and length, with which each kind of index starts or goes on. */
-    Records.Builder write(int opcode, ByteBuffer... parts) throws IOException {
+    McapRecords.Builder write(int opcode, ByteBuffer... parts) throws IOException {
       long offset = out.getCount();
       long length = 0;
       for (ByteBuffer part : parts) {
         length += part.limit();
       }
-      new Records.Builder().number(opcode, 1).number(length, 8).writeTo(out);
+      new McapRecords.Builder().number(opcode, 1).number(length, 8).writeTo(out);
       for (ByteBuffer part : parts) {
         out.write(part.array(), 0, part.limit());
       }
-      return new Records.Builder().number(offset, 8).number(out.getCount() - offset, 8);
+      return new McapRecords.Builder().number(offset, 8).number(out.getCount() - offset, 8);
     }
   }
 
@@ -102,11 +102,11 @@ final class PieceWriter implements McapScanner.Listener, AutoCloseable {
   @Override
   public void accept(int opcode, ByteBuffer body) throws IOException {
     switch (opcode) {
-      case Records.MESSAGE -> addMessage(body);
-      case Records.SCHEMA -> contents.addSchema(body);
-      case Records.CHANNEL -> contents.addChannel(body);
-      case Records.METADATA -> contents.addMetadata(body);
-      case Records.STATISTICS -> contents.setStatistics(body);
+      case McapRecords.MESSAGE -> addMessage(body);
+      case McapRecords.SCHEMA -> contents.addSchema(body);
+      case McapRecords.CHANNEL -> contents.addChannel(body);
+      case McapRecords.METADATA -> contents.addMetadata(body);
+      case McapRecords.STATISTICS -> contents.setStatistics(body);
       default -> throw new IllegalArgumentException("opcode " + opcode);
     }
     if (piece.out.getCount() >= PIECE_BYTES) {
@@ -141,8 +141,8 @@ final class PieceWriter implements McapScanner.Listener, AutoCloseable {
     }
     for (MetadataRecord metadata : contents.metadata()) {
       piece.otherIndexes.record(
-          Records.METADATA_INDEX,
-          piece.write(Records.METADATA, metadata.body()).text(metadata.name()));
+          McapRecords.METADATA_INDEX,
+          piece.write(McapRecords.METADATA, metadata.body()).text(metadata.name()));
     }
     attachments.toPiece(contents.statistics()).ifPresent(pieces);
     pieces.accept(endPiece(true));
@@ -158,7 +158,7 @@ final class PieceWriter implements McapScanner.Listener, AutoCloseable {
       throw new BufferUnderflowException();
     }
     long logTime = body.getLong(6);
-    Channel channel = contents.addMessage(Records.unsignedShort(body), logTime);
+    Channel channel = contents.addMessage(McapRecords.unsignedShort(body), logTime);
     if (channel == null) {
       return;
     }
@@ -171,14 +171,14 @@ final class PieceWriter implements McapScanner.Listener, AutoCloseable {
       flush(full);
     }
     if (body.limit() > CHUNK_BYTES / 2 && !waiting.containsKey(channel.topic())) {
-      var prefix = new Records.Builder().number(Records.MESSAGE, 1).number(body.limit(), 8);
+      var prefix = new McapRecords.Builder().number(McapRecords.MESSAGE, 1).number(body.limit(), 8);
       writeChunk(channel.topic(), logTime, logTime, prefix.view(), body);
       return;
     }
     Waiting messages = waiting.computeIfAbsent(channel.topic(), Waiting::new);
-    messages.records.record(Records.MESSAGE, body);
+    messages.records.record(McapRecords.MESSAGE, body);
     messages.times.accept(logTime);
-    waitingBytes += Records.PREFIX_BYTES + body.limit();
+    waitingBytes += McapRecords.PREFIX_BYTES + body.limit();
     if (waitingBytes > MAX_WAITING_BYTES) {
       flush(
           Collections.max(waiting.values(), Comparator.comparingInt(each -> each.records.size())));
@@ -204,22 +204,22 @@ final class PieceWriter implements McapScanner.Listener, AutoCloseable {
     for (Channel channel : contents.channels()) {
       if (channel.topic().equals(topic) && piece.announced.add(channel.id())) {
         if (channel.schema() instanceof MessageSchema schema) {
-          piece.write(Records.SCHEMA, schema.body());
+          piece.write(McapRecords.SCHEMA, schema.body());
         }
-        piece.write(Records.CHANNEL, channel.body());
+        piece.write(McapRecords.CHANNEL, channel.body());
       }
     }
     long bytes = (long) head.limit() + rest.limit();
-    var header = new Records.Builder().number(start, 8).number(end, 8).number(bytes, 8);
+    var header = new McapRecords.Builder().number(start, 8).number(end, 8).number(bytes, 8);
     header.number(0, 4).text("").number(bytes, 8);
-    var index = new Records.Builder().number(start, 8).number(end, 8);
-    piece.write(Records.CHUNK, header.view(), head, rest).writeTo(index);
+    var index = new McapRecords.Builder().number(start, 8).number(end, 8);
+    piece.write(McapRecords.CHUNK, header.view(), head, rest).writeTo(index);
     index.number(0, 4).number(0, 8).text("").number(bytes, 8).number(bytes, 8);
     piece.chunks.add(new Piece.ChunkEntry(topic, index.view()));
   }
 
   private Piece endPiece(boolean isLast) throws IOException {
-    piece.write(Records.DATA_END, ByteBuffer.allocate(4));
+    piece.write(McapRecords.DATA_END, ByteBuffer.allocate(4));
     piece.out.close();
     return new Piece(
         piece.path,

@@ -16,13 +16,13 @@ import org.apache.arrow.vector.types.pojo.Field;
 import org.jspecify.annotations.Nullable;
 
 /** Arrow values in a form that JSON can carry and a table can show. */
-final class Cells {
+final class JsonCells {
   private static final int MAX_CHARACTERS = 1000;
   private static final int MAX_ITEMS = 32;
   private static final long MAX_EXACT_IN_A_DOUBLE = 1L << 53;
   private static final String ELLIPSIS = "…";
 
-  private Cells() {}
+  private JsonCells() {}
 
   static Value of(Column column, int row) {
     if (column.isNull(row)) {
@@ -66,7 +66,7 @@ final class Cells {
       case List<?> items ->
           Values.of(
               Stream.concat(
-                      items.stream().limit(MAX_ITEMS).map(Cells::of),
+                      items.stream().limit(MAX_ITEMS).map(JsonCells::of),
                       Stream.of(Values.of(ELLIPSIS)).filter(_ -> items.size() > MAX_ITEMS))
                   .toList());
       case Map<?, ?> members -> {

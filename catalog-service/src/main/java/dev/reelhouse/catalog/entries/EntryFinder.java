@@ -18,10 +18,10 @@ import org.springframework.stereotype.Component;
 
 /** Finds entries. One that lies outside the caller's scope is not there. */
 @Component
-public final class Entries {
+public final class EntryFinder {
   private final EntryRepository repository;
 
-  Entries(EntryRepository repository) {
+  EntryFinder(EntryRepository repository) {
     this.repository = repository;
   }
 
@@ -44,14 +44,14 @@ public final class Entries {
         yield find(id).orElseThrow(() -> notFound("entry", id));
       }
       case NAME ->
-          findNamed(Names.check(ref.getName()))
+          findNamed(EntryNames.check(ref.getName()))
               .orElseThrow(
                   () -> ReelhouseException.notFound("No entry is named '" + ref.getName() + "'"));
       case STORAGE_ID ->
           repository
               .findByStorageId(ref.getStorageId())
               .filter(this::isVisible)
-              .orElseThrow(Entries::deleted);
+              .orElseThrow(EntryFinder::deleted);
     };
   }
 
@@ -74,7 +74,9 @@ public final class Entries {
 
   private Entry ownerOrSelf(Entry entry) {
     Long owner = entry.owner();
-    return owner == null ? entry : repository.findByStorageId(owner).orElseThrow(Entries::deleted);
+    return owner == null
+        ? entry
+        : repository.findByStorageId(owner).orElseThrow(EntryFinder::deleted);
   }
 
   /** A hidden dataset is in scope when its owner is, and a table of labels when its dataset is. */
@@ -100,7 +102,7 @@ public final class Entries {
   String checkNewTableName(String name) {
     return Scope.current().isLimited() && labelledDatasetInScope(name).isPresent()
         ? name
-        : Names.checkNew(name);
+        : EntryNames.checkNew(name);
   }
 
   private Optional<Entry> labelledDatasetInScope(String tableName) {
@@ -118,7 +120,7 @@ public final class Entries {
   /** The entries that match, by name. */
   List<Entry> find(EntryFilter filter) {
     Set<Kind> kinds = kinds(filter);
-    String name = filter.hasName() ? Names.check(filter.getName()) : null;
+    String name = filter.hasName() ? EntryNames.check(filter.getName()) : null;
     if (!filter.hasId() && name == null) {
       return all(kinds);
     }

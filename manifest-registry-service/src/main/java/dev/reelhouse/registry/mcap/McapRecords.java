@@ -8,7 +8,7 @@ import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 
 /** MCAP's framing: a record is an opcode, a 64-bit length and a body. All is little-endian. */
-final class Records {
+final class McapRecords {
   static final int HEADER = 0x01;
   static final int FOOTER = 0x02;
   static final int SCHEMA = 0x03;
@@ -28,7 +28,7 @@ final class Records {
 
   static final int PREFIX_BYTES = 9;
 
-  private Records() {}
+  private McapRecords() {}
 
   /** The magic and the shortest header. */
   static byte[] fileStart() {

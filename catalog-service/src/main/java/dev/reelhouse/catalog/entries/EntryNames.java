@@ -7,13 +7,13 @@ import dev.reelhouse.service.Scope;
 import java.util.regex.Pattern;
 
 /** The rules for names. Clients apply them to replies too, where one bad name fails a listing. */
-final class Names {
+final class EntryNames {
   private static final Pattern VALID = Pattern.compile("[A-Za-z0-9 _.:\\[\\]-]{1,180}");
   private static final String BLUEPRINT_PREFIX = "__bp_";
   private static final String ASSET_PREFIX = "__as_";
   private static final int MAX_SEGMENT_ID_CHARS = 4096;
 
-  private Names() {}
+  private EntryNames() {}
 
   static String check(String name) {
     if (!VALID.matcher(name).matches()) {

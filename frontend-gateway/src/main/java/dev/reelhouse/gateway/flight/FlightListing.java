@@ -19,12 +19,12 @@ import tools.jackson.databind.node.ObjectNode;
 
 /** The queries that read a whole table, a dataset's static data or one of its timelines. */
 @Component
-final class Listing {
+final class FlightListing {
   private final CatalogServiceBlockingStub catalog;
   private final DatasetReads datasets;
   private final RelayedRows feeds;
 
-  Listing(InternalChannels channels, DatasetReads datasets, RelayedRows feeds) {
+  FlightListing(InternalChannels channels, DatasetReads datasets, RelayedRows feeds) {
     this.catalog = CatalogServiceGrpc.newBlockingStub(channels.catalog());
     this.datasets = datasets;
     this.feeds = feeds;
