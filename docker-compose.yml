@@ -13,7 +13,8 @@ x-image: &image
 x-service: &service
   <<: *image
   restart: unless-stopped
-  mem_limit: 2g
+  # A third is heap. The rest leaves room for Lance and the converters, which are child processes.
+  mem_limit: 3g
   stop_grace_period: 60s
   healthcheck:
     test: [CMD, curl, -fsS, "http://127.0.0.1:8081/actuator/health/readiness"]
@@ -23,7 +24,7 @@ x-service: &service
 
 x-environment: &environment
   JDK_JAVA_OPTIONS: >-
-    -XX:MaxRAMPercentage=50 -XX:+ExitOnOutOfMemoryError -XX:+UseCompactObjectHeaders
+    -XX:MaxRAMPercentage=34 -XX:+ExitOnOutOfMemoryError -XX:+UseCompactObjectHeaders
     --sun-misc-unsafe-memory-access=allow --add-modules=jdk.incubator.vector
   SPRING_CONFIG_IMPORT: configtree:/secrets/internal/,configtree:/secrets/metrics/
   MANAGEMENT_SERVER_ADDRESS: 0.0.0.0

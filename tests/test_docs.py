@@ -10,7 +10,7 @@ import pytest
 from harness import EXAMPLES, REPOSITORY, Reelhouse
 from harness.servers import QUICK_JVM
 
-PAGES = [REPOSITORY / "README.md", REPOSITORY / "ARCHITECTURE.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
 
 # The blocks that need only a server, by their place among the page's sh and python blocks. They run in
 # this order, so later ones find the dataset `episodes`. The others start servers or need a bucket.

@@ -61,7 +61,7 @@ spec:
               sleep: { seconds: 10 }
           resources:
             requests: { cpu: 250m, memory: 1Gi, ephemeral-storage: 2Gi }
-            limits: { memory: 2Gi, ephemeral-storage: 24Gi }
+            limits: { memory: 3Gi, ephemeral-storage: 24Gi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -18,7 +18,7 @@ configMapGenerator:
   - name: reelhouse
     literals:
       - >-
-        JDK_JAVA_OPTIONS=-XX:MaxRAMPercentage=50 -XX:+ExitOnOutOfMemoryError -XX:+UseCompactObjectHeaders
+        JDK_JAVA_OPTIONS=-XX:MaxRAMPercentage=34 -XX:+ExitOnOutOfMemoryError -XX:+UseCompactObjectHeaders
         --sun-misc-unsafe-memory-access=allow --add-modules=jdk.incubator.vector
         -XX:ActiveProcessorCount=4 -Dnetworkaddress.cache.ttl=5 -Dsun.net.inetaddr.ttl=5
       - MANAGEMENT_SERVER_ADDRESS=0.0.0.0

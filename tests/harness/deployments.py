@@ -160,7 +160,7 @@ class Deployment(Resource):
                 folder = self.folder / f"{name}-{replica}"
                 command, env = self._localize(specs[name], folder, address, replica)
                 env["MANAGEMENT_SERVER_ADDRESS"] = LOOPBACK
-                env["JDK_JAVA_OPTIONS"] += f" -XX:MaxRAM=2g -Djava.io.tmpdir={folder}/tmp"
+                env["JDK_JAVA_OPTIONS"] += f" -XX:MaxRAM=3g -Djava.io.tmpdir={folder}/tmp"
                 self.replicas[name].append(process := Replica(command, env | dict(self._settings), folder))
                 if name != "gateway":
                     process.links = self._start_links(address)

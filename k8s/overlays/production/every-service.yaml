@@ -9,7 +9,7 @@ spec:
         - name: service
           resources:
             requests: { cpu: "2", memory: 4Gi, ephemeral-storage: 4Gi }
-            limits: { memory: 4Gi }
+            limits: { memory: 6Gi }
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
