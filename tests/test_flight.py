@@ -297,8 +297,10 @@ def test_a_restart_does_not_bring_back_what_gc_or_unregister_dropped(tmp_path):
 def test_query_shows_and_exports(server, rows, tmp_path, name):
     with recording(tmp_path / "text.rrd", "s") as stream:
         stream.set_time("frame", sequence=3)
+        stream.set_time("elapsed", duration=1.5)
         stream.log("/a", rr.AnyValues(note="=1+1", pair=[1, 2]))
     server.client().create_dataset(name).register([(tmp_path / "text.rrd").as_uri()]).wait()
+    assert " 1.5s " in command(server, "query", name, "--index", "elapsed")
     query = ["query", name, "--index", "frame"]
     for ending in ("parquet", "arrow", "csv"):
         report = command(server, *query, "--json", "--output", tmp_path / f"rows.{ending}")

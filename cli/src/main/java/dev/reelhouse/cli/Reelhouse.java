@@ -40,9 +40,11 @@ import dev.reelhouse.gateway.server.PublicServer;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.PrintWriter;
+import java.util.HashMap;
 import java.util.List;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.UsageMessageSpec;
 import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.ScopeType;
 import picocli.CommandLine.UnmatchedArgumentException;
@@ -116,6 +118,10 @@ public final class Reelhouse {
             .toList();
     (named.isEmpty() ? COMMANDS : named).forEach(root::addSubcommand);
     root.getSubcommands().values().forEach(Reelhouse::headExamples);
+    var sections = new HashMap<>(root.getHelpSectionMap());
+    sections.remove(UsageMessageSpec.SECTION_KEY_COMMAND_LIST_HEADING);
+    sections.put(UsageMessageSpec.SECTION_KEY_COMMAND_LIST, CommandGroups::render);
+    root.getCommandSpec().usageMessage().sectionMap(sections);
     return root.setExpandAtFiles(false)
         .setCaseInsensitiveEnumValuesAllowed(true)
         .setParameterExceptionHandler((failure, _) -> reportUsage(failure))

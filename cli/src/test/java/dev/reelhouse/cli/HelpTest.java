@@ -15,6 +15,16 @@ class HelpTest {
     Reelhouse.commandLine().getSubcommands().values().forEach(HelpTest::check);
   }
 
+  @Test
+  void theHelpListsEveryCommandInAGroup() {
+    String help = Reelhouse.commandLine().getUsageMessage();
+
+    assertThat(help).containsPattern("Bring data in:\\R  create ");
+    assertThat(
+            help.substring(help.indexOf("Other:")).lines().filter(line -> line.matches("  \\w.*")))
+        .hasSize(1);
+  }
+
   private static void check(CommandLine command) {
     assertThat(command.getUsageMessage()).containsPattern("Examples:\\R.*reelhouse ");
     for (String example : command.getCommandSpec().usageMessage().footer()) {

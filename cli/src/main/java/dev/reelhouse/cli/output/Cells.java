@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.google.common.base.Ascii;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.arrow.Fields;
+import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.time.Instant;
 import java.util.Base64;
@@ -56,6 +57,11 @@ public final class Cells {
         : value.toString();
   }
 
+  /** A duration as filters take it, such as {@code 1.5s}. */
+  public static String seconds(long nanos) {
+    return BigDecimal.valueOf(nanos, 9).stripTrailingZeros().toPlainString() + "s";
+  }
+
   /** Short enough for a terminal. */
   public static @Nullable String shown(Column column, int row) {
     long bytes = column.byteSize(row, row + 1);
@@ -63,6 +69,9 @@ public final class Cells {
       return "(" + new Output.Bytes(bytes) + ")";
     }
     Object value = unwrap(value(column, row));
+    if (value instanceof Long nanos && column.field().getType().equals(Fields.DURATION)) {
+      return seconds(nanos);
+    }
     return value == null ? null : Ascii.truncate(text(value), MAX_SHOWN_CHARS, "...");
   }
 }

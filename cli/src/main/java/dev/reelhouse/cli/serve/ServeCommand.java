@@ -112,6 +112,7 @@ public final class ServeCommand implements Callable<Integer> {
         checkFree("127.0.0.1", managementPort, "--management-port");
       }
       properties.putAll(access.properties(host, folder.path()));
+      out.println("Starting Reelhouse in " + folder.path());
       Runtime.getRuntime().addShutdownHook(new Thread(server::close, "shutdown"));
       try {
         server.start(properties);

@@ -8,12 +8,12 @@ import dev.reelhouse.cli.client.ClientOptions;
 import dev.reelhouse.cli.client.FlightCalls;
 import dev.reelhouse.cli.client.SegmentOptions;
 import dev.reelhouse.cli.client.TaskProgress;
+import dev.reelhouse.cli.output.Cells;
 import dev.reelhouse.cli.output.Output;
 import dev.reelhouse.common.Nanos;
 import dev.reelhouse.common.Tuid;
 import dev.reelhouse.rrd.schema.Timeline;
 import dev.reelhouse.service.Protos;
-import java.math.BigDecimal;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -156,8 +156,7 @@ public final class FindCommand implements Runnable {
   private static Object shown(long time, Timeline timeline, boolean json) {
     return switch (timeline.kind()) {
       case TIMESTAMP -> Nanos.toInstant(time).toString();
-      case DURATION ->
-          json ? time : BigDecimal.valueOf(time, 9).stripTrailingZeros().toPlainString() + "s";
+      case DURATION -> json ? time : Cells.seconds(time);
       case SEQUENCE -> time;
     };
   }
