@@ -7,10 +7,12 @@ import time
 
 import pyarrow as pa
 import pytest
+import rerun as rr
 
 from harness.command import Command
 from harness.flight import Flight
-from harness.recordings import message_ends, noise, write_episode, write_noise
+from harness.recordings import message_ends, noise, recording, write_episode, write_noise
+from indexes import TEXT, WORDS, Search
 
 
 @pytest.fixture
@@ -35,6 +37,17 @@ def overwrite(path, content):
     with path.open("r+b") as file:
         file.write(content)
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def twins(path, write):
+    """Writes a recording, and gives another of the same size and layout."""
+    seen = {}
+    while True:
+        write(path)
+        shape = (*message_ends(path), path.stat().st_size)
+        if shape in seen:
+            return seen[shape]
+        seen[shape] = path.read_bytes()
 
 
 def flip(path, *offsets):
@@ -160,21 +173,33 @@ def test_a_damaged_value_in_a_written_layer_is_never_served(reelhouse, dataset, 
     assert file.name in cli("verify", name, status=1)
 
 
+def test_an_index_leaves_out_a_source_that_was_swapped(reelhouse, dataset, tmp_path):
+    def write(path):
+        with recording(path, path.stem) as stream:
+            stream.reset_time()
+            stream.set_time("frame", sequence=0)
+            stream.log("/log", rr.TextLog("gripper"))
+
+    swapped, intact = tmp_path / "swapped.rrd", tmp_path / "intact.rrd"
+    other = twins(swapped, write)
+    write(intact)
+    dataset.register([swapped.as_uri(), intact.as_uri()]).wait()
+    overwrite(swapped, other)
+
+    search = Search(reelhouse, dataset)
+    search.create(TEXT, WORDS)
+    assert search.moments(TEXT, "gripper") == [("intact", 0)]
+    assert b"swapped.rrd" in search.table(TEXT, "gripper").schema.metadata[b"reelhouse:warning"]
+
+
 def test_flight_notices_a_source_that_was_swapped_or_deleted(dataset, rows, name, tmp_path):
     def read(segment):
         return rows.get(dataset=name, index="frame", segments=[segment])
 
-    def twins(segment):
-        """Writes a recording, and gives another of the same size and layout."""
-        path, seen = tmp_path / f"{segment}.rrd", {}
-        while True:
-            write_noise(path, segment, 1, 5000)
-            shape = (*message_ends(path), path.stat().st_size)
-            if shape in seen:
-                return seen[shape]
-            seen[shape] = path.read_bytes()
-
-    others = {segment: twins(segment) for segment in ["unread", "swapped", "deleted"]}
+    others = {
+        segment: twins(tmp_path / f"{segment}.rrd", lambda path: write_noise(path, path.stem, 1, 5000))
+        for segment in ["unread", "swapped", "deleted"]
+    }
     dataset.register([(tmp_path / f"{segment}.rrd").as_uri() for segment in others]).wait()
     assert read("swapped").num_rows == read("deleted").num_rows == 1
 

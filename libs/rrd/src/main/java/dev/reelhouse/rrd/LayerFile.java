@@ -6,6 +6,7 @@ import com.google.protobuf.CodedInputStream;
 import com.google.protobuf.WireFormat;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.Tuid;
 import dev.reelhouse.proto.common.StoreId;
 import dev.reelhouse.proto.logmsg.ArrowMsg;
 import dev.reelhouse.storage.ByteRange;
@@ -63,6 +64,16 @@ public final class LayerFile {
     if (Frames.hash(bytes.flip()) != layer.fingerprint()) {
       throw ReelhouseException.damaged(
           "The file's last bytes are not those that were registered: " + layer.url());
+    }
+  }
+
+  /** Fails unless a chunk that was read has the id that was registered in its place. */
+  public void checkChunkId(Chunk chunk, Tuid registered) {
+    if (!chunk.id().equals(registered)) {
+      throw new ReelhouseException(
+          ErrorCode.SOURCE_CHANGED,
+          "The file has been changed since it was registered: it has chunk %s in place of %s: %s"
+              .formatted(chunk.id(), registered, object.location()));
     }
   }
 

@@ -21,6 +21,7 @@ import dev.reelhouse.rrd.index.Contents;
 import dev.reelhouse.rrd.index.Window;
 import dev.reelhouse.storage.ByteRange;
 import dev.reelhouse.storage.ObjectStore;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -98,22 +99,27 @@ final class LayerIndexer {
 
   private void add(Layer layer, long firstOrder, Runnable checkCancelled) {
     ChunkIndex index = packs.index(layer.span());
-    List<ByteRange> frames =
-        frames(index, new Window.Range(spec.timeline().name(), Long.MIN_VALUE, Long.MAX_VALUE));
-    if (frames.isEmpty() && !frames(index, new Window.Everything()).isEmpty()) {
+    List<Integer> chunks =
+        chunks(index, new Window.Range(spec.timeline().name(), Long.MIN_VALUE, Long.MAX_VALUE));
+    if (chunks.isEmpty() && !chunks(index, new Window.Everything()).isEmpty()) {
       problems.put(
           layer.id(), "None of its values is on timeline '" + spec.timeline().name() + "'");
     }
     AtomicLong order = new AtomicLong(firstOrder);
+    // These are read here, because damage to the pack is no fault of the layer's.
+    List<ByteRange> frames = chunks.stream().map(index::frame).toList();
+    Iterator<Tuid> ids = chunks.stream().map(index::chunkId).toList().iterator();
     try {
-      new LayerFile(layer.file())
-          .forEachMessage(
-              store,
-              frames,
-              message -> {
-                checkCancelled.run();
-                add(layer, Chunk.decode(message), order);
-              });
+      LayerFile file = new LayerFile(layer.file());
+      file.forEachMessage(
+          store,
+          frames,
+          message -> {
+            checkCancelled.run();
+            Chunk chunk = Chunk.decode(message);
+            file.checkChunkId(chunk, ids.next());
+            add(layer, chunk, order);
+          });
     } catch (ReelhouseException e) {
       if (NOT_THE_LAYERS_FAULT.contains(e.code())) {
         throw e;
@@ -123,12 +129,12 @@ final class LayerIndexer {
     }
   }
 
-  /** Where the column's chunks in a window are, without the static ones. */
-  private List<ByteRange> frames(ChunkIndex index, Window window) {
+  /** The numbers of the column's chunks in a window, in file order, without the static ones. */
+  private List<Integer> chunks(ChunkIndex index, Window window) {
     return new ChunkSelector(index)
         .add(Contents.of(Map.of(spec.entityPath(), spec::isComponent)), window).chosen().stream()
             .filter(chunk -> !index.isStatic(chunk))
-            .mapToObj(index::frame)
+            .boxed()
             .toList();
   }
 

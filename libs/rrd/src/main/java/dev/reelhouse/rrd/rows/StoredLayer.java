@@ -1,7 +1,6 @@
 package dev.reelhouse.rrd.rows;
 
 import dev.reelhouse.arrow.Ipc;
-import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.logmsg.ArrowMsg;
 import dev.reelhouse.rrd.Chunk;
@@ -43,12 +42,7 @@ public record StoredLayer(long id, ChunkIndex index, LayerFile file, ObjectStore
 
   /** Fails unless a chunk that was read has the id that the index expects in its place. */
   void checkId(int number, Chunk chunk) {
-    if (!chunk.id().equals(index.chunkId(number))) {
-      throw new ReelhouseException(
-          ErrorCode.SOURCE_CHANGED,
-          "The file has been changed since it was registered: it has chunk %s in place of %s: %s"
-              .formatted(chunk.id(), index.chunkId(number), file.object().location()));
-    }
+    file.checkChunkId(chunk, index.chunkId(number));
   }
 
   /** Runs code that follows offsets in this layer's chunks, and names the file if they are bad. */
