@@ -46,7 +46,7 @@ import org.springframework.stereotype.Component;
 @Component
 final class PackRepair implements TaskHandler {
   private static final Logger LOG = LoggerFactory.getLogger(PackRepair.class);
-  private static final String KIND = "rebuild pack";
+  private static final String KIND = "rebuild-pack";
   private static final int MAX_PROBLEMS_SHOWN = 20;
   private static final int PARALLEL_READS = 8;
 
@@ -114,7 +114,7 @@ final class PackRepair implements TaskHandler {
     }
     List<Layer> held = layers.withIds(spans.inPacks(List.of(packId)).keySet());
     Map<Long, PackSpan> moved = new ConcurrentHashMap<>();
-    List<String> problems = Collections.synchronizedList(new ArrayList<>());
+    List<ReelhouseException> problems = Collections.synchronizedList(new ArrayList<>());
     try (PackWriter writer = packs.newWriter()) {
       // The layers of one file share one reading of it.
       Workers.forEach(
@@ -130,12 +130,21 @@ final class PackRepair implements TaskHandler {
       moves.commit(lease.storageId(), List.of(packId), moved);
       LOG.warn("Rebuilt {} indexes of the damaged {}", moved.size(), PackSpan.pack(packId).path());
     }
+    for (ReelhouseException problem : problems) {
+      if (problem.code() == ErrorCode.STORAGE_FAILURE || problem.code() == ErrorCode.BUSY) {
+        // The file may well be intact, so the task is tried again for the layers that are left.
+        throw problem;
+      }
+    }
     if (!problems.isEmpty()) {
       throw ReelhouseException.damaged(
           "%d indexes of a damaged pack cannot be rebuilt. Restore or unregister their files:%n%s"
               .formatted(
                   problems.size(),
-                  problems.stream().limit(MAX_PROBLEMS_SHOWN).collect(Collectors.joining("\n"))));
+                  problems.stream()
+                      .limit(MAX_PROBLEMS_SHOWN)
+                      .map(Throwable::getMessage)
+                      .collect(Collectors.joining("\n"))));
     }
   }
 
@@ -156,10 +165,11 @@ final class PackRepair implements TaskHandler {
   }
 
   /** Returns why some layers could not be rewritten. */
-  private List<String> rewrite(List<Layer> sameFile, PackWriter writer, Map<Long, PackSpan> moved) {
+  private List<ReelhouseException> rewrite(
+      List<Layer> sameFile, PackWriter writer, Map<Long, PackSpan> moved) {
     Supplier<List<IndexedStore>> stores =
         Suppliers.memoize(() -> new LayerFile(sameFile.getFirst().file()).indexAgain(store));
-    List<String> problems = new ArrayList<>();
+    List<ReelhouseException> problems = new ArrayList<>();
     for (Layer layer : sameFile) {
       Optional<PackSpan> copy = packs.copyIfIntact(layer.span(), writer);
       if (copy.isPresent()) {
@@ -170,7 +180,7 @@ final class PackRepair implements TaskHandler {
       try {
         found = findStore(layer, stores.get());
       } catch (ReelhouseException e) {
-        problems.add(layer.describe() + ": " + e.getMessage());
+        problems.add(new ReelhouseException(e.code(), layer.describe() + ": " + e.getMessage(), e));
         continue;
       }
       byte[] properties =
