@@ -9,6 +9,7 @@ import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -28,15 +29,29 @@ final class AuditFile implements AuditStore {
   private final Path path;
   private final FileChannel file;
 
+  /** A full disk or a power cut can leave half a line, which must not swallow the next one. */
+  private boolean endsMidLine;
+
   AuditFile(Path path) throws IOException {
     this.path = path;
     file = FileChannel.open(path, StandardOpenOption.CREATE, StandardOpenOption.APPEND);
+    if (file.size() > 0) {
+      try (FileChannel reader = FileChannel.open(path)) {
+        ByteBuffer last = ByteBuffer.allocate(1);
+        reader.read(last, file.size() - 1);
+        endsMidLine = last.get(0) != '\n';
+      }
+    }
   }
 
   @Override
-  public void append(String line) {
+  public synchronized void append(String line) {
+    ByteBuffer bytes = UTF_8.encode((endsMidLine ? "\n" : "") + line + "\n");
     try {
-      file.write(UTF_8.encode(line + "\n"));
+      while (bytes.hasRemaining()) {
+        file.write(bytes);
+        endsMidLine = bytes.hasRemaining();
+      }
     } catch (IOException e) {
       LoggerFactory.getLogger("reelhouse.audit")
           .error("Cannot write to the audit file: {}", line, e);
