@@ -96,7 +96,7 @@ final class TableStore {
     Lock writer = writers.get(storageId);
     Rpcs.lock(writer);
     try {
-      connections.acquireUninterruptibly();
+      Rpcs.acquire(connections);
       try {
         transactions.executeWithoutResult(
             _ -> work.accept(read(SELECT + " FOR UPDATE", storageId)));

@@ -1,6 +1,5 @@
 package dev.reelhouse.cli.serve;
 
-import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.postgres.EmbeddedPostgres;
 import java.io.IOException;
 import java.time.Duration;
@@ -69,7 +68,8 @@ final class PostgresSupervisor implements AutoCloseable {
       postgres.restart();
       failing = false;
       LOG.info("PostgreSQL is back");
-    } catch (ReelhouseException e) {
+    } catch (RuntimeException e) {
+      // Any failure that escaped would end the schedule, and with it all further attempts.
       if (!failing) {
         LOG.error("{}. The server keeps trying", e.getMessage());
       }

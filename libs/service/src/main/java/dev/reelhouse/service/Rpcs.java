@@ -16,9 +16,11 @@ import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.locks.Lock;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
+import java.util.function.Predicate;
 
 /**
  * Binds the methods of a gRPC service to handlers that may block.
@@ -59,8 +61,17 @@ public final class Rpcs {
 
   /** Takes a lock, unless the client of the current call leaves or two minutes pass first. */
   public static void lock(Lock lock) {
+    await(time -> Uninterruptibles.tryLockUninterruptibly(lock, time));
+  }
+
+  /** Takes a permit, and gives up as {@link #lock} does. */
+  public static void acquire(Semaphore permits) {
+    await(time -> Uninterruptibles.tryAcquireUninterruptibly(permits, time));
+  }
+
+  private static void await(Predicate<Duration> takeWithin) {
     long deadline = System.nanoTime() + MAX_LOCK_WAIT.toNanos();
-    while (!Uninterruptibles.tryLockUninterruptibly(lock, Duration.ofMillis(250))) {
+    while (!takeWithin.test(Duration.ofMillis(250))) {
       checkNotCancelled();
       if (System.nanoTime() - deadline > 0) {
         throw new ReelhouseException(ErrorCode.BUSY, GrpcErrors.LOCK_HELD);
