@@ -363,6 +363,9 @@ def test_history_and_upkeep_keep_to_a_limited_tokens_scope(admin, team, own, sec
     ]:
         with raises_status(code):
             call(method, **fields)
+    for method in ["MeasureStorage", "ListUploads", "RemoveUnusedUploads"]:
+        with raises_status(DENIED):
+            team.service("reelhouse.v1.SpaceService").call(method)
     assert call("RefreshDataset", dataset="team_share", from_prefix=outside, to_prefix=outside).refused == 1
     for name in ["team_share", "secret_fork"]:
         admin.client.get_dataset(name).delete()

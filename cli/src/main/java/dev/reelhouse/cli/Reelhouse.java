@@ -29,6 +29,8 @@ import dev.reelhouse.cli.sources.RefreshCommand;
 import dev.reelhouse.cli.sources.RegisterCommand;
 import dev.reelhouse.cli.sources.UnregisterCommand;
 import dev.reelhouse.cli.sources.WatchCommand;
+import dev.reelhouse.cli.space.DuCommand;
+import dev.reelhouse.cli.space.UploadsCommand;
 import dev.reelhouse.cli.upload.UploadCommand;
 import dev.reelhouse.cli.versions.DiffCommand;
 import dev.reelhouse.cli.versions.ForkCommand;
@@ -92,6 +94,8 @@ public final class Reelhouse {
           RefreshCommand.class,
           MaintainCommand.class,
           VerifyCommand.class,
+          DuCommand.class,
+          UploadsCommand.class,
           TokenCommand.class,
           TokensCommand.class,
           KeysCommand.class,

@@ -19,11 +19,13 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.SimpleFileVisitor;
 import java.nio.file.attribute.BasicFileAttributes;
+import java.time.Instant;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import org.slf4j.Logger;
@@ -125,6 +127,34 @@ final class FileStore implements ObjectStore {
           new Walk(mayEnter, visitor));
     } catch (IOException e) {
       throw failed("list", prefix, e);
+    }
+  }
+
+  void listWithoutLinks(Location folder, BiConsumer<StoredObject, Instant> visitor) {
+    try {
+      Files.walkFileTree(
+          path(folder),
+          new SimpleFileVisitor<>() {
+            @Override
+            public FileVisitResult visitFile(Path file, BasicFileAttributes attributes) {
+              if (attributes.isRegularFile()) {
+                visitor.accept(
+                    describe(new Location.File(file), attributes),
+                    attributes.lastModifiedTime().toInstant());
+              }
+              return FileVisitResult.CONTINUE;
+            }
+
+            @Override
+            public FileVisitResult visitFileFailed(Path file, IOException e) throws IOException {
+              if (!(e instanceof NoSuchFileException)) {
+                throw e;
+              }
+              return FileVisitResult.CONTINUE;
+            }
+          });
+    } catch (IOException e) {
+      throw failed("list", folder, e);
     }
   }
 

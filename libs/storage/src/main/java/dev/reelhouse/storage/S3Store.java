@@ -19,6 +19,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -123,6 +124,10 @@ final class S3Store implements ObjectStore, AutoCloseable {
 
   @Override
   public void list(Location prefix, Consumer<StoredObject> visitor) {
+    listWithTimes(prefix, (object, _) -> visitor.accept(object));
+  }
+
+  void listWithTimes(Location prefix, BiConsumer<StoredObject, Instant> visitor) {
     Location.S3 at = (Location.S3) prefix;
     try {
       // URL encoding lets keys through that XML cannot hold. The client decodes them.
@@ -132,7 +137,8 @@ final class S3Store implements ObjectStore, AutoCloseable {
       for (S3Object item : pages.contents()) {
         if (!item.key().endsWith("/")) {
           visitor.accept(
-              describe(new Location.S3(at.bucket(), item.key()), item.size(), item.eTag(), null));
+              describe(new Location.S3(at.bucket(), item.key()), item.size(), item.eTag(), null),
+              item.lastModified());
         }
       }
     } catch (SdkException | UncheckedIOException e) {

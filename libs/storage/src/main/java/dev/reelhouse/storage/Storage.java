@@ -5,8 +5,10 @@ import dev.reelhouse.common.ReelhouseException;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.UUID;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -67,6 +69,18 @@ public final class Storage implements ObjectStore, AutoCloseable {
   @Override
   public void list(Location prefix, Consumer<StoredObject> visitor) {
     storeOf(prefix).list(prefix, visitor);
+  }
+
+  /**
+   * Visits the objects below a folder of the server's own, with the time when each was written. The
+   * folder need not exist. It follows no symbolic link, as what lies behind one is somebody else's.
+   */
+  public void listOwn(Location folder, BiConsumer<StoredObject, Instant> visitor) {
+    if (folder.isLocal()) {
+      files.listWithoutLinks(folder, visitor);
+    } else {
+      s3().listWithTimes(folder, visitor);
+    }
   }
 
   @Override

@@ -9,10 +9,13 @@ import dev.reelhouse.proto.chroma.FlushSegmentCompactionInfo;
 import dev.reelhouse.proto.chroma.ListCollectionVersionsRequest;
 import dev.reelhouse.proto.chroma.ListCollectionVersionsResponse;
 import dev.reelhouse.proto.chroma.VersionListForCollection;
+import java.sql.Timestamp;
+import java.time.Instant;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 
@@ -135,19 +138,11 @@ final class VersionHistory {
    * ones.
    */
   void expire() {
-    jdbc.sql(
+    deleteUnlessRewritten(
             """
-            DELETE FROM registry.collection_versions v USING registry.collections c
-            WHERE c.id = v.collection_id AND (v.marked_for_deletion
-              OR (v.version < c.version - 1 AND v.created_at < now() - interval '10 minutes'))
-              AND NOT EXISTS (
-                SELECT FROM registry.tasks t WHERE t.status = 'pending' AND t.mutex = ? || c.id
-                  AND NOT EXISTS (
-                    SELECT FROM registry.collection_versions later
-                    WHERE later.collection_id = c.id AND later.version > v.version
-                      AND later.created_at < t.created_at - interval '1 minute'))
+            v.marked_for_deletion
+            OR (v.version < c.version - 1 AND v.created_at < now() - interval '10 minutes')
             """)
-        .param(CollectionTasks.REWRITE_MUTEX)
         .update();
     jdbc.sql(
             """
@@ -156,6 +151,38 @@ final class VersionHistory {
             """)
         .update();
     trimLogs();
+  }
+
+  /**
+   * Drops the versions that were replaced before the cutoff, of one dataset's indexes or of all.
+   */
+  int expireIndexVersions(@Nullable Long storageId, Instant cutoff) {
+    return deleteUnlessRewritten(
+            """
+            c.dataset_id = coalesce(:dataset::bigint, c.dataset_id) AND v.version < c.version AND EXISTS (
+              SELECT FROM registry.collection_versions later
+              WHERE later.collection_id = c.id AND later.version > v.version AND later.created_at <= :cutoff)
+            """)
+        .param("dataset", storageId)
+        .param("cutoff", Timestamp.from(cutoff))
+        .update();
+  }
+
+  /** The condition is on the version {@code v} of the collection {@code c}. */
+  private JdbcClient.StatementSpec deleteUnlessRewritten(String condition) {
+    return jdbc.sql(
+            """
+            DELETE FROM registry.collection_versions v USING registry.collections c
+            WHERE c.id = v.collection_id AND (%s)
+              AND NOT EXISTS (
+                SELECT FROM registry.tasks t WHERE t.status = 'pending' AND t.mutex = :mutex || c.id
+                  AND NOT EXISTS (
+                    SELECT FROM registry.collection_versions later
+                    WHERE later.collection_id = c.id AND later.version > v.version
+                      AND later.created_at < t.created_at - interval '1 minute'))
+            """
+                .formatted(condition))
+        .param("mutex", CollectionTasks.REWRITE_MUTEX);
   }
 
   private void trimLogs() {

@@ -11,15 +11,17 @@ import dev.reelhouse.proto.uploads.UploadManifest;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.ObjectStore;
 import dev.reelhouse.storage.StoredObject;
+import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.springframework.stereotype.Component;
 
 /** Reads the manifests that {@code reelhouse upload} sends. They never change. */
 @Component
-final class UploadManifests {
+public final class UploadManifests {
   private static final int VERSION = 1;
   private static final int MAX_BYTES = 32 << 20;
   private static final int HEAP_BYTES_PER_FILE = 400;
@@ -40,6 +42,17 @@ final class UploadManifests {
 
   Map<String, UploadKey> filesBelow(Location manifest, String folder) {
     return files(manifest).subMap(folder + '/', folder + (char) ('/' + 1));
+  }
+
+  /** The uploads that reading a file or a folder needs: its manifest, and its contents. */
+  public List<Location> uploadsBehind(UploadedPath path) {
+    return Stream.concat(
+            Stream.of(path.manifest()),
+            Stream.concat(
+                    Stream.ofNullable(files(path.manifest()).get(path.path())),
+                    filesBelow(path.manifest(), path.path()).values().stream())
+                .map(file -> path.uploadFolder().resolve(file.getKey())))
+        .toList();
   }
 
   private NavigableMap<String, UploadKey> read(Location location) {

@@ -24,7 +24,7 @@ import org.springframework.transaction.support.TransactionTemplate;
  * a listing, so it cannot delete a file that Reelhouse did not write.
  */
 @Component
-final class ObjectCollector {
+public final class ObjectCollector {
   private static final int BATCH = 1000;
   private static final int PARALLEL_DELETES = 16;
   private static final String IN_SCOPE = "(:dataset::bigint IS NULL OR released_by = :dataset)";
@@ -58,7 +58,7 @@ final class ObjectCollector {
   }
 
   /** SQL that is true if any foreign key, of any feature, references the object {@code o}. */
-  String isReferenced() {
+  public String isReferenced() {
     return jdbc.sql(
             """
             SELECT string_agg(
@@ -73,13 +73,12 @@ final class ObjectCollector {
   /** Collects what is unused since {@code cutoff}: all of it, or what one dataset has let go of. */
   void collect(@Nullable Long dataset, Instant cutoff, Consumer<String> report) {
     String referenced = isReferenced();
-    if (dataset == null) {
-      jdbc.sql(
-              "UPDATE registry.objects o SET unused_since = ? WHERE unused_since IS NULL AND NOT "
-                  + referenced)
-          .param(Timestamp.from(clock.instant()))
-          .update();
-    }
+    jdbc.sql(
+            "UPDATE registry.objects o SET unused_since = :now WHERE unused_since IS NULL AND %s AND NOT %s"
+                .formatted(IN_SCOPE, referenced))
+        .param("now", Timestamp.from(clock.instant()))
+        .param("dataset", dataset)
+        .update();
     jdbc.sql(
             "UPDATE registry.objects o SET unused_since = NULL, released_by = NULL WHERE unused_since IS NOT NULL AND "
                 + referenced)
