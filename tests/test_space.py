@@ -14,6 +14,9 @@ from harness import RawClient, Reelhouse
 from harness.bags import drive, write_mcap
 from harness.command import Command
 
+# Where the SDK puts what it writes, among the uploads.
+SDK_FOLDER = "__files__"
+
 
 def command(server):
     return Command({"REELHOUSE_URL": server.url})
@@ -44,7 +47,7 @@ def test_only_uploads_that_nothing_uses_are_removed(server, client, dataset, nam
     deleted = write(parent, "deleted", name)
     parent.delete()
 
-    listed = {row["key"]: row for row in cli.json("uploads", f"{name}/")}
+    listed = {row["key"]: row for row in cli.json("uploads", f"{SDK_FOLDER}/{name}/")}
     assert {key: row["entries"] for key, row in listed.items()} == {
         key_of(kept): [name],
         key_of(in_history): [name],
@@ -52,19 +55,19 @@ def test_only_uploads_that_nothing_uses_are_removed(server, client, dataset, nam
         key_of(skipped): [],
         key_of(deleted): [],
     }
-    client.create_table(f"{name}-table", pa.schema({"x": pa.int64()}))
+    client.create_table(f"{name}_table", pa.schema({"x": pa.int64()}))
     *rows, totals = cli.json("du")
     own = {row["kind"]: row for row in rows if row["entry"] == name}
     assert own["uploads"]["size"] == listed[key_of(kept)]["size"] + listed[key_of(in_history)]["size"]
     assert own["packs"]["files"] > 0
-    assert [row["kind"] for row in rows if row["entry"] == f"{name}-table"] == ["tables"]
+    assert [row["kind"] for row in rows if row["entry"] == f"{name}_table"] == ["tables"]
     assert totals["total"] >= sum(row["size"] - row["shared"] for row in rows)
     assert totals["unused_uploads"] >= listed[key_of(skipped)]["size"] + listed[key_of(deleted)]["size"]
 
-    assert cli.json("uploads", f"{name}/", "--remove") == []
-    removed = cli.json("uploads", f"{name}/", "--remove", "--older-than", "0s")
+    assert cli.json("uploads", f"{SDK_FOLDER}/{name}/", "--remove") == []
+    removed = cli.json("uploads", f"{SDK_FOLDER}/{name}/", "--remove", "--older-than", "0s")
     assert {row["key"] for row in removed} == {key_of(skipped), key_of(deleted)}
-    assert {row["key"] for row in cli.json("uploads", f"{name}/")} == set(
+    assert {row["key"] for row in cli.json("uploads", f"{SDK_FOLDER}/{name}/")} == set(
         map(key_of, [kept, in_history, forked])
     )
     assert client.get_dataset(f"{name}-fork").reader(index="frame").count() == 1
@@ -80,10 +83,10 @@ def test_originals_tables_watches_and_linked_files_stay(reelhouse: Reelhouse, so
     stale = Path(urlparse(write(scratch, "stale", name)).path)
     watched = Path(urlparse(write(scratch, "watched", f"{name}/inbox")).path)
     scratch.delete()
-    folder = reelhouse.data_dir.resolve() / "storage" / "uploads" / name
+    folder = reelhouse.data_dir.resolve() / "storage" / "uploads" / SDK_FOLDER / name
     (folder / "inbox" / "notes.txt").write_text("no recording, but below a watch")
     cli("watch", name, (folder / "inbox").as_uri() + "/")
-    client.create_table(f"{name}-table", pa.schema({"x": pa.int64()}), url=(folder / "table").as_uri())
+    client.create_table(f"{name}_table", pa.schema({"x": pa.int64()}), url=(folder / "table").as_uri())
     (tmp_path / "mine.rrd").write_text("a user's own file")
     (folder / "link").symlink_to(tmp_path)
     two_days_ago = time.time() - 2 * 86400
@@ -93,11 +96,11 @@ def test_originals_tables_watches_and_linked_files_stay(reelhouse: Reelhouse, so
     used = [row for row in cli.json("uploads") if row["entries"] == [name]]
     assert sum(row["key"].endswith(".reelhouse-upload") for row in used) == 1
     assert (bags / "drive.mcap").stat().st_size in [row["size"] for row in used]
-    assert [row["key"] for row in cli.json("uploads", f"{name}/", "--remove")] == [key_of(stale.as_uri())]
+    assert [row["key"] for row in cli.json("uploads", f"{SDK_FOLDER}/{name}/", "--remove")] == [key_of(stale.as_uri())]
     assert not stale.exists()
     assert watched.exists()
     assert (tmp_path / "mine.rrd").exists()
-    assert client.get_table(f"{name}-table").reader().count() == 0
+    assert client.get_table(f"{name}_table").reader().count() == 0
     cli("watch", name, (folder / "inbox").as_uri() + "/", "--stop")
     assert "s, m, h or d" in cli.run("uploads", "--remove", "--older-than", "7", status=2).stderr
 
