@@ -96,7 +96,9 @@ def test_originals_tables_watches_and_linked_files_stay(reelhouse: Reelhouse, so
     used = [row for row in cli.json("uploads") if row["entries"] == [name]]
     assert sum(row["key"].endswith(".reelhouse-upload") for row in used) == 1
     assert (bags / "drive.mcap").stat().st_size in [row["size"] for row in used]
-    assert [row["key"] for row in cli.json("uploads", f"{SDK_FOLDER}/{name}/", "--remove")] == [key_of(stale.as_uri())]
+    assert [row["key"] for row in cli.json("uploads", f"{SDK_FOLDER}/{name}/", "--remove")] == [
+        key_of(stale.as_uri())
+    ]
     assert not stale.exists()
     assert watched.exists()
     assert (tmp_path / "mine.rrd").exists()
