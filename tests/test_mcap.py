@@ -81,6 +81,13 @@ def test_rows_equal_those_of_the_stock_converter(reelhouse, solo_dataset, peer, 
     files = {
         "zstd": write_mcap(tmp_path / "zstd.mcap", drive(300), **extras),
         "lz4": write_mcap(tmp_path / "lz4.mcap", drive(300, seed=1), compression=CompressionType.LZ4),
+        # Above 64 KiB, the blocks of an LZ4 frame refer to each other.
+        "linked": write_mcap(
+            tmp_path / "linked.mcap",
+            [*drive(5000, seed=3), *drive(20, first=5000, image_bytes=150_000), *drive(3000, first=5020)],
+            compression=CompressionType.LZ4,
+            chunk_size=1 << 20,
+        ),
         "large": write_mcap(
             tmp_path / "large.mcap",
             drive(400, image_bytes=700_000, seed=2),
@@ -148,6 +155,19 @@ def test_ids_properties_and_bags(cli, solo_dataset, tmp_path):
     named = solo_dataset.register([(tmp_path / "renamed").as_uri(), (tmp_path / "monday/0.mcap").as_uri()])
     assert sorted(named.wait().segment_ids) == [found["monday-0"][0], found["renamed"][0]]
     assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
+
+
+def test_only_rosbag2s_metadata_joins_numbered_files(cli, solo_dataset, tmp_path):
+    for folder, yaml in [
+        ("episodes", "robot: r2"),
+        ("renamed", "rosbag2_bagfile_information:\n  version: 9"),
+    ]:
+        for part in range(2):
+            write_mcap(tmp_path / folder / f"pick_{part}.mcap", drive(10, first=10 * part))
+        (tmp_path / folder / "metadata.yaml").write_text(yaml)
+    assert totals(register(cli, solo_dataset, tmp_path)) == (3, 0, 0)
+    names = sorted(segment.rsplit("-", 1)[0] for segment in solo_dataset.segment_ids())
+    assert names == ["pick_0", "pick_1", "renamed"]
 
 
 def test_from_s3_in_both_deployments(dataset, s3, name, tmp_path):

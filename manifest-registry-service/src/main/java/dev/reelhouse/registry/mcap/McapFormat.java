@@ -1,5 +1,9 @@
 package dev.reelhouse.registry.mcap;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.reelhouse.common.ErrorCode;
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.memory.MemoryAccount;
 import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.registry.sources.FoundSource;
@@ -23,6 +27,7 @@ import org.springframework.stereotype.Component;
 final class McapFormat implements SourceFormat {
   private static final String EXTENSION = ".mcap";
 
+  private static final int METADATA_START_BYTES = 4096;
   private static final Pattern PART_NUMBER = Pattern.compile("_\\d+\\.mcap$");
 
   private final RerunProgram rerun;
@@ -68,17 +73,17 @@ final class McapFormat implements SourceFormat {
           .add(file);
     }
     return folders.entrySet().stream()
-        .flatMap(folder -> findIn(Location.parse(folder.getKey()), folder.getValue()))
+        .flatMap(folder -> findIn(store, Location.parse(folder.getKey()), folder.getValue()))
         .toList();
   }
 
-  private Stream<FoundSource> findIn(Location folder, List<StoredObject> files) {
+  private Stream<FoundSource> findIn(ObjectStore store, Location folder, List<StoredObject> files) {
     // By length first, so that part 10 follows part 9.
     files.sort(
         Comparator.comparingInt((StoredObject file) -> nameOf(file).length())
             .thenComparing(McapFormat::nameOf));
     List<StoredObject> parts = files.stream().filter(McapFormat::isMcap).toList();
-    return isBag(folder, parts, files.size() > parts.size())
+    return isBag(store, folder, parts, files)
         ? Stream.of(new FoundSource(this, folder, files))
         : parts.stream().map(file -> new FoundSource(this, file.location(), List.of(file)));
   }
@@ -87,7 +92,8 @@ final class McapFormat implements SourceFormat {
    * rosbag2 writes its metadata last, so a bag that is being recorded, or whose robot died, has
    * none. Its files are then known by their names: the folder's, and a number from 0.
    */
-  private static boolean isBag(Location folder, List<StoredObject> parts, boolean hasMetadata) {
+  private static boolean isBag(
+      ObjectStore store, Location folder, List<StoredObject> parts, List<StoredObject> files) {
     List<String> stems =
         parts.stream()
             .map(part -> PART_NUMBER.matcher(nameOf(part)).replaceFirst(""))
@@ -95,7 +101,25 @@ final class McapFormat implements SourceFormat {
             .toList();
     String name = FoundSource.nameOf(folder);
     return stems.size() == 1
-        && (hasMetadata || nameOf(parts.getFirst()).equals(name + "_0" + EXTENSION));
+        && (nameOf(parts.getFirst()).equals(name + "_0" + EXTENSION)
+            || files.stream()
+                .anyMatch(
+                    file -> !isMcap(file) && (parts.size() == 1 || mayBeRosbag2s(store, file))));
+  }
+
+  /** Another program's {@code metadata.yaml} does not make numbered episodes one recording. */
+  private static boolean mayBeRosbag2s(ObjectStore store, StoredObject metadata) {
+    try {
+      int bytes = (int) Math.min(metadata.size(), METADATA_START_BYTES);
+      String start = UTF_8.decode(store.read(metadata, 0, bytes)).toString();
+      return start.isBlank() || start.contains("rosbag2_bagfile_information");
+    } catch (ReelhouseException e) {
+      if (e.code() == ErrorCode.STORAGE_FAILURE) {
+        throw e;
+      }
+      // The conversion reads it too, and fails for this source alone.
+      return true;
+    }
   }
 
   @Override

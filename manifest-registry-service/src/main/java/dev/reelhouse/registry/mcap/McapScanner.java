@@ -21,7 +21,6 @@ import java.util.Set;
 import java.util.function.LongConsumer;
 import java.util.zip.CRC32;
 import java.util.zip.CheckedInputStream;
-import net.jpountz.lz4.LZ4FrameInputStream;
 
 /** Reads an MCAP file from front to back, and gives what it can of one that is cut or damaged. */
 final class McapScanner {
@@ -218,7 +217,7 @@ final class McapScanner {
           switch (compression) {
             case "" -> stored;
             case "zstd" -> new ZstdInputStreamNoFinalizer(stored, RecyclingBufferPool.INSTANCE);
-            case "lz4" -> new LZ4FrameInputStream(stored);
+            case "lz4" -> new Lz4FrameStream(stored);
             default ->
                 throw ReelhouseException.damaged(
                     "a chunk has the unknown compression '" + compression + "'");
