@@ -284,6 +284,13 @@ def test_the_command_sends_what_is_missing_and_registers_it(server, cli, name, t
     assert counter.count() == 30
 
 
+def test_a_failed_upload_leaves_no_dataset_that_it_created(reelhouse, name, tmp_path):
+    (tmp_path / "broken.mcap").write_text(name)
+    cli = Command({"REELHOUSE_URL": reelhouse.url})
+    assert outcome(cli, "--create", name, tmp_path, status=1) == [1, 0, 0, 0, 1]
+    assert name not in reelhouse.client().dataset_names()
+
+
 def test_the_command_survives_a_bad_link_and_resumes(reelhouse, name, tmp_path):
     """The link flips a byte of one part, breaks during another, and stalls until the command is stopped."""
     messages = drive(200, image_bytes=1_000_000, seed=random.Random(name).getrandbits(32))

@@ -1,12 +1,9 @@
 package dev.reelhouse.cli.sources;
 
-import dev.reelhouse.cli.catalog.RmCommand;
 import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.ClientOptions;
 import dev.reelhouse.cli.output.Output;
 import dev.reelhouse.proto.cloud.DataSource;
-import dev.reelhouse.proto.cloud.DeleteEntryRequest;
-import dev.reelhouse.proto.cloud.EntryDetails;
 import dev.reelhouse.storage.Location;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
@@ -56,31 +53,13 @@ public final class RegisterCommand implements Callable<Integer> {
     var request = registering.request(dataset, sources.stream().map(this::source).toList());
     Registration registration;
     try (Client client = options.connect()) {
-      EntryDetails created = registering.createIfAsked(client, dataset);
-      boolean succeeded = false;
-      try {
-        registration = RegisterOptions.send(client, options, request.build());
-        succeeded = registration.failed() == 0;
-      } finally {
-        if (created != null && !succeeded) {
-          deleteIfUnused(client, created);
-        }
-      }
+      registration =
+          registering.into(
+              client, dataset, () -> RegisterOptions.send(client, options, request.build()));
     } catch (StatusRuntimeException e) {
       throw pointingToUpload(e);
     }
     return registration.report(dataset, options.output(), Output.row());
-  }
-
-  private static void deleteIfUnused(Client client, EntryDetails created) {
-    try {
-      if (RmCommand.isUnused(client, created)) {
-        var request = DeleteEntryRequest.newBuilder().setId(created.getId()).build();
-        var _ = client.cloud().deleteEntry(request);
-      }
-    } catch (StatusRuntimeException _) {
-      // The server has probably gone, and the error to show is that of the registration.
-    }
   }
 
   private DataSource source(String text) {

@@ -1,12 +1,13 @@
 package dev.reelhouse.cli.sources;
 
-import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import dev.reelhouse.cli.catalog.CreateCommand;
+import dev.reelhouse.cli.catalog.RmCommand;
 import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.ClientOptions;
 import dev.reelhouse.cli.client.TaskProgress;
 import dev.reelhouse.proto.cloud.DataSource;
 import dev.reelhouse.proto.cloud.DataSourceKind;
+import dev.reelhouse.proto.cloud.DeleteEntryRequest;
 import dev.reelhouse.proto.cloud.EntryDetails;
 import dev.reelhouse.proto.common.IfDuplicateBehavior;
 import dev.reelhouse.proto.versions.RegisterFilesRequest;
@@ -15,6 +16,7 @@ import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
 import java.util.Iterator;
 import java.util.List;
+import java.util.function.Supplier;
 import me.tongfei.progressbar.ProgressBar;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
@@ -47,9 +49,36 @@ public final class RegisterOptions {
 
   @Mixin TopicOptions topics;
 
+  /**
+   * Creates the dataset if asked to, and takes that back if {@code work} fails and leaves it empty.
+   */
+  public Registration into(Client client, String dataset, Supplier<Registration> work) {
+    EntryDetails created = createIfAsked(client, dataset);
+    boolean succeeded = false;
+    try {
+      Registration registration = work.get();
+      succeeded = registration.failed() == 0;
+      return registration;
+    } finally {
+      if (created != null && !succeeded) {
+        deleteIfUnused(client, created);
+      }
+    }
+  }
+
+  private static void deleteIfUnused(Client client, EntryDetails created) {
+    try {
+      if (RmCommand.isUnused(client, created)) {
+        var request = DeleteEntryRequest.newBuilder().setId(created.getId()).build();
+        var _ = client.cloud().deleteEntry(request);
+      }
+    } catch (StatusRuntimeException _) {
+      // The server has probably gone, and the error to show is that of the registration.
+    }
+  }
+
   /** The new dataset, or null if none was created. */
-  @CanIgnoreReturnValue
-  public @Nullable EntryDetails createIfAsked(Client client, String dataset) {
+  private @Nullable EntryDetails createIfAsked(Client client, String dataset) {
     try {
       return create ? CreateCommand.create(client, dataset) : null;
     } catch (StatusRuntimeException e) {

@@ -90,13 +90,9 @@ public final class UploadCommand implements Callable<Integer> {
     }
     try (Client client = options.connect();
         Uploader uploader = new Uploader(client, parallel)) {
-      registering.createIfAsked(client, dataset);
-      // A wrong name fails now, and not after the files were sent.
-      var _ = client.entry(dataset);
-      hash(entries);
-      long present = send(uploader, usable(entries));
-      Registration registration = register(client, uploader, usable(entries));
-      failures.forEach((path, message) -> registration.addFailure(path.toString(), message));
+      Registration registration =
+          registering.into(client, dataset, () -> upload(client, uploader, entries));
+      long present = usable(entries).stream().filter(entry -> plan(entry).getPresent()).count();
       found.others().advice().forEach(registration::addNote);
       Output output = options.output();
       long files = usable(entries).size() - present;
@@ -112,6 +108,16 @@ public final class UploadCommand implements Callable<Integer> {
           Output.row(
               "files_sent", files, "files_present", present, "bytes_sent", uploader.sentBytes()));
     }
+  }
+
+  private Registration upload(Client client, Uploader uploader, List<Entry> entries) {
+    // A wrong name fails now, and not after the files were sent.
+    var _ = client.entry(dataset);
+    hash(entries);
+    send(uploader, usable(entries));
+    Registration registration = register(client, uploader, usable(entries));
+    failures.forEach((path, message) -> registration.addFailure(path.toString(), message));
+    return registration;
   }
 
   private List<Entry> usable(List<Entry> entries) {
@@ -132,8 +138,7 @@ public final class UploadCommand implements Callable<Integer> {
     }
   }
 
-  /** Returns how many of the files the server had already. */
-  private long send(Uploader uploader, List<Entry> entries) {
+  private void send(Uploader uploader, List<Entry> entries) {
     List<UploadPlan> plans = uploader.plan(entries.stream().map(this::file).toList());
     Map<String, Entry> missing = new LinkedHashMap<>();
     for (int i = 0; i < entries.size(); i++) {
@@ -159,7 +164,6 @@ public final class UploadCommand implements Callable<Integer> {
               .toList(),
           sendOne);
     }
-    return usable(entries).stream().filter(entry -> plan(entry).getPresent()).count();
   }
 
   /** A failure that is one file's own leaves out its group, and the others go on. */
