@@ -18,7 +18,7 @@ mkdir -p "$home/bin" "$home/libexec/scripts" "$home/libexec/cli" "$home/examples
 
 cd "$root"
 cp -R LICENSE docs ./*.md "$home"
-cp -R examples/recordings "$home/examples"
+cp -R examples/recordings examples/bags examples/lerobot_arm "$home/examples"
 cp reelhouse "$home/libexec"
 cp scripts/java.sh scripts/jdk.sh scripts/lock.sh scripts/train.sh "$home/libexec/scripts"
 cp cli/*.options "$target/libraries" "$target/reelhouse-cli.jar" "$home/libexec/cli"

@@ -34,6 +34,15 @@ def test_it_carries_only_this_platforms_native_libraries(home):
     assert [name for name in native if re.search(other_systems, name) or not re.search(processor, name)] == []
 
 
+def test_it_carries_the_examples_that_its_docs_name(home):
+    for example in [
+        "recordings/episode_1.rrd",
+        "bags/pick_demo/pick_demo.mcap",
+        "lerobot_arm/meta/info.json",
+    ]:
+        assert (home / "examples" / example).read_bytes() == (EXAMPLES.parent / example).read_bytes()
+
+
 def test_it_serves_and_writes_nothing_into_itself(home, tmp_path):
     before = sorted(home.rglob("*"))
     program = tmp_path / "reelhouse"
