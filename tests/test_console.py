@@ -89,6 +89,8 @@ def test_segments_are_paged_filtered_and_sorted(page, server, dataset, tmp_path)
     expect(ids(page)).to_have_text(names[110:])
     box.fill("nope > 1")
     expect(page.get_by_role("alert")).to_contain_text("nope")
+    box.fill('count("/speed:Scalars:scalars") = 3 AND property:run:score = 1')
+    expect(ids(page)).to_have_text(names[1::3])
     box.fill("property:run:score = 2")
     expect(ids(page)).to_have_text(names[2::3])
     for order in ["ascending", "descending"]:

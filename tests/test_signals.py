@@ -112,6 +112,10 @@ def test_statistics_equal_numpys_and_summaries_choose_segments(server, fleet, tm
     ]
     [listed] = command.json("segments", fleet.name, "--where", f"NOT {fast}")
     assert "ep1" in listed.values()
+    queried = command.json(
+        "query", fleet.name, "--index", "frame", "--entity", "/mode", "--where", f"NOT {fast}"
+    )
+    assert {row["rerun_segment_id"] for row in queried} == {"ep1"}
 
     def counts(**keys):
         return flight.get(dataset=fleet.name, op="values", columns=[JOINTS], **keys)["count"].to_pylist()
@@ -122,6 +126,30 @@ def test_statistics_equal_numpys_and_summaries_choose_segments(server, fleet, tm
     assert counts(group_by="property:run:task") == [[597, 600, 600], [199, 200, 200]]
     totals, each = (flight.get(dataset=fleet.name, op=op)["rows"].to_pylist() for op in ["totals", "stats"])
     assert sum(totals) == sum(each) > 0
+
+
+def test_summaries_leave_camera_chunks_unread(solo_dataset, reelhouse, s3, proxy, name, tmp_path):
+    frames = [rr.TimeColumn("frame", sequence=np.arange(FRAMES))]
+    noise = np.random.default_rng(0)
+    with recording(tmp_path / "ep.rrd", "ep") as stream:
+        for entity in ["/arm", "/gripper"]:
+            stream.send_columns(entity, frames, rr.Scalars.columns(scalars=np.arange(FRAMES)))
+            for frame in range(8):
+                stream.set_time("frame", sequence=frame)
+                stream.log(f"{entity}/raw", rr.Image(noise.integers(0, 256, (400, 400, 3), np.uint8)))
+                jpeg = rr.EncodedImage(contents=noise.bytes(500_000), media_type="image/jpeg", opacity=0.5)
+                stream.log(f"{entity}/jpeg", jpeg)
+                stream.log(f"{entity}/video", rr.VideoStream(rr.VideoCodec.H264, sample=noise.bytes(500_000)))
+    s3.upload(tmp_path / "ep.rrd", f"{name}/ep.rrd")
+    solo_dataset.register([s3.url(f"{name}/ep.rrd")]).wait()
+    before = len(proxy.requests_for(f"{name}/ep.rrd"))
+
+    values = Flight(reelhouse.port).get(dataset=solo_dataset.name, op="values")
+
+    assert values["max"].to_pylist() == [[FRAMES - 1]] * 2
+    reads = proxy.requests_for(f"{name}/ep.rrd")[before:]
+    assert len(reads) > 0
+    assert sum(request.response_bytes for request in reads) < 400_000
 
 
 def test_a_lerobot_dataset_gives_its_own_statistics_and_its_hours(reelhouse, solo_dataset, tmp_path):

@@ -3,7 +3,6 @@ package dev.reelhouse.registry.signals;
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
-import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
 import com.google.protobuf.InvalidProtocolBufferException;
 import dev.reelhouse.common.ErrorCode;
@@ -26,6 +25,7 @@ import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.signals.Summarizer;
 import dev.reelhouse.storage.ObjectStore;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
@@ -45,6 +45,12 @@ public final class LayerSummaries implements Derivation {
   private static final long FREE_BYTES = 32 << 20;
 
   private static final int SEGMENTS_AT_A_TIME = 500;
+
+  /** For fewer layers, derived data is not cached but read from S3 one by one. */
+  private static final int LEAST_SEGMENTS_AT_A_TIME = 8;
+
+  /** The parsed summaries of so much numeric data take about 30 MB. */
+  private static final long FILE_BYTES_AT_A_TIME = 256 << 20;
 
   private final DerivedData derived;
   private final Tasks tasks;
@@ -120,7 +126,7 @@ public final class LayerSummaries implements Derivation {
     if (!unknown.isEmpty()) {
       derived.start(storageId, this, unknown).ifPresent(tasks::await);
     }
-    for (List<Segment> part : Iterables.partition(segments, SEGMENTS_AT_A_TIME)) {
+    for (List<Segment> part : parts(segments)) {
       Rpcs.checkNotCancelled();
       Map<Long, LayerSummary> found = load(storageId, Snapshot.layersOf(part));
       for (Segment segment : part) {
@@ -134,10 +140,33 @@ public final class LayerSummaries implements Derivation {
     }
   }
 
+  /** Runs of segments whose summaries are in memory together. */
+  private static List<List<Segment>> parts(Collection<Segment> segments) {
+    List<List<Segment>> parts = new ArrayList<>();
+    long bytes = 0;
+    for (Segment segment : segments) {
+      if (parts.isEmpty()
+          || parts.getLast().size() == SEGMENTS_AT_A_TIME
+          || (bytes >= FILE_BYTES_AT_A_TIME
+              && parts.getLast().size() >= LEAST_SEGMENTS_AT_A_TIME)) {
+        parts.add(new ArrayList<>());
+        bytes = 0;
+      }
+      parts.getLast().add(segment);
+      for (Layer layer : segment.layers()) {
+        bytes += layer.file().size();
+      }
+    }
+    return parts;
+  }
+
   private Map<Long, LayerSummary> load(long storageId, List<Layer> layers) {
     Map<Long, LayerSummary> found =
         new HashMap<>(parsed.getAllPresent(Lists.transform(layers, Layer::id)));
     List<Layer> missing = layers.stream().filter(layer -> !found.containsKey(layer.id())).toList();
+    if (missing.isEmpty()) {
+      return found;
+    }
     derived.forEach(
         storageId,
         this,

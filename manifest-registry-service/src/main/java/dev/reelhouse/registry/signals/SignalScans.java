@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -27,6 +28,9 @@ import org.springframework.stereotype.Component;
 @Component
 final class SignalScans {
   private static final int SEGMENTS_AT_A_TIME = 256;
+
+  /** Of the stored summaries that wait for their turn. */
+  private static final long BYTES_AT_A_TIME = 16 << 20;
 
   /** More than the cores, as a read may wait for S3. */
   private static final int THREADS = Math.max(4, Runtime.getRuntime().availableProcessors());
@@ -58,6 +62,7 @@ final class SignalScans {
       Function<SegmentSignals, T> work,
       BiConsumer<String, T> results) {
     List<SegmentSignals> pending = new ArrayList<>();
+    AtomicLong pendingBytes = new AtomicLong();
     summaries.forEach(
         snapshot.head().storageId(),
         segments,
@@ -67,7 +72,9 @@ final class SignalScans {
                   segment.id(),
                   found,
                   () -> segment.layers().stream().map(summaries::open).toList()));
-          if (pending.size() == SEGMENTS_AT_A_TIME) {
+          found.forEach(summary -> pendingBytes.addAndGet(summary.getSerializedSize()));
+          if (pending.size() == SEGMENTS_AT_A_TIME || pendingBytes.get() >= BYTES_AT_A_TIME) {
+            pendingBytes.set(0);
             drain(pending, work, results);
           }
         });
