@@ -276,6 +276,31 @@ def test_a_grown_dataset_adds_only_its_new_episodes(reelhouse, solo_dataset, tmp
     assert_equal_to_stock(solo_dataset, root)
 
 
+def test_an_edit_of_shared_video_that_keeps_its_sizes_converts_again(reelhouse, solo_dataset, tmp_path):
+    cli = Command({"REELHOUSE_URL": reelhouse.url})
+    Dataset(tmp_path, [5, 8, 6], cameras={"top": made.H264, "side": made.H264_B_FRAMES}).write()
+    video = tmp_path / "videos/top/chunk-000/file-000.mp4"
+
+    def registered():
+        return cli.json("register", solo_dataset.name, tmp_path)[0]["registered"]
+
+    def keyframe():
+        return samples(converted(solo_dataset, episodes(solo_dataset)[1]), "top")[0]
+
+    assert registered() == 3
+    with av.open(str(video)) as container:
+        packet = list(container.demux(video=0))[5]
+        last = packet.pos + packet.size - 1
+    for _ in range(2):
+        before, edited = keyframe(), bytearray(video.read_bytes())
+        edited[last] ^= 0x55
+        video.write_bytes(edited)
+        assert registered() == 1
+        assert keyframe() == before[:-1] + edited[last : last + 1]
+    video.touch()
+    assert registered() == 0
+
+
 def test_a_watch_converts_new_and_changed_episodes(reelhouse, solo_dataset, tmp_path):
     cli, watched = Command({"REELHOUSE_URL": reelhouse.url}), tmp_path / "watched"
 

@@ -2,11 +2,15 @@ package dev.reelhouse.lerobot;
 
 import static java.util.Objects.requireNonNull;
 
+import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.lerobot.parquet.ParquetColumn;
 import dev.reelhouse.lerobot.parquet.ParquetFile;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Set;
+import java.util.function.Predicate;
 
 /**
  * Turns episodes into chunks, with the names and values that the SDK's {@code LeRobotReader} gives.
@@ -93,23 +97,65 @@ public final class EpisodeReader implements AutoCloseable {
     }
   }
 
-  /** Writes an episode, or fails with a message that names the file at fault. */
-  public void convert(Episode episode, EpisodeOutput output) {
+  /**
+   * Changes whenever a video file that the episode shares with others does. It is empty if there is
+   * no such file, and then the {@link #identity} covers the video.
+   */
+  public String sharedVideoTag(Episode episode, Predicate<String> wantsEntity) {
+    List<Feature> cameras = cameras(wantsEntity);
+    if (!metadata.sharesFiles || cameras.isEmpty()) {
+      return "";
+    }
+    EpisodeDigest digest = new EpisodeDigest();
+    cameras.forEach(camera -> digest.addFile(files.require(span(episode, camera).path())));
+    return digest.finish();
+  }
+
+  /** Reads all of the episode's frames, to see an edit that their sizes do not show. */
+  public int videoChecksum(Episode episode, Predicate<String> wantsEntity) {
+    return cameras(wantsEntity).stream()
+        .map(camera -> video(episode, camera).checksum())
+        .toList()
+        .hashCode();
+  }
+
+  private List<Feature> cameras(Predicate<String> wantsEntity) {
+    return metadata.features.stream()
+        .filter(
+            feature ->
+                feature.kind() == Feature.Kind.VIDEO && wantsEntity.test(feature.entityPath()))
+        .toList();
+  }
+
+  /**
+   * Writes an episode, or fails with a message that names the file at fault.
+   *
+   * @return its {@link #videoChecksum}
+   */
+  @CanIgnoreReturnValue
+  public int convert(Episode episode, EpisodeOutput output) {
+    List<Integer> checksums = new ArrayList<>();
     EpisodeRows rows = rows(episode);
     var description = new EpisodeDescription(metadata, files, open);
     description.writeProperties(episode, rows, output);
     for (Feature feature : metadata.features) {
       if (output.wants(feature.entityPath())) {
-        convert(episode, rows, feature, output);
+        convert(episode, rows, feature, output, checksums);
       }
     }
     description.writeMetadata(episode, rows, output);
+    return checksums.hashCode();
   }
 
-  private void convert(Episode episode, EpisodeRows rows, Feature feature, EpisodeOutput output) {
+  private void convert(
+      Episode episode,
+      EpisodeRows rows,
+      Feature feature,
+      EpisodeOutput output,
+      List<Integer> checksums) {
     switch (feature.kind()) {
       case ROW_NUMBER -> {}
-      case VIDEO -> video(episode, feature).write(rows, output);
+      case VIDEO -> checksums.add(video(episode, feature).write(rows, output));
       case LANGUAGE -> LanguageFeatures.write(feature, rows, output);
       case UNKNOWN ->
           output.warn(

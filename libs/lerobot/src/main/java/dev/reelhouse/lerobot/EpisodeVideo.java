@@ -3,7 +3,14 @@ package dev.reelhouse.lerobot;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.video.Clip;
 import dev.reelhouse.video.FfmpegEncoder.Quality;
+import dev.reelhouse.video.Keyframes;
 import dev.reelhouse.video.Mp4Track;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import java.util.stream.IntStream;
+import java.util.zip.CRC32C;
 
 /**
  * One camera's frames of an episode.
@@ -29,7 +36,34 @@ record EpisodeVideo(Feature feature, Mp4Track track, Episode.VideoSpan span, int
     return new EpisodeVideo(feature, track, span, samples);
   }
 
-  void write(EpisodeRows rows, EpisodeOutput output) {
+  /** Of the pictures as the file has them. */
+  int checksum() {
+    int[] checksums = new int[samples.length];
+    readChecksums(samples.length, checksums);
+    return Arrays.hashCode(checksums);
+  }
+
+  private void readChecksums(int frames, int[] checksums) {
+    NavigableMap<Integer, Integer> framesBySample = new TreeMap<>();
+    IntStream.range(0, frames).forEach(frame -> framesBySample.put(samples[frame], frame));
+    track.read(
+        framesBySample.firstKey(),
+        framesBySample.lastKey() + 1,
+        (sample, bytes) -> {
+          if (framesBySample.get(sample) instanceof Integer frame) {
+            checksums[frame] = checksumOf(bytes);
+          }
+        });
+  }
+
+  private int checksumOf(ByteBuffer sample) {
+    CRC32C crc = new CRC32C();
+    crc.update(Keyframes.picture(track.codec(), sample));
+    return (int) crc.getValue();
+  }
+
+  /** Returns the {@link #checksum}. */
+  int write(EpisodeRows rows, EpisodeOutput output) {
     String path = feature.entityPath();
     ChunkWriter codec = new ChunkWriter(output, path, null, Component.CODEC);
     codec.instances().addLong(track.codec().fourcc());
@@ -38,6 +72,7 @@ record EpisodeVideo(Feature feature, Mp4Track track, Episode.VideoSpan span, int
     ChunkWriter frames = new ChunkWriter(output, path, rows.timeline(), Component.SAMPLE);
     ChunkWriter keyframes = new ChunkWriter(output, path, rows.timeline(), Component.IS_KEYFRAME);
     long[] times = times(rows);
+    int[] checksums = new int[samples.length];
     int encoded =
         Clip.cut(
             track,
@@ -47,6 +82,7 @@ record EpisodeVideo(Feature feature, Mp4Track track, Episode.VideoSpan span, int
               if (frames.bytes() >= (isKeyframe ? CHUNK_BYTES : MAX_CHUNK_BYTES)) {
                 frames.flush();
               }
+              checksums[frame] = checksumOf(sample);
               frames.addBlob(sample);
               frames.addRow(times[frame]);
               if (isKeyframe) {
@@ -58,6 +94,7 @@ record EpisodeVideo(Feature feature, Mp4Track track, Episode.VideoSpan span, int
     keyframes.flush();
 
     if (encoded > 0) {
+      readChecksums(encoded, checksums);
       output.warn(
           "'%s' has B-frames or starts between keyframes, so frames of it were encoded again"
               .formatted(feature.key()));
@@ -67,6 +104,7 @@ record EpisodeVideo(Feature feature, Mp4Track track, Episode.VideoSpan span, int
           "'%s' of %s has %d frames for %d rows"
               .formatted(feature.key(), rows.episodeName(), samples.length, rows.length()));
     }
+    return Arrays.hashCode(checksums);
   }
 
   /** A frame is its row's. If some are missing or extra, each goes by its own time. */

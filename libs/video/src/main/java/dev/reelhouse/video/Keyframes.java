@@ -35,6 +35,22 @@ public final class Keyframes {
     };
   }
 
+  /** A sample without the parameter sets before its first slice, which a remux may add or drop. */
+  public static ByteBuffer picture(VideoCodec codec, ByteBuffer sample) {
+    ByteBuffer bytes = sample.slice();
+    int at = codec.hasNalUnits() ? nextNalUnit(bytes, 0) : -1;
+    while (at >= 0 && !isSlice(codec, bytes.get(at))) {
+      at = nextNalUnit(bytes, at);
+    }
+    return bytes.position(Math.max(at, 0));
+  }
+
+  private static boolean isSlice(VideoCodec codec, int nalHeader) {
+    return codec == VideoCodec.H264
+        ? (nalHeader & 0x1F) <= H264_IDR
+        : ((nalHeader >> 1) & 0x3F) <= H265_LAST_SLICE;
+  }
+
   private static boolean isH264Keyframe(ByteBuffer sample) {
     boolean hasParameters = false;
     for (int at = nextNalUnit(sample, 0); at >= 0; at = nextNalUnit(sample, at)) {

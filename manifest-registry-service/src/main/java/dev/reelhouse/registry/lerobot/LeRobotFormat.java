@@ -39,6 +39,9 @@ final class LeRobotFormat implements SourceFormat {
   /** By the files of {@code meta}, so that the tasks of one dataset read its tables once. */
   private final Cache<List<StoredObject>, DatasetMetadata> metadata;
 
+  /** Episodes whose frames were found unchanged in a video file that was written again. */
+  private final Cache<String, Boolean> unedited;
+
   LeRobotFormat(LeRobotSettings settings, MemoryBudget budget) {
     ffmpeg =
         new Program(
@@ -47,6 +50,7 @@ final class LeRobotFormat implements SourceFormat {
             "Install FFmpeg on the server, or give its path in REELHOUSE_LEROBOT_FFMPEG.");
     pages = budget.account("parquet pages", budget.heapBytes() / 4);
     metadata = budget.cache("lerobot metadata", (_, value) -> value.heapBytes());
+    unedited = budget.cache("unedited episodes", (key, _) -> 100L + key.length());
   }
 
   @Override
@@ -106,7 +110,7 @@ final class LeRobotFormat implements SourceFormat {
   @Override
   public OpenSource open(ObjectStore store, FoundSource source) {
     DatasetFiles files = filesOf(store, source);
-    return new LeRobotSource(files, metadataOf(files), ffmpeg);
+    return new LeRobotSource(files, metadataOf(files), ffmpeg, unedited);
   }
 
   private DatasetFiles filesOf(ObjectStore store, FoundSource source) {

@@ -1,5 +1,8 @@
 package dev.reelhouse.registry.lerobot;
 
+import static java.util.Objects.requireNonNull;
+
+import com.github.benmanes.caffeine.cache.Cache;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.process.Program;
 import dev.reelhouse.lerobot.DatasetFiles;
@@ -10,6 +13,8 @@ import dev.reelhouse.lerobot.EpisodeReader;
 import dev.reelhouse.registry.sources.Conversion;
 import dev.reelhouse.registry.sources.OpenSource;
 import dev.reelhouse.registry.sources.SourceSegment;
+import dev.reelhouse.registry.sources.TopicSelection;
+import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.storage.StoredObject;
 import dev.reelhouse.video.Clip;
 import dev.reelhouse.video.FfmpegEncoder;
@@ -23,11 +28,17 @@ final class LeRobotSource implements OpenSource {
   private final DatasetMetadata metadata;
   private final Program ffmpeg;
   private final EpisodeReader reader;
+  private final Cache<String, Boolean> unedited;
 
   /** What holds for every episode is said once in a run. */
   private final Set<String> warnings = new HashSet<>();
 
-  LeRobotSource(DatasetFiles files, DatasetMetadata metadata, Program ffmpeg) {
+  LeRobotSource(
+      DatasetFiles files,
+      DatasetMetadata metadata,
+      Program ffmpeg,
+      Cache<String, Boolean> unedited) {
+    this.unedited = unedited;
     this.files = files;
     this.metadata = metadata;
     this.ffmpeg = ffmpeg;
@@ -54,7 +65,31 @@ final class LeRobotSource implements OpenSource {
     if (episode == null) {
       throw ReelhouseException.notFound(files.root() + " no longer has " + part);
     }
-    reader.convert(episode, new ConversionOutput(conversion, ffmpeg, warnings));
+    int checksum = reader.convert(episode, new ConversionOutput(conversion, ffmpeg, warnings));
+    conversion.keepReceipt(
+        reader.sharedVideoTag(episode, conversion.topics()::wants) + ":" + checksum);
+  }
+
+  /** Reads the episode's frames only if a video file that it shares has been written since. */
+  @Override
+  public boolean wasEdited(String part, String receipt, TopicSelection topics) {
+    Episode episode = requireNonNull(metadata.findEpisode(part));
+    Rpcs.checkNotCancelled();
+    try {
+      String tag = reader.sharedVideoTag(episode, topics::wants);
+      String key = String.join(" ", files.root().toString(), part, receipt, tag);
+      if (receipt.startsWith(tag + ":") || unedited.getIfPresent(key) != null) {
+        return false;
+      }
+      if (!receipt.endsWith(":" + reader.videoChecksum(episode, topics::wants))) {
+        return true;
+      }
+      unedited.put(key, true);
+      return false;
+    } catch (ReelhouseException _) {
+      // Converting it again reports the cause, for this episode alone.
+      return true;
+    }
   }
 
   @Override

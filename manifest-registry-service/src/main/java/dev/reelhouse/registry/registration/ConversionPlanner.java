@@ -15,6 +15,7 @@ import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.sources.FoundSource;
 import dev.reelhouse.registry.sources.OpenSource;
 import dev.reelhouse.registry.sources.SourceSegment;
+import dev.reelhouse.registry.sources.TopicSelection;
 import dev.reelhouse.rrd.RegisteredFile;
 import dev.reelhouse.rrd.RegisteredFileProtos;
 import dev.reelhouse.service.Scope;
@@ -55,15 +56,18 @@ final class ConversionPlanner {
     ids = Suppliers.memoize(() -> new ConvertedIds(snapshot));
   }
 
-  /** What a converted layer remembers of its source. Equal fingerprints mean equal content. */
+  /**
+   * What a converted layer remembers of its source. Equal fingerprints mean equal content. The tag
+   * is the identity, a space, and the receipt.
+   */
   static RegisteredFile origin(
-      String url, ConvertedFrom from, ConvertCall.Part part, boolean lostData) {
+      String url, ConvertedFrom from, ConvertCall.Part part, boolean lostData, String receipt) {
     long fingerprint = Hashing.sha256().hashString(part.getIdentity(), UTF_8).asLong();
     return new RegisteredFile(
         0,
         url,
         part.getBytes(),
-        part.getIdentity(),
+        part.getIdentity() + " " + receipt,
         null,
         0,
         fingerprint,
@@ -86,7 +90,7 @@ final class ConversionPlanner {
                       : ids.get().stem(found.location()))
               .build();
       try (OpenSource open = found.format().open(store, found)) {
-        return plan(source, from, open.segments());
+        return plan(source, from, open);
       }
     } catch (ReelhouseException e) {
       return List.of(Candidate.failed(source, ConvertTask.named(e, source)));
@@ -106,7 +110,22 @@ final class ConversionPlanner {
     }
   }
 
-  private List<Candidate> plan(Source source, ConvertedFrom from, List<SourceSegment> segments) {
+  /** Each edit that a segment's own identity does not show gives that identity a new ending. */
+  private static String identity(
+      OpenSource open, SourceSegment segment, TopicSelection topics, Layer held) {
+    String tag = held.source().etag();
+    int space = tag.indexOf(' ');
+    if (space < 0 || !tag.startsWith(segment.identity())) {
+      return segment.identity();
+    }
+    return open.wasEdited(segment.part(), tag.substring(space + 1), topics)
+        ? segment.identity() + "+" + Hashing.murmur3_128().hashString(tag, UTF_8)
+        : tag.substring(0, space);
+  }
+
+  private List<Candidate> plan(Source source, ConvertedFrom from, OpenSource open) {
+    List<SourceSegment> segments = open.segments();
+    var topics = new TopicSelection(from.getTopics());
     if (segments.isEmpty()) {
       throw ReelhouseException.invalid("it holds no data yet");
     }
@@ -125,20 +144,21 @@ final class ConversionPlanner {
     for (SourceSegment segment : segments) {
       String id =
           Names.check("segment id", ConvertedIds.segmentId(from.getIdStem(), segment.part()));
-      var part =
-          ConvertCall.Part.newBuilder()
-              .setName(segment.part())
-              .setIdentity(segment.identity())
-              .setBytes(segment.bytes())
-              .build();
       Layer held = snapshot.layer(id, source.layer());
       if (call.getOnlyHeldSegments()
           && (held == null || !held.source().url().equals(source.url()))) {
         continue;
       }
+      var part =
+          ConvertCall.Part.newBuilder()
+              .setName(segment.part())
+              .setIdentity(
+                  held == null ? segment.identity() : identity(open, segment, topics, held))
+              .setBytes(segment.bytes())
+              .build();
       Candidate candidate = new Candidate(source, id);
       switch (duplicates.judge(
-          snapshot, id, source.layer(), origin(source.url(), from, part, false))) {
+          snapshot, id, source.layer(), origin(source.url(), from, part, false, ""))) {
         case ADD -> {
           if (run == null || run.getPartsCount() >= perRun || runBytes >= BYTES_PER_RUN) {
             run = ConvertCall.newBuilder().setFrom(from).setScope(Scope.current().encode());

@@ -177,7 +177,7 @@ final class ConvertTask implements TaskHandler {
     private Candidate convert(
         OpenSource open, ConvertedFrom from, ConvertCall.Part part, NewLayers layers) {
       String id = ConvertedIds.segmentId(from.getIdStem(), part.getName());
-      RegisteredFile origin = ConversionPlanner.origin(source.url(), from, part, false);
+      RegisteredFile origin = ConversionPlanner.origin(source.url(), from, part, false, "");
       Candidate candidate = new Candidate(source, id);
       DuplicatePolicy.Verdict verdict = duplicates.judge(snapshot, id, source.layer(), origin);
       if (verdict == DuplicatePolicy.Verdict.REFUSE) {
@@ -199,7 +199,8 @@ final class ConvertTask implements TaskHandler {
             writer
                 .store(layers)
                 .convertedFrom(
-                    ConversionPlanner.origin(source.url(), from, part, conversion.isTruncated()));
+                    ConversionPlanner.origin(
+                        source.url(), from, part, conversion.isTruncated(), conversion.receipt()));
         candidate.warnings = conversion.warnings();
       }
       return candidate;

@@ -21,6 +21,7 @@ final class LayerConversion implements Conversion, AutoCloseable {
   private final LongConsumer progress;
   private final Set<String> warnings = new LinkedHashSet<>();
   private boolean truncated;
+  private String receipt = "";
 
   LayerConversion(
       ManagedLayers.Writer writer, Path scratch, TopicSelection topics, LongConsumer progress) {
@@ -62,6 +63,15 @@ final class LayerConversion implements Conversion, AutoCloseable {
   @Override
   public void markTruncated() {
     truncated = true;
+  }
+
+  @Override
+  public void keepReceipt(String text) {
+    receipt = text;
+  }
+
+  String receipt() {
+    return receipt;
   }
 
   boolean isTruncated() {

@@ -21,4 +21,7 @@ public interface Conversion {
 
   /** Makes the layer show as truncated. */
   void markTruncated();
+
+  /** Stores a short text with the layer, for {@link OpenSource#wasEdited}. */
+  void keepReceipt(String receipt);
 }

@@ -13,6 +13,15 @@ public interface OpenSource extends AutoCloseable {
    */
   void convert(String part, Conversion conversion);
 
+  /**
+   * Whether a segment has changed in a way that its identity does not show.
+   *
+   * @param receipt what its conversion gave to {@link Conversion#keepReceipt}
+   */
+  default boolean wasEdited(String part, String receipt, TopicSelection topics) {
+    return false;
+  }
+
   @Override
   default void close() {}
 }
