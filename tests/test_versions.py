@@ -95,7 +95,7 @@ def test_a_fork_takes_what_belongs_to_its_segments_and_outlives_its_parent(
     [reply] = server.raw().call("GetSegmentProperties", forked.id, segment_ids=[{"id": "a"}, {"id": "b"}])
     assert [(each.segment_id.id, decode(each.properties)) for each in reply.segments] == [("b", grade)]
     [parent] = versions.call("GetHistory", dataset=forked.name).ancestors
-    assert (parent.dataset, parent.deleted, parent.revision) == (name, True, 1)
+    assert (parent.dataset, parent.deleted, parent.revision) == (name, True, 3)
 
 
 def test_a_frozen_fork_refuses_every_write(server, versions, client, dataset, name, tmp_path):

@@ -24,7 +24,9 @@ import dev.reelhouse.cli.search.SearchCommand;
 import dev.reelhouse.cli.serve.KeysCommand;
 import dev.reelhouse.cli.serve.ServeCommand;
 import dev.reelhouse.cli.serve.TokenCommand;
+import dev.reelhouse.cli.signals.CheckCommand;
 import dev.reelhouse.cli.signals.FindCommand;
+import dev.reelhouse.cli.signals.LabelCommand;
 import dev.reelhouse.cli.sources.RefreshCommand;
 import dev.reelhouse.cli.sources.RegisterCommand;
 import dev.reelhouse.cli.sources.UnregisterCommand;
@@ -81,6 +83,8 @@ public final class Reelhouse {
           InspectCommand.class,
           QueryCommand.class,
           FindCommand.class,
+          CheckCommand.class,
+          LabelCommand.class,
           StatsCommand.class,
           OptimizeCommand.class,
           GcCommand.class,

@@ -153,7 +153,7 @@ public final class FindCommand implements Runnable {
   /**
    * As the viewer reads it, except that JSON has a duration in nanoseconds, as for {@code query}.
    */
-  private static Object shown(long time, Timeline timeline, boolean json) {
+  static Object shown(long time, Timeline timeline, boolean json) {
     return switch (timeline.kind()) {
       case TIMESTAMP -> Nanos.toInstant(time).toString();
       case DURATION -> json ? time : Cells.seconds(time);

@@ -32,7 +32,7 @@ import tools.jackson.databind.json.JsonMapper;
  */
 final class SegmentList {
   private static final int MAX_BYTES = 256 << 20;
-  private static final List<Character> DELIMITERS = List.of(',', ';', '\t', '|');
+  static final List<Character> DELIMITERS = List.of(',', ';', '\t', '|');
 
   /** Also takes lists as Python and JavaScript print them. */
   private static final JsonMapper LENIENT_JSON =
@@ -52,7 +52,7 @@ final class SegmentList {
           "rerunsegmentid", "segmentid", "segmentids", "segment", "segments", "recordingid", "id");
 
   /** A title and notes may come before the heading. */
-  private static final int HEADING_ROWS = 20;
+  static final int HEADING_ROWS = 20;
 
   private static final CharMatcher BLANK =
       CharMatcher.whitespace().or(CharMatcher.anyOf("\u200B\uFEFF\u001A"));
@@ -66,6 +66,17 @@ final class SegmentList {
   private SegmentList() {}
 
   static Set<String> read(Path file) {
+    try {
+      return parse(BLANK.trimFrom(COMMENT.matcher(text(file)).replaceAll("")));
+    } catch (NoSuchFileException e) {
+      throw ReelhouseException.invalid("No such file: " + file);
+    } catch (IOException | JacksonException | CsvParseException e) {
+      throw ReelhouseException.invalid(
+          "Cannot read segment ids from %s: %s".formatted(file, e.getMessage()));
+    }
+  }
+
+  static String text(Path file) throws IOException {
     try (BOMInputStream in =
         BOMInputStream.builder()
             .setInputStream(file.toString().equals("-") ? System.in : Files.newInputStream(file))
@@ -76,14 +87,7 @@ final class SegmentList {
       if (in.read() >= 0) {
         throw new IOException("it is larger than 256 MiB");
       }
-      return parse(
-          BLANK.trimFrom(
-              COMMENT.matcher(new String(bytes, Charset.forName(charset))).replaceAll("")));
-    } catch (NoSuchFileException e) {
-      throw ReelhouseException.invalid("No such file: " + file);
-    } catch (IOException | JacksonException | CsvParseException e) {
-      throw ReelhouseException.invalid(
-          "Cannot read segment ids from %s: %s".formatted(file, e.getMessage()));
+      return new String(bytes, Charset.forName(charset));
     }
   }
 
@@ -152,7 +156,7 @@ final class SegmentList {
     return column == null ? cells : column;
   }
 
-  private static List<List<String>> rows(String text, char delimiter) throws IOException {
+  static List<List<String>> rows(String text, char delimiter) throws IOException {
     try (CsvReader<CsvRecord> reader =
         CsvReader.builder()
             .fieldSeparator(delimiter)
@@ -171,7 +175,7 @@ final class SegmentList {
     }
   }
 
-  private static int idColumn(List<String> names) {
+  static int idColumn(List<String> names) {
     List<String> plain =
         names.stream()
             .map(name -> CharMatcher.anyOf(" _-.").removeFrom(name).toLowerCase(Locale.ROOT))

@@ -14,6 +14,8 @@ import dev.reelhouse.proto.flight.FlightData;
 import dev.reelhouse.proto.flight.FlightDescriptor;
 import dev.reelhouse.proto.flight.PutResult;
 import dev.reelhouse.proto.flight.Result;
+import dev.reelhouse.proto.labels.LabelsServiceGrpc;
+import dev.reelhouse.proto.labels.SetLabelsReport;
 import dev.reelhouse.proto.rows.CollectRowsCall;
 import dev.reelhouse.proto.rows.OptimizeCall;
 import dev.reelhouse.proto.rows.PutRowsCall;
@@ -38,10 +40,12 @@ final class FlightWrites {
 
   private final Entries entries;
   private final RowsServiceBlockingStub registry;
+  private final LabelsServiceGrpc.LabelsServiceBlockingStub labels;
 
   FlightWrites(Entries entries, InternalChannels channels) {
     this.entries = entries;
     registry = RowsServiceGrpc.newBlockingStub(channels.registry());
+    labels = LabelsServiceGrpc.newBlockingStub(channels.registry());
   }
 
   PutResult put(Iterator<FlightData> upload) {
@@ -88,15 +92,20 @@ final class FlightWrites {
     replies.send(
         type.setType("optimize").setDescription("Merges a dataset's small chunks").build());
     replies.send(type.setType("gc").setDescription("Drops a dataset's oldest rows").build());
+    replies.send(type.setType("label").setDescription("Sets properties of segments").build());
   }
 
   Result act(Action action) {
     AuditLog.note("type", action.getType());
+    if (action.getType().equals("label")) {
+      return label(Command.parse(action.getBody()));
+    }
     RewriteReport report =
         switch (action.getType()) {
           case "optimize" -> optimize(Command.parse(action.getBody()));
           case "gc" -> collect(Command.parse(action.getBody()));
-          default -> throw ReelhouseException.invalid("The actions are 'optimize' and 'gc'");
+          default ->
+              throw ReelhouseException.invalid("The actions are 'optimize', 'gc' and 'label'");
         };
     AuditLog.note("revision", report.getRevision());
     ObjectNode json =
@@ -108,6 +117,18 @@ final class FlightWrites {
             .put("segments_skipped", report.getSegmentsSkipped());
     describe(report.getBefore(), json.putObject("before"));
     describe(report.getAfter(), json.putObject("after"));
+    return Result.newBuilder().setBody(Command.encode(json)).build();
+  }
+
+  private Result label(Command command) {
+    SetLabelsReport report =
+        labels.setLabels(LabelAction.parse(command).setEntry(dataset(command)).build());
+    AuditLog.note("revision", report.getRevision());
+    ObjectNode json =
+        Command.JSON
+            .createObjectNode()
+            .put("revision", report.getRevision())
+            .put("segments_changed", report.getSegmentsChanged());
     return Result.newBuilder().setBody(Command.encode(json)).build();
   }
 

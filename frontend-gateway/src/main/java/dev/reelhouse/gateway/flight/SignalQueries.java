@@ -21,7 +21,7 @@ import tools.jackson.databind.node.ObjectNode;
 /** The queries about a dataset's values, which the registry answers from its summaries. */
 @Component
 final class SignalQueries {
-  static final Set<String> OPS = Set.of("find", "values", "groups", "totals");
+  static final Set<String> OPS = Set.of("find", "values", "groups", "totals", "check");
 
   private static final String KEYS = "dataset dataset_id op revision segments where ";
 
@@ -92,6 +92,20 @@ final class SignalQueries {
         call.getGroupsBuilder()
             .setGroupBy(command.text("group_by"))
             .setSuccess(command.text("success", ""));
+      }
+      case "check" -> {
+        command.allow(what, KEYS + "index checks thresholds");
+        SignalsCall.Check.Builder check =
+            call.getCheckBuilder()
+                .addAllChecks(Objects.requireNonNullElse(command.texts("checks"), List.of()));
+        Command.check(
+            !command.has("thresholds") || command.get("thresholds").isObject(),
+            "thresholds",
+            "an object such as {\"gap\": 3}");
+        for (var threshold : command.get("thresholds").properties()) {
+          Command.check(threshold.getValue().isNumber(), threshold.getKey(), "a number");
+          check.putThresholds(threshold.getKey(), threshold.getValue().doubleValue(-1));
+        }
       }
       default -> {
         command.allow(what, KEYS + "entities");

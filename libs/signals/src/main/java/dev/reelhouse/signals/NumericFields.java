@@ -29,7 +29,8 @@ public final class NumericFields {
     return isSummarized ? inCells(column) : List.of();
   }
 
-  static List<List<String>> inCells(Field column) {
+  /** The same for a column of a chunk, whatever its component. */
+  public static List<List<String>> inCells(Field column) {
     List<List<String>> paths = new ArrayList<>();
     add(column.getChildren().getFirst(), List.of(), paths);
     return paths;

@@ -20,4 +20,9 @@ public final class Timelines {
       Comparator.<String>comparingInt(AUTOMATIC::indexOf).thenComparing(Comparator.naturalOrder());
 
   private Timelines() {}
+
+  /** Whether a tool added it, rather than the recording's author. */
+  public static boolean isAutomatic(String name) {
+    return AUTOMATIC.contains(name);
+  }
 }

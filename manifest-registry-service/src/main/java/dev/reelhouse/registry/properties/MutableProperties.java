@@ -1,6 +1,8 @@
 package dev.reelhouse.registry.properties;
 
 import com.google.protobuf.ByteString;
+import dev.reelhouse.arrow.Batch;
+import dev.reelhouse.arrow.Column;
 import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.RandomIds;
@@ -8,20 +10,30 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.cloud.SegmentProperties;
 import dev.reelhouse.proto.cloud.SegmentPropertiesDeletion;
 import dev.reelhouse.proto.cloud.SetSegmentPropertiesRequest;
+import dev.reelhouse.proto.common.DatasetKind;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Heads;
 import dev.reelhouse.registry.datasets.Names;
 import dev.reelhouse.registry.datasets.Segment;
+import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.service.Protos;
 import java.nio.ByteBuffer;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 import org.springframework.transaction.support.TransactionTemplate;
 
-/** One row of properties per segment id, which outlives the segment. A write makes no revision. */
+/**
+ * The SDK's row of properties for a segment id, which outlives the segment. Its {@code property:}
+ * columns also become labels of a recording that is there, in the same transaction.
+ */
 @Component
 public final class MutableProperties {
   private static final int MAX_BYTES = 16 << 20;
@@ -29,11 +41,14 @@ public final class MutableProperties {
   private final JdbcClient jdbc;
   private final TransactionTemplate transactions;
   private final Heads heads;
+  private final LabelLayers labels;
 
-  MutableProperties(JdbcClient jdbc, TransactionTemplate transactions, Heads heads) {
+  MutableProperties(
+      JdbcClient jdbc, TransactionTemplate transactions, Heads heads, LabelLayers labels) {
     this.jdbc = jdbc;
     this.transactions = transactions;
     this.heads = heads;
+    this.labels = labels;
   }
 
   List<SegmentProperties> read(DatasetRef dataset, List<String> segmentIds) {
@@ -61,15 +76,17 @@ public final class MutableProperties {
     if (stream.remaining() > MAX_BYTES) {
       throw new ReelhouseException(ErrorCode.LIMIT_EXCEEDED, "segment properties exceed 16 MiB");
     }
-    int rows = Ipc.read(stream).rows();
+    Batch row = Ipc.read(stream);
+    int rows = row.rows();
     if (rows != 1) {
       throw ReelhouseException.invalid(
           "segment properties must be a single row, got " + rows + " rows");
     }
     long revision = RandomIds.next();
-    transactions.executeWithoutResult(
-        _ -> {
-          heads.lockForWrite(dataset.storageId());
+    commit(
+        dataset,
+        snapshot -> edit(dataset, snapshot, segmentId, row.columns(), _ -> true).stream().toList(),
+        () -> {
           long stored =
               read(dataset, List.of(segmentId)).stream()
                   .mapToLong(SegmentProperties::getRevision)
@@ -99,9 +116,14 @@ public final class MutableProperties {
 
   /** Properties at another revision than the expected one stay. */
   void delete(DatasetRef dataset, List<SegmentPropertiesDeletion> deletions) {
-    transactions.executeWithoutResult(
-        _ -> {
-          heads.lockForWrite(dataset.storageId());
+    commit(
+        dataset,
+        snapshot ->
+            deletions.stream()
+                .flatMap(each -> edit(dataset, snapshot, each).stream())
+                .distinct()
+                .toList(),
+        () -> {
           for (SegmentPropertiesDeletion deletion : deletions) {
             jdbc.sql(
                     """
@@ -116,6 +138,62 @@ public final class MutableProperties {
                 .update();
           }
         });
+  }
+
+  private void commit(
+      DatasetRef dataset, Function<Snapshot, List<LabelLayers.Edit>> edits, Runnable statements) {
+    if (dataset.kind() == DatasetKind.DATASET_KIND_ASSET
+        || dataset.kind() == DatasetKind.DATASET_KIND_BLUEPRINT) {
+      transactions.executeWithoutResult(
+          _ -> {
+            heads.lockForWrite(dataset.storageId());
+            statements.run();
+          });
+    } else {
+      labels.apply(dataset, edits, statements);
+    }
+  }
+
+  private Optional<LabelLayers.Edit> edit(
+      DatasetRef dataset, Snapshot snapshot, SegmentPropertiesDeletion deletion) {
+    return edit(
+        dataset,
+        snapshot,
+        deletion.getSegmentId().getId(),
+        List.of(),
+        stored ->
+            !deletion.hasExpectedRevision()
+                || deletion.getExpectedRevision() == stored.getRevision());
+  }
+
+  /** Removes the labels that the stored row set, if it is to be replaced, and sets the new ones. */
+  private Optional<LabelLayers.Edit> edit(
+      DatasetRef dataset,
+      Snapshot snapshot,
+      String segmentId,
+      List<Column> columns,
+      Predicate<SegmentProperties> isReplaced) {
+    if (!snapshot.segments().containsKey(segmentId)) {
+      return Optional.empty();
+    }
+    PropertyCells names = new PropertyCells(snapshot);
+    Map<String, Optional<Column>> cells = new HashMap<>();
+    read(dataset, List.of(segmentId)).stream()
+        .filter(isReplaced)
+        .flatMap(stored -> Dataframes.decode(stored.getProperties()).columns().stream())
+        .filter(MutableProperties::isLabel)
+        .forEach(column -> cells.put(names.column(column.field().getName()), Optional.empty()));
+    for (Column column : columns) {
+      if (isLabel(column)) {
+        String name = names.column(column.field().getName());
+        cells.put(name, Optional.of(Ipc.checked(() -> names.cell(name, column))));
+      }
+    }
+    return Optional.of(new LabelLayers.Edit(segmentId, cells));
+  }
+
+  private static boolean isLabel(Column column) {
+    return PropertyCells.isColumn(column.field().getName()) && !column.isNull(0);
   }
 
   /** Gives a new fork the properties of its source: of these segments, or with null of all. */

@@ -32,6 +32,9 @@ import org.springframework.stereotype.Component;
 /** The columns of the segment table, and of the dataset manifest, which has a row per layer. */
 @Component
 public final class LayerTables {
+  /** The layer that holds the properties which were set after recording. */
+  public static final String LABELS_LAYER = "reelhouse_labels";
+
   private static final Field SEGMENT_ID = Fields.required("rerun_segment_id", Fields.UTF8);
   private static final Field UPDATED_AT =
       Fields.required("rerun_last_updated_at", Fields.TIMESTAMP);
@@ -152,17 +155,24 @@ public final class LayerTables {
     return table;
   }
 
-  /** The layer that was registered last wins. */
+  /** A label wins, or else the layer that was registered last. */
   private static BiConsumer<LayerTable.Row, ColumnBuilder> property(String name) {
     return (row, out) -> {
-      for (int layer = row.layers.size() - 1; layer >= 0; layer--) {
-        int column = row.layers.get(layer).properties().schema().indexOf(name);
-        if (column >= 0) {
-          out.append(row.properties(layer).columns().get(column), 0, 1);
-          return;
+      int winner = -1;
+      int column = -1;
+      for (int place = row.layers.size() - 1; place >= 0; place--) {
+        Layer layer = row.layers.get(place);
+        int own = layer.properties().schema().indexOf(name);
+        if (own >= 0 && (winner < 0 || layer.name().equals(LABELS_LAYER))) {
+          winner = place;
+          column = own;
         }
       }
-      out.addNull();
+      if (winner < 0) {
+        out.addNull();
+      } else {
+        out.append(row.properties(winner).columns().get(column), 0, 1);
+      }
     };
   }
 

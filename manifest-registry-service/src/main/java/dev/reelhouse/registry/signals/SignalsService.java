@@ -28,6 +28,7 @@ final class SignalsService implements BindableService {
   private final ValueReports values;
   private final SegmentGroups groups;
   private final EntityTotals totals;
+  private final QualityChecks checks;
 
   SignalsService(
       Snapshots snapshots,
@@ -35,13 +36,15 @@ final class SignalsService implements BindableService {
       SpanSearches searches,
       ValueReports values,
       SegmentGroups groups,
-      EntityTotals totals) {
+      EntityTotals totals,
+      QualityChecks checks) {
     this.snapshots = snapshots;
     this.plans = plans;
     this.searches = searches;
     this.values = values;
     this.groups = groups;
     this.totals = totals;
+    this.checks = checks;
   }
 
   @Override
@@ -61,6 +64,7 @@ final class SignalsService implements BindableService {
           case VALUES -> values.prepare(snapshot, call, entities);
           case GROUPS -> groups.prepare(snapshot, call);
           case TOTALS -> totals.prepare(entities);
+          case CHECK -> checks.prepare(snapshot, call);
           case QUESTION_NOT_SET -> throw ReelhouseException.invalid("The call has no question");
         };
     Schema schema =

@@ -1,0 +1,56 @@
+"""`check` beside `lerobot-doctor`, on the same LeRobot dataset without cameras.
+
+Install `lerobot-doctor==0.2.0` in an environment of its own, and name its program with `--doctor`. Both are
+timed as commands. "First" includes making the profiles, but not the registration, which is shown beside it.
+"""
+
+import argparse
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness import Reelhouse
+from harness.command import Command
+from harness.lerobot_datasets import Dataset
+from measure import duration, seconds, train
+
+
+def doctor(program: str, root: Path) -> None:
+    # Its exit code tells of findings, so a report is the sign that it ran.
+    done = subprocess.run([program, "check", str(root)], capture_output=True, text=True, check=False)
+    assert done.stdout, done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--episodes", type=int, default=1000)
+    parser.add_argument("--rows", type=int, default=1000)
+    parser.add_argument("--doctor", help="the lerobot-doctor program; without it, only Reelhouse is timed")
+    arguments = parser.parse_args()
+    train()
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch, "fleet")
+        Dataset(root, [arguments.rows] * arguments.episodes).write()
+        with Reelhouse(Path(scratch, "reelhouse"), "--allow", root) as server:
+            dataset = server.client().create_dataset("fleet")
+            command = Command({"REELHOUSE_URL": server.url})
+            times = {
+                "Registration": seconds(
+                    lambda: dataset.register_prefix(root.as_uri()).wait(timeout_secs=3600)
+                ),
+                "`check`, first": seconds(lambda: command("check", "fleet")),
+                "`check`, another threshold": seconds(
+                    lambda: command("check", "fleet", "--threshold", "gap=2")
+                ),
+                "`check`, again": seconds(lambda: command("check", "fleet")),
+            }
+        if arguments.doctor:
+            times["`lerobot-doctor`"] = seconds(lambda: doctor(arguments.doctor, root))
+        print("| | Time | Rows a second |\n|---|---|---|")
+        for name, time in times.items():
+            print(f"| {name} | {duration(time)} | {arguments.episodes * arguments.rows / time:,.0f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,204 @@
+package dev.reelhouse.registry.signals;
+
+import com.github.benmanes.caffeine.cache.Cache;
+import com.google.common.collect.HashMultimap;
+import com.google.common.collect.HashMultiset;
+import com.google.common.collect.ImmutableListMultimap;
+import com.google.common.collect.Multimap;
+import com.google.common.collect.Multiset;
+import com.google.common.primitives.Doubles;
+import dev.reelhouse.arrow.BatchBuilder;
+import dev.reelhouse.arrow.Column;
+import dev.reelhouse.arrow.ColumnBuilder;
+import dev.reelhouse.arrow.Fields;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.memory.MemoryBudget;
+import dev.reelhouse.filter.Operand;
+import dev.reelhouse.proto.signals.SignalsCall;
+import dev.reelhouse.registry.datasets.Head;
+import dev.reelhouse.registry.datasets.Layer;
+import dev.reelhouse.registry.datasets.Segment;
+import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.registry.packs.Packs;
+import dev.reelhouse.registry.scans.SegmentFunction;
+import dev.reelhouse.rrd.index.ChunkIndex;
+import dev.reelhouse.rrd.schema.Timeline;
+import dev.reelhouse.signals.Timelines;
+import dev.reelhouse.signals.checks.Check;
+import dev.reelhouse.signals.checks.DatasetNorms;
+import dev.reelhouse.signals.checks.Finding;
+import dev.reelhouse.signals.checks.SegmentJudge;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.EnumMap;
+import java.util.EnumSet;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.Schema;
+import org.springframework.stereotype.Component;
+
+/**
+ * Answers {@code check}, and {@code findings(...)} in filters. A segment is always compared with
+ * the whole dataset, so its findings do not depend on what else is asked for.
+ */
+@Component
+final class QualityChecks implements SegmentFunction {
+  private static final int BATCH_ROWS = 8192;
+  private static final int FINDING_BYTES = 300;
+
+  private record Run(Head head, String timeline, Map<Check, Double> thresholds) {}
+
+  private final LayerProfiles profiles;
+  private final Packs packs;
+  private final Cache<Run, ImmutableListMultimap<String, Finding>> results;
+
+  QualityChecks(LayerProfiles profiles, Packs packs, MemoryBudget budget) {
+    this.profiles = profiles;
+    this.packs = packs;
+    results = budget.cache("findings", (_, found) -> FINDING_BYTES * (found.size() + 1L));
+  }
+
+  SignalAnswer prepare(Snapshot snapshot, SignalsCall call) {
+    Timeline timeline = timeline(snapshot, call.getTimeline());
+    Set<Check> checks = checks(call.getCheck().getChecksList());
+    Run run = run(snapshot, timeline, call.getCheck().getThresholdsMap());
+    List<Field> fields =
+        List.of(
+            Fields.required("segment", Fields.UTF8),
+            Fields.required("check", Fields.UTF8),
+            Fields.optional("column", Fields.UTF8),
+            Fields.required("start", timeline.kind().type()),
+            Fields.required("end", timeline.kind().type()),
+            Fields.required("detail", Fields.UTF8));
+    return new SignalAnswer(
+        fields,
+        timeline.name(),
+        (segments, batches) -> {
+          var findings = findings(snapshot, run);
+          BatchBuilder batch = new BatchBuilder(new Schema(fields));
+          for (Segment segment : segments) {
+            for (Finding each : findings.get(segment.id())) {
+              if (checks.contains(each.check())) {
+                String check = each.check().toString();
+                batch.addRow(
+                    segment.id(), check, each.column(), each.start(), each.end(), each.detail());
+              }
+            }
+            if (batch.rows() >= BATCH_ROWS) {
+              batches.accept(batch.build());
+              batch.clear();
+            }
+          }
+          batches.accept(batch.build());
+        });
+  }
+
+  @Override
+  public boolean answers(Operand.Call call) {
+    return call.function().equals("findings");
+  }
+
+  /** The arguments are texts: a check's name, {@code check=threshold} or {@code index=timeline}. */
+  @Override
+  public Column evaluate(Snapshot snapshot, Operand.Call call) {
+    List<String> names = new ArrayList<>();
+    Map<String, Double> thresholds = new HashMap<>();
+    String timeline = "";
+    for (Operand argument : call.arguments()) {
+      if (!(argument instanceof Operand.Constant(String text))) {
+        throw ReelhouseException.invalid(
+            "findings takes texts such as 'nan', 'gap=3' or 'index=frame', not " + argument);
+      }
+      String[] parts = text.split("=", 2);
+      if (parts.length == 1) {
+        names.add(text);
+      } else if (parts[0].equals("index")) {
+        timeline = parts[1];
+      } else {
+        thresholds.put(parts[0], Objects.requireNonNullElse(Doubles.tryParse(parts[1]), -1.0));
+      }
+    }
+    Set<Check> checks = checks(names);
+    var findings = findings(snapshot, run(snapshot, timeline(snapshot, timeline), thresholds));
+    ColumnBuilder counts = new ColumnBuilder(Fields.required("findings", Fields.INT64));
+    for (String id : snapshot.segments().keySet()) {
+      counts.addLong(findings.get(id).stream().filter(f -> checks.contains(f.check())).count());
+    }
+    return counts.build();
+  }
+
+  private static Set<Check> checks(List<String> names) {
+    return names.isEmpty()
+        ? EnumSet.allOf(Check.class)
+        : EnumSet.copyOf(names.stream().map(Check::named).toList());
+  }
+
+  private static Run run(Snapshot snapshot, Timeline timeline, Map<String, Double> given) {
+    Map<Check, Double> thresholds = new EnumMap<>(Check.class);
+    given.forEach(
+        (name, value) -> thresholds.put(Check.named(name), Check.named(name).validate(value)));
+    return new Run(snapshot.head(), timeline.name(), thresholds);
+  }
+
+  private ImmutableListMultimap<String, Finding> findings(Snapshot snapshot, Run run) {
+    var known = results.getIfPresent(run);
+    if (known != null) {
+      return known;
+    }
+    profiles.await(snapshot);
+    DatasetNorms norms = new DatasetNorms(run.thresholds);
+    profiles.forEach(snapshot, run.timeline, (_, profile) -> norms.add(profile));
+    var builder = ImmutableListMultimap.<String, Finding>builder();
+    profiles.forEach(
+        snapshot,
+        run.timeline,
+        (id, profile) -> builder.putAll(id, SegmentJudge.judge(profile, norms)));
+    var found = builder.build();
+    results.put(run, found);
+    return found;
+  }
+
+  /** By default the one that covers the most. A clock shows gaps that a frame counter hides. */
+  private Timeline timeline(Snapshot snapshot, String name) {
+    if (!name.isEmpty()) {
+      return SignalAnswer.timeline(snapshot, name);
+    }
+    Multiset<Timeline> segments = HashMultiset.create();
+    Multimap<Timeline, String> entities = HashMultimap.create();
+    for (Segment segment : snapshot.segments().values()) {
+      segment.layers().stream()
+          .flatMap(layer -> layer.schema().timelines().stream())
+          .distinct()
+          .forEach(segments::add);
+      if (entities.isEmpty() && !segments.isEmpty()) {
+        segment.layers().forEach(layer -> addEntities(layer, entities));
+      }
+    }
+    return snapshot.columns().timelines().stream()
+        .min(
+            Comparator.<Timeline, Boolean>comparing(
+                    timeline -> 2 * segments.count(timeline) <= snapshot.segments().size())
+                .thenComparing(timeline -> Timelines.isAutomatic(timeline.name()))
+                .thenComparingInt(timeline -> -segments.count(timeline))
+                .thenComparingInt(timeline -> -entities.get(timeline).size())
+                .thenComparing(timeline -> timeline.kind() == Timeline.Kind.SEQUENCE)
+                .thenComparing(Timeline::name, Timelines.PREFERENCE))
+        .orElseThrow(() -> ReelhouseException.invalid("The dataset has no timeline"));
+  }
+
+  private void addEntities(Layer layer, Multimap<Timeline, String> entities) {
+    ChunkIndex index = packs.index(layer.span());
+    List<Timeline> timelines = index.timelines();
+    for (int chunk = 0; chunk < index.chunkCount(); chunk++) {
+      for (int timeline = 0; timeline < timelines.size(); timeline++) {
+        if (index.hasTimes(chunk, timeline)) {
+          entities.put(timelines.get(timeline), index.entityPath(index.entity(chunk)));
+        }
+      }
+    }
+  }
+}
