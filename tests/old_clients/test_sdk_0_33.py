@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 import uuid
 
 import numpy as np
@@ -88,3 +89,24 @@ def test_search(client, tmp_path):
     assert (words["rerun_segment_id"], words["instance"]) == (["talk"], ["gripper slipped"])
     assert dataset.search_vector(np.float32([2, 2]), "/log:embedding", 1).to_pydict()["timepoint"] == [1]
     assert len(dataset.delete_search_indexes("/log:embedding")) == 1
+
+
+def test_a_live_stream(client):
+    name = f"old_{uuid.uuid4().hex}"
+    stream = rr.RecordingStream(name, recording_id="run")
+    stream.connect_grpc(os.environ["REELHOUSE_URL"] + "/proxy")
+    for frame in range(20):
+        stream.set_time("frame", sequence=frame)
+        stream.log("plot/square", rr.Scalars(frame**2))
+    stream.flush()
+    stream.disconnect()
+
+    def squares():
+        if name not in client.dataset_names() or not client.get_dataset(name).segment_ids():
+            return []
+        return client.get_dataset(name).reader("frame").sort("frame").to_pydict().get(SQUARE, [])
+
+    deadline = time.monotonic() + 60
+    while len(squares()) < 20 and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert squares() == [[frame**2] for frame in range(20)]

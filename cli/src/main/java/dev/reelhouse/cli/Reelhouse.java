@@ -15,6 +15,7 @@ import dev.reelhouse.cli.catalog.TasksCommand;
 import dev.reelhouse.cli.deploy.SyncingProxyCommand;
 import dev.reelhouse.cli.output.ExitCodes;
 import dev.reelhouse.cli.output.Output;
+import dev.reelhouse.cli.relay.RelayCommand;
 import dev.reelhouse.cli.rows.GcCommand;
 import dev.reelhouse.cli.rows.OptimizeCommand;
 import dev.reelhouse.cli.rows.QueryCommand;
@@ -76,6 +77,7 @@ public final class Reelhouse {
           RmCommand.class,
           RegisterCommand.class,
           UploadCommand.class,
+          RelayCommand.class,
           UnregisterCommand.class,
           SegmentsCommand.class,
           TasksCommand.class,

@@ -44,8 +44,8 @@ public final class TokenCommand implements Runnable {
   @Option(
       names = "--permissions",
       required = true,
-      paramLabel = "read|read-write",
-      description = "What the token may do.")
+      paramLabel = "read|read-write|send",
+      description = "What the token may do. With send, only stream live data through a relay.")
   String permissions;
 
   @Option(
@@ -75,7 +75,9 @@ public final class TokenCommand implements Runnable {
 
   @Override
   public void run() {
-    require(permissions.matches("read|read-write"), "--permissions must be read or read-write");
+    require(
+        permissions.matches("read|read-write|send"),
+        "--permissions must be read, read-write or send");
     require(
         LIFETIME.matcher(expires).matches(), "--expires must be a time such as 90m, 12h or 30d");
     require(!user.isBlank(), "--user must not be empty");
@@ -89,7 +91,8 @@ public final class TokenCommand implements Runnable {
     require(sources.isEmpty() || scope.isLimited(), "--sources limits only a token with --entries");
     Instant now = Instant.now();
     Instant end = now.plus(DurationStyle.SIMPLE.parse(expires));
-    Permissions granted = new Permissions(user, permissions.equals("read-write"), scope);
+    Permissions granted =
+        new Permissions(user, !permissions.equals("read"), scope, permissions.equals("send"));
     String token = keyOptions.keys().sign(granted, hosts, now, end);
     new IssuedTokens(keyOptions.keys()).add(token, granted);
     spec.commandLine().getOut().println(token);

@@ -21,6 +21,7 @@ final class Claims {
 
   private static final String READ = "read";
   private static final String READ_WRITE = "read-write";
+  private static final String SEND = "send";
   private static final String ENTRIES = "entries";
   private static final String SOURCES = "sources";
 
@@ -36,7 +37,9 @@ final class Claims {
         .claim("iat", now.getEpochSecond())
         .claim("exp", end.getEpochSecond())
         .claim("allowed_hosts", hosts)
-        .claim(PERMISSIONS, List.of(permissions.canWrite() ? READ_WRITE : READ))
+        .claim(
+            PERMISSIONS,
+            List.of(permissions.onlySends() ? SEND : permissions.canWrite() ? READ_WRITE : READ))
         .claim(ENTRIES, permissions.scope().entries())
         .claim(SOURCES, permissions.scope().sources().stream().map(Location::toString).toList())
         .build();
@@ -52,16 +55,19 @@ final class Claims {
         strings(token, permissionsClaim).stream()
             .flatMap(Pattern.compile(" ")::splitAsStream)
             .toList();
-    if (!granted.contains(READ) && !granted.contains(READ_WRITE)) {
+    boolean onlySends = !granted.contains(READ) && !granted.contains(READ_WRITE);
+    // Another issuer may mean something else by the word.
+    if (onlySends && !(granted.contains(SEND) && ISSUER.equals(token.getClaimAsString("iss")))) {
       throw Permissions.denied(
           "The token's claim '%s' grants neither read nor read-write".formatted(permissionsClaim));
     }
     return new Permissions(
         user,
-        granted.contains(READ_WRITE),
+        onlySends || granted.contains(READ_WRITE),
         new Scope(
             token.hasClaim(ENTRIES) ? strings(token, ENTRIES) : Scope.ALL.entries(),
-            strings(token, SOURCES).stream().map(Location::parse).toList()));
+            strings(token, SOURCES).stream().map(Location::parse).toList()),
+        onlySends);
   }
 
   /** A name that is no claim is a dotted path into one, such as {@code realm_access.roles}. */

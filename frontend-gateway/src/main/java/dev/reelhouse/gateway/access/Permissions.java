@@ -9,14 +9,19 @@ import io.grpc.Context;
  * What a caller may do.
  *
  * @param user the token's subject, or empty without tokens
+ * @param onlySends the caller may send live streams, and use no other route
  */
-public record Permissions(String user, boolean canWrite, Scope scope) {
+public record Permissions(String user, boolean canWrite, Scope scope, boolean onlySends) {
   /** Everybody's, when tokens are off. */
   public static final Permissions UNRESTRICTED = new Permissions("", true, Scope.ALL);
 
   public static final Permissions NONE = new Permissions("", false, Scope.NONE);
 
   private static final Context.Key<Permissions> KEY = Context.keyWithDefault("permissions", NONE);
+
+  public Permissions(String user, boolean canWrite, Scope scope) {
+    this(user, canWrite, scope, false);
+  }
 
   /** Those of the call that this thread is handling. */
   public static Permissions current() {
@@ -29,6 +34,9 @@ public record Permissions(String user, boolean canWrite, Scope scope) {
 
   /** Throws unless the caller may use a route that has this rule. */
   public void check(Rule rule) {
+    if (onlySends && rule != Rule.SEND && rule != Rule.ANYONE) {
+      throw denied("This token may only send live streams");
+    }
     if (rule.writes() && !canWrite) {
       throw denied("This needs a read-write token");
     }

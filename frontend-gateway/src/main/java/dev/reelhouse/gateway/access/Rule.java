@@ -6,6 +6,8 @@ public enum Rule {
   ANYONE,
   /** Any token. The catalog hides the entries outside its scope. */
   READ,
+  /** A read-write token, or one that may only send live streams. */
+  SEND,
   /** A read-write token. */
   WRITE,
   /** A token that is not limited to some entries. */
@@ -14,7 +16,7 @@ public enum Rule {
   WRITE_ALL;
 
   public boolean writes() {
-    return this == WRITE || this == WRITE_ALL;
+    return this == SEND || this == WRITE || this == WRITE_ALL;
   }
 
   boolean spansEntries() {

@@ -57,7 +57,11 @@ final class LayerIndexes {
   }
 
   List<Field> fields(DatasetHandle dataset, RowPlan plan) {
-    var call = RowSchemaCall.newBuilder().setEntry(dataset).setRevision(plan.getRevision());
+    var call =
+        RowSchemaCall.newBuilder()
+            .setEntry(dataset)
+            .setRevision(plan.getRevision())
+            .setLiveVersion(plan.getLiveVersion());
     return schemas.get(
         plan.getSchemaId(),
         _ -> Dataframes.decode(registry.getRowSchema(call.build())).getFields());
@@ -76,12 +80,11 @@ final class LayerIndexes {
       bytes += segment.getIndexBytes();
     }
     return Iterators.concat(
-        Iterators.transform(
-            groups.iterator(), group -> open(dataset, plan.getRevision(), group, query)));
+        Iterators.transform(groups.iterator(), group -> open(dataset, plan, group, query)));
   }
 
   private Iterator<QuerySegment> open(
-      DatasetHandle dataset, long revision, List<PlannedSegment> group, Query query) {
+      DatasetHandle dataset, RowPlan plan, List<PlannedSegment> group, Query query) {
     Map<Long, String> segmentIds = new HashMap<>();
     group.forEach(
         segment -> segment.getLayerIdsList().forEach(id -> segmentIds.put(id, segment.getId())));
@@ -89,7 +92,11 @@ final class LayerIndexes {
         indexes.getAll(
             segmentIds.keySet(),
             missing -> {
-              var call = ReadLayerIndexesCall.newBuilder().setEntry(dataset).setRevision(revision);
+              var call =
+                  ReadLayerIndexesCall.newBuilder()
+                      .setEntry(dataset)
+                      .setRevision(plan.getRevision())
+                      .setLiveVersion(plan.getLiveVersion());
               missing.forEach(id -> call.putLayers(id, segmentIds.get(id)));
               return fetch(call.build());
             });

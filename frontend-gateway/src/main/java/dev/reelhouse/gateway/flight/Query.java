@@ -25,7 +25,7 @@ import tools.jackson.databind.JsonNode;
 /** A command that reads a dataset's rows, checked and parsed. */
 final class Query {
   private static final String DATASET_KEYS =
-      "dataset dataset_id op revision segments where entities";
+      "dataset dataset_id op revision live_version segments where entities";
   private static final String CELL_KEYS = DATASET_KEYS + " components columns index";
 
   final Command command;
@@ -104,6 +104,10 @@ final class Query {
     }
     PlanRowsCall.Builder call =
         PlanRowsCall.newBuilder().setSegments(choice).setTimeline(command.text("index", ""));
+    if (command.has("live_version")) {
+      Command.check(command.has("revision"), "live_version", "the 'revision' that came with it");
+      call.setLiveVersion(command.count("live_version", 0));
+    }
     return command.has("revision") ? call.setRevision(command.count("revision", 0)) : call;
   }
 

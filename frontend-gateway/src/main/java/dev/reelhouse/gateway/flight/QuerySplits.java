@@ -28,10 +28,12 @@ final class QuerySplits {
 
   /** The keys that make a query read this revision of this dataset, whatever it is later named. */
   static ObjectNode pin(DatasetHandle dataset, RowPlan plan) {
-    return Command.JSON
-        .createObjectNode()
-        .put("dataset_id", Protos.tuid(dataset.getEntryId().getId()).toString())
-        .put("revision", plan.getRevision());
+    ObjectNode keys =
+        Command.JSON
+            .createObjectNode()
+            .put("dataset_id", Protos.tuid(dataset.getEntryId().getId()).toString())
+            .put("revision", plan.getRevision());
+    return plan.getLiveVersion() == 0 ? keys : keys.put("live_version", plan.getLiveVersion());
   }
 
   static List<ObjectNode> split(

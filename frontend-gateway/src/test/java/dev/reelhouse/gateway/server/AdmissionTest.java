@@ -118,6 +118,14 @@ class AdmissionTest {
   }
 
   @Test
+  void aSendTokenReachesNothingButLiveStreams() {
+    Instant now = Instant.now();
+    String token =
+        keys.sign(new Permissions("robot", true, SOME, true), List.of(), now, now.plusSeconds(600));
+    assertAllRefuse(rule -> rule != Rule.SEND && rule != Rule.ANYONE, token, HttpStatus.FORBIDDEN);
+  }
+
+  @Test
   void anRpcWhoseNameSaysThatItWritesHasARuleToMatch() {
     Pattern writing =
         Pattern.compile(

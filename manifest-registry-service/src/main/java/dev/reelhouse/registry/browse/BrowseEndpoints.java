@@ -62,7 +62,7 @@ final class BrowseEndpoints implements BindableService {
   }
 
   private Snapshot snapshot(BrowseCall call) {
-    return snapshots.current(DatasetRef.of(call.getEntry()));
+    return snapshots.newest(DatasetRef.of(call.getEntry()));
   }
 
   private DatasetSummary summarize(BrowseCall call) {

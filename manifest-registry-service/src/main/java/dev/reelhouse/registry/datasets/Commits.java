@@ -24,6 +24,7 @@ public final class Commits {
   private final Heads heads;
   private final Snapshots snapshots;
   private final LayerRows layers;
+  private final LiveParts liveParts;
   private final RemovedSources removedSources;
   private final ApplicationEventPublisher events;
   private final Clock clock;
@@ -38,6 +39,7 @@ public final class Commits {
       Heads heads,
       Snapshots snapshots,
       LayerRows layers,
+      LiveParts liveParts,
       RemovedSources removedSources,
       ApplicationEventPublisher events,
       Clock clock) {
@@ -47,6 +49,7 @@ public final class Commits {
     this.heads = heads;
     this.snapshots = snapshots;
     this.layers = layers;
+    this.liveParts = liveParts;
     this.removedSources = removedSources;
     this.clock = clock;
   }
@@ -81,6 +84,9 @@ public final class Commits {
     Snapshot base = snapshots.atLocked(storageId, heads.lockForWrite(storageId));
     Draft draft = new Draft(base, Nanos.of(clock.instant()));
     edit.accept(draft);
+    if (base.head().liveVersion() != 0 && !draft.added.isEmpty()) {
+      liveParts.checkAdded(draft);
+    }
     return draft.changesLayers()
         ? new Committed(write(storageId, change, draft), true, draft.churnBytes())
         : new Committed(base, false, 0);

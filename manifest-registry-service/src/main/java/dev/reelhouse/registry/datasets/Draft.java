@@ -120,6 +120,7 @@ public final class Draft {
         head.epoch(),
         nanos,
         level,
-        false);
+        false,
+        0);
   }
 }

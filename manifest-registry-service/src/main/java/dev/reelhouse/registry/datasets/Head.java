@@ -6,6 +6,7 @@ import dev.reelhouse.common.ReelhouseException;
  * A dataset's row. One that has had no commit has none, and counts as {@link #EMPTY}.
  *
  * @param epoch rises when a pack merge moves the indexes of the dataset's layers
+ * @param liveVersion names the open {@link LiveParts}, and is 0 if there are none
  */
 public record Head(
     long storageId,
@@ -14,8 +15,9 @@ public record Head(
     long epoch,
     long updatedAtNanos,
     int requiredProtocolLevel,
-    boolean frozen) {
-  static final Head EMPTY = new Head(0, 0, 0, 0, 0, 0, false);
+    boolean frozen,
+    long liveVersion) {
+  static final Head EMPTY = new Head(0, 0, 0, 0, 0, 0, false, 0);
 
   /** The head that a snapshot of an earlier revision carries. Fails unless that is still kept. */
   public Head asOf(long wanted) {
@@ -26,7 +28,20 @@ public record Head(
         epoch,
         updatedAtNanos,
         requiredProtocolLevel,
-        frozen);
+        frozen,
+        0);
+  }
+
+  Head withLiveVersion(long version) {
+    return new Head(
+        storageId,
+        revision,
+        oldestRevision,
+        epoch,
+        updatedAtNanos,
+        requiredProtocolLevel,
+        frozen,
+        version);
   }
 
   /** Returns the revision if it can still be read. */

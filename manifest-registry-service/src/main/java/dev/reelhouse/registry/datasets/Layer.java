@@ -58,6 +58,23 @@ public record Layer(
     return with(nanos, file);
   }
 
+  public Layer named(String newName) {
+    return new Layer(
+        segmentId,
+        newName,
+        registeredAtNanos,
+        file,
+        objectId,
+        protocolLevel,
+        schema,
+        properties,
+        ranges,
+        chunks,
+        chunkBytes,
+        span,
+        copyOf);
+  }
+
   /** This managed layer, as the conversion of a source that is not RRD. */
   public Layer convertedFrom(RegisteredFile source) {
     return with(registeredAtNanos, file, source);

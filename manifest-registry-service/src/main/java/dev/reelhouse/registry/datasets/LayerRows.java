@@ -218,15 +218,17 @@ public final class LayerRows {
         .single();
   }
 
-  /** The files of those layers that any kept revision of the dataset holds. */
+  /** The files of those layers that any kept revision or live version of the dataset holds. */
   List<RegisteredFile> locate(long storageId, List<Long> layerIds) {
     return jdbc.sql(
             """
-            SELECT %s, checksummed FROM registry.layers l WHERE l.id = ANY (?) AND EXISTS (
+            SELECT %s, checksummed FROM registry.layers l WHERE l.id = ANY (?) AND (EXISTS (
               SELECT FROM registry.members WHERE layer_id = l.id AND dataset_id = ? OFFSET 0)
+            OR EXISTS (
+              SELECT FROM registry.live_parts WHERE layer_id = l.id AND dataset_id = ? OFFSET 0))
             """
                 .formatted(FILE_COLUMNS))
-        .params(Longs.toArray(layerIds), storageId)
+        .params(Longs.toArray(layerIds), storageId, storageId)
         .query((row, _) -> toFile(row))
         .list();
   }

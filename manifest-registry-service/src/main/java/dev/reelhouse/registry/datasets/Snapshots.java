@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Workers;
 import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.registry.datasets.SnapshotCache.Held;
@@ -38,6 +39,7 @@ public final class Snapshots {
 
   private final Heads heads;
   private final LayerRows layers;
+  private final LiveParts liveParts;
   private final SchemaRows schemas;
   private final SnapshotCache cache;
   private final SnapshotLoader loader;
@@ -54,12 +56,14 @@ public final class Snapshots {
   Snapshots(
       Heads heads,
       LayerRows layers,
+      LiveParts liveParts,
       SchemaRows schemas,
       SnapshotCache cache,
       SnapshotLoader loader,
       MemoryBudget budget) {
     this.heads = heads;
     this.layers = layers;
+    this.liveParts = liveParts;
     this.schemas = schemas;
     this.cache = cache;
     this.loader = loader;
@@ -70,18 +74,46 @@ public final class Snapshots {
     return read(dataset, null, head -> whole(dataset.storageId(), head));
   }
 
+  /** The current revision with what live streams have sent since. It is only for reading. */
+  public Snapshot newest(DatasetRef dataset) {
+    return read(dataset, null, head -> withLiveParts(dataset.storageId(), head));
+  }
+
+  /** What {@link #newest} gave when its head had this revision and live version. */
+  public Snapshot at(DatasetRef dataset, long revision, long liveVersion) {
+    Snapshot snapshot = liveParts.overlay(at(dataset, revision), liveVersion);
+    if (snapshot == null) {
+      throw ReelhouseException.notFound(
+          "The live data that this read began with has been compacted: query again");
+    }
+    return snapshot.at(snapshot.head().withLiveVersion(liveVersion));
+  }
+
+  private @Nullable Snapshot withLiveParts(long storageId, Head head) {
+    Snapshot snapshot = whole(storageId, head);
+    return snapshot == null || head.liveVersion() == 0
+        ? snapshot
+        : liveParts.overlay(snapshot, head.liveVersion());
+  }
+
   /** The dataset as it was at a revision that is still kept. */
   public Snapshot at(DatasetRef dataset, long revision) {
     return read(dataset, revision, head -> whole(dataset.storageId(), head));
   }
 
   /**
-   * The columns and some segments of a revision, or of the newest if that is null. It does not wait
-   * for a large dataset to load: it reads those segments alone, and the rest loads behind it.
+   * The columns and some segments of a revision, or of {@link #newest} if that is null. It does not
+   * wait for a large dataset to load: it reads those segments alone, and the rest loads behind it.
    */
   public SegmentView view(
       DatasetRef dataset, @Nullable Long revision, Collection<String> segmentIds) {
-    return read(dataset, revision, head -> view(dataset.storageId(), head, segmentIds));
+    return read(
+        dataset,
+        revision,
+        head ->
+            head.liveVersion() == 0
+                ? view(dataset.storageId(), head, segmentIds)
+                : withLiveParts(dataset.storageId(), head));
   }
 
   /** For a commit, which holds the dataset's row lock, and so must wait for no other reader. */

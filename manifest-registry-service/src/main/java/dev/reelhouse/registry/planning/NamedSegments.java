@@ -15,7 +15,7 @@ public final class NamedSegments {
   /** A request that names no segment may be about all of them. */
   public static SegmentView view(Snapshots snapshots, DatasetRef dataset, List<SegmentId> named) {
     return named.isEmpty()
-        ? snapshots.current(dataset)
+        ? snapshots.newest(dataset)
         : snapshots.view(dataset, null, Lists.transform(named, SegmentId::getId));
   }
 

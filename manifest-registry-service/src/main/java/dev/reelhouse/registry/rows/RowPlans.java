@@ -58,12 +58,16 @@ public final class RowPlans {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
     Long revision = call.hasRevision() ? call.getRevision() : null;
     SegmentChoice choice = call.getSegments();
+    if (revision != null && call.getLiveVersion() != 0) {
+      Snapshot snapshot = snapshots.at(dataset, revision, call.getLiveVersion());
+      return plan(snapshot, choose(snapshot, choice), call.getTimeline());
+    }
     if (choice.getOnlyListed() && choice.getWhere().isBlank()) {
       SegmentView view = snapshots.view(dataset, revision, choice.getIdsList());
       return plan(view, view.segments(choice.getIdsList()), call.getTimeline());
     }
     Snapshot snapshot =
-        revision == null ? snapshots.current(dataset) : snapshots.at(dataset, revision);
+        revision == null ? snapshots.newest(dataset) : snapshots.at(dataset, revision);
     return plan(snapshot, choose(snapshot, choice), call.getTimeline());
   }
 
@@ -71,6 +75,7 @@ public final class RowPlans {
     RowPlan.Builder plan =
         RowPlan.newBuilder()
             .setRevision(dataset.revision())
+            .setLiveVersion(dataset.head().liveVersion())
             .setSchemaId(schemaIds.get(dataset.columns().fields()));
     segments.forEach(segment -> plan.addSegments(describe(segment, timeline)));
     return plan.build();
@@ -112,14 +117,23 @@ public final class RowPlans {
 
   dev.reelhouse.proto.common.Schema schema(RowSchemaCall call) {
     SegmentView view =
-        snapshots.view(DatasetRef.of(call.getEntry()), call.getRevision(), List.of());
+        planned(
+            DatasetRef.of(call.getEntry()), call.getRevision(), call.getLiveVersion(), List.of());
     return Dataframes.encode(new Schema(view.columns().fields()));
+  }
+
+  private SegmentView planned(
+      DatasetRef dataset, long revision, long liveVersion, Collection<String> segmentIds) {
+    return liveVersion == 0
+        ? snapshots.view(dataset, revision, segmentIds)
+        : snapshots.at(dataset, revision, liveVersion);
   }
 
   void indexes(ReadLayerIndexesCall call, Replies<LayerIndex> replies) {
     Set<String> segmentIds = new HashSet<>(call.getLayersMap().values());
     SegmentView view =
-        snapshots.view(DatasetRef.of(call.getEntry()), call.getRevision(), segmentIds);
+        planned(
+            DatasetRef.of(call.getEntry()), call.getRevision(), call.getLiveVersion(), segmentIds);
     List<Layer> layers = Snapshot.layersOf(view.segments(segmentIds));
     layers.removeIf(layer -> !call.containsLayers(layer.id()));
     packs.forEach(

@@ -75,7 +75,7 @@ final class ScanEndpoints implements RegistryEndpoints {
 
   private GetSegmentTableSchemaResponse segmentSchema(DatasetCall call) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
-    Snapshot snapshot = snapshots.current(dataset);
+    Snapshot snapshot = snapshots.newest(dataset);
     return GetSegmentTableSchemaResponse.newBuilder()
         .setSchema(Dataframes.encode(new Schema(tables.segments(snapshot).fields())))
         .setMeta(dataset.meta(snapshot))
@@ -84,7 +84,7 @@ final class ScanEndpoints implements RegistryEndpoints {
 
   private GetDatasetManifestSchemaResponse layerSchema(DatasetCall call) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
-    Snapshot snapshot = snapshots.current(dataset);
+    Snapshot snapshot = snapshots.newest(dataset);
     return GetDatasetManifestSchemaResponse.newBuilder()
         .setSchema(Dataframes.encode(new Schema(tables.layers(snapshot).fields())))
         .setMeta(dataset.meta(snapshot))
@@ -93,7 +93,7 @@ final class ScanEndpoints implements RegistryEndpoints {
 
   private void scanSegments(ScanCall call, Replies<ScanSegmentTableResponse> replies) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
-    Snapshot snapshot = snapshots.current(dataset);
+    Snapshot snapshot = snapshots.newest(dataset);
     FirstReply first = new FirstReply(dataset.meta(snapshot));
     tables
         .segments(snapshot)
@@ -109,7 +109,7 @@ final class ScanEndpoints implements RegistryEndpoints {
 
   private void scanLayers(ScanCall call, Replies<ScanDatasetManifestResponse> replies) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
-    Snapshot snapshot = snapshots.current(dataset);
+    Snapshot snapshot = snapshots.newest(dataset);
     FirstReply first = new FirstReply(dataset.meta(snapshot));
     LayerNameFilter filter = call.getLayerNameFilter();
     Set<String> names =
@@ -141,7 +141,7 @@ final class ScanEndpoints implements RegistryEndpoints {
 
   private void schemasOfLayers(GetSchemasCall call, Replies<GetSchemasResponse> replies) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
-    Snapshot snapshot = snapshots.current(dataset);
+    Snapshot snapshot = snapshots.newest(dataset);
     List<SchemaId> ids = call.getRequest().getSchemaIdsList();
     if (ids.size() > MAX_SCHEMA_IDS || ids.stream().anyMatch(id -> id.getSha256().size() != 32)) {
       throw ReelhouseException.invalid(

@@ -56,7 +56,7 @@ public final class ChunkMerger {
 
   private long pendingBytes;
 
-  private ChunkMerger(Consumer<byte[]> chunks) {
+  ChunkMerger(Consumer<byte[]> chunks) {
     this.chunks = chunks;
   }
 
@@ -99,8 +99,20 @@ public final class ChunkMerger {
             chunks.accept(stored.bytes());
           }
         });
-    List.copyOf(merger.pending.keySet()).forEach(merger::flush);
+    merger.flushAll();
     markers.finish();
+  }
+
+  /** Takes a temporal chunk, unless that must stay as it is. */
+  boolean merge(ChunkBatches.Stored stored) {
+    Column packets = cells(stored, VideoPackets.SAMPLE);
+    return packets == null
+        ? stored.stream().remaining() < SMALL_BYTES && add(stored.batch())
+        : addVideo(stored, packets);
+  }
+
+  void flushAll() {
+    List.copyOf(pending.keySet()).forEach(this::flush);
   }
 
   private static boolean isSmall(ChunkIndex index, int chunk) {

@@ -1,0 +1,150 @@
+package dev.reelhouse.cli.relay;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.reelhouse.cli.client.Client;
+import dev.reelhouse.common.ErrorCode;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.proto.live.LiveBatch;
+import dev.reelhouse.proto.live.LiveReceipt;
+import dev.reelhouse.proto.live.LiveServiceGrpc;
+import io.grpc.CallOptions;
+import io.grpc.Status;
+import io.grpc.StatusException;
+import io.grpc.stub.BlockingClientCall;
+import io.grpc.stub.ClientCalls;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+
+/**
+ * Sends the spool to the server in order, and removes each batch once it has its receipt. A batch
+ * whose receipt is lost is sent again, and the server knows it by its sender and position.
+ */
+final class Forwarder {
+  private static final Duration IDLE = Duration.ofSeconds(1);
+  private static final Duration RETRY_PAUSE = Duration.ofSeconds(1);
+
+  /** A network that drops packets gives no error, so a call that is silent is given up. */
+  private static final long TIMEOUT_SECONDS = 60;
+
+  /** A large batch gets time to cross a link as slow as this. */
+  private static final long SLOWEST_BYTES_PER_SECOND = 10_000;
+
+  private final Spool spool;
+  private final Supplier<Client> connect;
+  private final Consumer<String> log;
+  private final Map<Long, LiveBatch> heartbeats = new ConcurrentHashMap<>();
+  private final Map<Long, Status> refusals = new ConcurrentHashMap<>();
+  private String lastProblem = "";
+
+  Forwarder(Spool spool, Supplier<Client> connect, Consumer<String> log) {
+    this.spool = spool;
+    this.connect = connect;
+    this.log = log;
+  }
+
+  /** Queues a batch, or throws why the server refused an earlier one of its sender. */
+  void accept(LiveBatch batch) {
+    if (batch.getMessagesCount() == 0 && !batch.getIsLast()) {
+      heartbeats.put(batch.getSender(), batch);
+    } else {
+      try {
+        spool.add(batch);
+      } catch (IOException | InterruptedException e) {
+        String problem = "Cannot write to the relay's spool: " + e.getMessage();
+        log.accept(problem);
+        throw new ReelhouseException(ErrorCode.STORAGE_FAILURE, problem, e);
+      }
+    }
+    Status refusal = refusals.get(batch.getSender());
+    if (refusal != null) {
+      throw refusal.asRuntimeException();
+    }
+  }
+
+  /** Forwards until the spool cannot be read. */
+  void run() throws IOException, InterruptedException {
+    while (true) {
+      try (Client client = connect.get()) {
+        forward(
+            ClientCalls.blockingBidiStreamingCall(
+                client.channel(), LiveServiceGrpc.getSendBatchesMethod(), CallOptions.DEFAULT));
+      } catch (StatusException e) {
+        Status status = e.getStatus();
+        String problem = status.getCode() + ": " + status.getDescription();
+        if (!problem.equals(lastProblem)) {
+          log.accept("Cannot forward, and will keep trying. " + problem);
+        }
+        lastProblem = problem;
+        Thread.sleep(RETRY_PAUSE);
+      }
+    }
+  }
+
+  /** Returns when the server has ended the call by refusing a batch. */
+  private void forward(BlockingClientCall<LiveBatch, LiveReceipt> call)
+      throws IOException, InterruptedException, StatusException {
+    while (true) {
+      Long number = spool.awaitOldest(IDLE);
+      if (number != null && !forwardSpooled(call, number)) {
+        return;
+      }
+      for (Long sender : List.copyOf(heartbeats.keySet())) {
+        send(call, requireNonNull(heartbeats.remove(sender)));
+      }
+    }
+  }
+
+  /** Returns whether the call is still open. */
+  private boolean forwardSpooled(BlockingClientCall<LiveBatch, LiveReceipt> call, long number)
+      throws IOException, InterruptedException, StatusException {
+    LiveBatch batch = spool.read(number);
+    if (batch == null) {
+      log.accept("A batch is damaged, and its rows are left out: " + spool.setAside(number));
+      return true;
+    }
+    if (refusals.containsKey(batch.getSender())) {
+      var _ = spool.setAside(number);
+      return true;
+    }
+    try {
+      send(call, batch);
+    } catch (StatusException e) {
+      if (e.getStatus().getCode() != Status.Code.INVALID_ARGUMENT) {
+        throw e;
+      }
+      refusals.put(batch.getSender(), e.getStatus());
+      log.accept(
+          "The server ended a stream. %s. The rest of it stays in the spool, from %s"
+              .formatted(e.getStatus().getDescription(), spool.setAside(number)));
+      return false;
+    }
+    spool.remove(number);
+    return true;
+  }
+
+  private void send(BlockingClientCall<LiveBatch, LiveReceipt> call, LiveBatch batch)
+      throws InterruptedException, StatusException {
+    long seconds = TIMEOUT_SECONDS + batch.getSerializedSize() / SLOWEST_BYTES_PER_SECOND;
+    try {
+      // If the call has ended, the read says why.
+      boolean _ = call.write(batch, seconds, TimeUnit.SECONDS);
+      if (call.read(seconds, TimeUnit.SECONDS) == null) {
+        throw Status.UNAVAILABLE.withDescription("The server ended the call").asException();
+      }
+    } catch (TimeoutException e) {
+      throw Status.UNAVAILABLE.withDescription("The server is silent").withCause(e).asException();
+    }
+    if (!lastProblem.isEmpty()) {
+      log.accept("Forwarding again");
+      lastProblem = "";
+    }
+  }
+}

@@ -1,0 +1,202 @@
+"""Live streams from the stock SDK, straight into a server and through a relay."""
+
+import json
+import shutil
+from contextlib import contextmanager
+
+import grpc
+import numpy as np
+import pyarrow as pa
+import pytest
+import rerun as rr
+import rerun.blueprint as rrb
+
+from harness import REPOSITORY, Reelhouse
+from harness.command import Command
+from harness.flight import Flight
+from harness.processes import Process, free_port, wait_until
+from harness.servers import QUICK_JVM
+from harness.users import User
+
+SPEED = "/speed:Scalars:scalars"
+
+
+@contextmanager
+def robot(port, application, recording="run"):
+    stream = rr.RecordingStream(application, recording_id=recording)
+    stream.connect_grpc(f"rerun+http://127.0.0.1:{port}/proxy")
+    try:
+        yield stream
+    finally:
+        stream.disconnect()
+
+
+def drive(stream, frames):
+    for frame in frames:
+        stream.set_time("frame", sequence=frame)
+        stream.log("speed", rr.Scalars(frame))
+        if frame % 5 == 0:
+            stream.flush()
+    stream.flush()
+
+
+def speeds(client, name):
+    if name not in client.dataset_names():
+        return []
+    dataset = client.get_dataset(name)
+    if SPEED not in dataset.schema().to_arrow().names:
+        return []
+    return [cell[0] for cell in dataset.reader("frame").sort("frame").to_pydict()[SPEED]]
+
+
+def await_speeds(client, name, count):
+    wait_until(lambda: speeds(client, name) == list(range(count)) or None, f"{count} rows")
+
+
+def segment(client, name):
+    [row] = pa.table(client.get_dataset(name).segment_table()).to_pylist()
+    return row
+
+
+def stream_tasks(server, name, status):
+    tasks = Command({"REELHOUSE_URL": server.url}).json("tasks", name)
+    return json.dumps([task for task in tasks if task["kind"] == "stream" and task["status"] == status])
+
+
+def test_rows_show_while_live_and_end_as_one_layer(server, client, name):
+    flight = Flight(server.port)
+    with robot(server.port, name) as stream:
+        stream.send_property("site", rr.AnyValues(city=["Oslo"]))
+        stream.send_blueprint(rrb.Blueprint(rrb.TimeSeriesView()))
+        for end in (20, 40, 60):
+            drive(stream, range(end - 20, end))
+            await_speeds(client, name, end)
+        live = segment(client, name)
+        assert set(live["rerun_layer_names"]) == {"live"}
+        assert live["property:site:city"] == ["Oslo"]
+        assert flight.get(dataset=name, index="frame").num_rows == 60
+        assert flight.get(dataset=name, op="stats", revision=0).num_rows == 0
+        [ticket] = flight.tickets(dataset=name, index="frame")
+        assert ticket["revision"] == 0
+        drive(stream, range(60, 100))
+
+    ended = segment(client, name)
+    assert (ended["rerun_segment_id"], ended["rerun_layer_names"]) == ("run", ["base"])
+    assert ended["property:site:city"] == ["Oslo"]
+    assert ended["rerun_num_chunks"] < 6
+    assert speeds(client, name) == list(range(100))
+    assert flight.tickets(dataset=name, index="frame")[0]["revision"] == 1
+    assert flight.get(**ticket).num_rows == 60
+    dataset = client.get_dataset(name)
+    assert dataset.blueprints() == [dataset.default_blueprint()]
+
+    with robot(server.port, name) as stream:
+        drive(stream, range(100, 110))
+    assert segment(client, name)["rerun_layer_names"] == ["base", "stream-2"]
+    assert speeds(client, name) == list(range(110))
+
+
+def test_overwritten_static_values_are_dropped(reelhouse, name):
+    frames = np.random.default_rng(1).integers(0, 256, (60, 200, 200, 3), dtype=np.uint8)
+    with robot(reelhouse.port, name) as stream:
+        for frame in frames:
+            stream.log("camera", rr.Image(frame), static=True)
+            stream.flush()
+
+    client = reelhouse.client()
+    assert segment(client, name)["rerun_size_bytes"] < 2 * frames[0].nbytes
+    [[pixels]] = client.get_dataset(name).reader(None).to_pydict()["/camera:Image:buffer"]
+    assert bytes(pixels) == frames[-1].tobytes()
+
+
+def test_a_column_of_another_type_ends_the_stream_and_keeps_what_came_before(reelhouse, name):
+    client = reelhouse.client()
+    with robot(reelhouse.port, name) as stream:
+        stream.log("mode", rr.DynamicArchetype("State", components={"value": pa.array([1.5])}), static=True)
+        drive(stream, range(10))
+        await_speeds(client, name, 10)
+        drive(stream, range(10, 20))
+        stream.log("mode", rr.DynamicArchetype("State", components={"value": pa.array(["x"])}), static=True)
+
+    assert speeds(client, name) == list(range(20))
+    assert segment(client, name)["rerun_layer_names"] == ["base"]
+    assert "/mode:State:value" in stream_tasks(reelhouse, name, "failed")
+
+
+def test_a_relay_delivers_each_row_once_through_crashes(tmp_path):
+    port, spool = free_port(), tmp_path / "spool"
+    with Reelhouse(tmp_path / "server", "--auth", java_options=QUICK_JVM) as server:
+        with grpc.insecure_channel(f"127.0.0.1:{server.port}") as channel:
+            write = channel.stream_unary("/rerun.sdk_comms.v1alpha1.MessageProxyService/WriteMessages")
+            with pytest.raises(grpc.RpcError, match="reelhouse relay"):
+                write(iter([b""]))
+        client = User(server, "admin", "read-write").client
+        token = Command()(
+            *("token", "--data-dir", server.data_dir, "--host=127.0.0.1"),
+            *("--permissions=send", "--entries=fleet"),
+        ).strip()
+        settings = {"REELHOUSE_URL": server.url, "REDAP_TOKEN": token}
+        assert "only send" in Command(settings).mistake("ls", status=4)
+
+        def relay(log):
+            flags = ["--dataset=fleet", f"--port={port}", f"--spool={spool}"]
+            return Process([REPOSITORY / "reelhouse", "relay", *flags], tmp_path / log, settings)
+
+        with relay("first.log") as first:
+            first.wait_until_ready(lambda: "Listening" in first.output())
+            with robot(port, "any application") as stream:
+                drive(stream, range(30))
+                await_speeds(client, "fleet", 30)
+                server.kill()
+                drive(stream, range(30, 60))
+            first.kill()
+        shutil.copytree(spool, tmp_path / "unacknowledged")
+        server.start()
+
+        # The second round sends the same batches, as a relay does whose receipts were lost.
+        for log in ("second.log", "third.log"):
+            shutil.copytree(tmp_path / "unacknowledged", spool, dirs_exist_ok=True)
+            with relay(log):
+                wait_until(lambda: not list(spool.glob("*.batch")) or None, "an empty spool")
+            client = User(server, "admin", "read-write").client if log == "second.log" else client
+            assert "live" not in segment(client, "fleet")["rerun_layer_names"]
+            assert speeds(client, "fleet") == list(range(60))
+            rows = Flight(server.port, User(server, "reader", "read").token).get(
+                dataset="fleet", op="range", index="frame", entities=["/speed"]
+            )
+            assert rows.num_rows == 60
+
+
+def test_many_parts_are_merged_and_a_lost_sender_is_committed(reelhouse, name, tmp_path):
+    port, client = free_port(), reelhouse.client()
+    flags = [f"--url={reelhouse.url}", f"--dataset={name}", f"--port={port}", f"--spool={tmp_path / 'spool'}"]
+
+    def layers():
+        return segment(client, name)["rerun_layer_names"]
+
+    with Process([REPOSITORY / "reelhouse", "relay", *flags], tmp_path / "log") as relay:
+        relay.wait_until_ready(lambda: "Listening" in relay.output())
+        with robot(port, name) as stream:
+            for frame in range(16):
+                drive(stream, [frame])
+                await_speeds(client, name, frame + 1)
+            wait_until(lambda: len(layers()) < 16 or None, "a merge")
+            assert speeds(client, name) == list(range(16))
+            relay.kill()
+
+    wait_until(lambda: "live" not in layers() or None, "a commit", timeout_seconds=120)
+    assert speeds(client, name) == list(range(16))
+    assert "fell silent" in stream_tasks(reelhouse, name, "success")
+
+
+def test_a_registration_must_suit_the_open_streams(reelhouse, solo_dataset, name, tmp_path):
+    with rr.RecordingStream(name, recording_id="file") as recording:
+        recording.save(tmp_path / "text.rrd")
+        recording.log("mode", rr.DynamicArchetype("State", components={"value": pa.array(["x"])}))
+    with robot(reelhouse.port, name) as stream:
+        stream.log("mode", rr.DynamicArchetype("State", components={"value": pa.array([1.5])}), static=True)
+        drive(stream, range(3))
+        await_speeds(reelhouse.client(), name, 3)
+        with pytest.raises(Exception, match=r"/mode:State:value.*live stream"):
+            solo_dataset.register([(tmp_path / "text.rrd").as_uri()]).wait()
+    assert solo_dataset.segment_ids() == ["run"]
