@@ -7,7 +7,7 @@ from pathlib import Path
 import chromadb
 import pytest
 
-from harness import EXAMPLES, REPOSITORY, Reelhouse
+from harness import EXAMPLES, REPOSITORY, Reelhouse, wait_until
 from harness.processes import LOOPBACK
 from harness.servers import QUICK_JVM
 
@@ -47,4 +47,5 @@ def test_a_stored_data_folder_opens(stored):
         assert client.get_table("scores").reader().to_pydict() == {"score": [0.5, 0.7]}
         grasps = chromadb.HttpClient(LOOPBACK, server.port).get_collection("grasps", embedding_function=None)
         assert grasps.query([[1, 0.1]])["documents"] == [["pinch"]]
-        run("verify")
+        wait_until(lambda: "sha256:" in run("info", "frozen"), "the frozen fork's checksums")
+        run("verify", "--full")

@@ -115,7 +115,6 @@ def test_a_frozen_fork_refuses_every_write(server, versions, client, dataset, na
             "DeleteSegmentProperties", frozen.id, segments=[{"segment_id": {"id": "a"}}]
         ),
         lambda: versions.call("RestoreRevision", dataset=frozen.name, revision=0),
-        lambda: versions.call("RefreshDataset", dataset=frozen.name),
         lambda: versions.call("AddWatch", dataset=frozen.name, prefix=tmp_path.as_uri()),
     ]
     for write in writes:

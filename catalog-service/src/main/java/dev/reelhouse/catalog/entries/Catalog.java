@@ -103,6 +103,9 @@ public final class Catalog {
             if (entry.kind() != Kind.DATASET && entry.kind() != Kind.TABLE) {
               throw ReelhouseException.invalid("'" + entry.name() + "' cannot be renamed");
             }
+            if (entry.kind() == Kind.TABLE) {
+              entry.checkNotFrozen();
+            }
             entry.rename(
                 entry.kind() == Kind.TABLE
                     ? entries.checkNewTableName(name)
@@ -192,7 +195,15 @@ public final class Catalog {
     manager.flush();
   }
 
-  /** Deletes an entry and the hidden datasets that were made for it, whatever it links to. */
+  /** Freezes a table of labels that was filled for a frozen fork. */
+  void freezeTable(Tuid id) {
+    var _ = update(id, "table", kind -> kind == Kind.TABLE, Entry::freeze);
+  }
+
+  /**
+   * Deletes an entry and the hidden datasets that were made for it, whatever it links to. A frozen
+   * table of labels goes with its fork, and not before.
+   */
   void delete(Tuid id) {
     List<DatasetHandle> datasets =
         change(
@@ -203,12 +214,19 @@ public final class Catalog {
               if (entry.kind() == Kind.SYSTEM_TABLE) {
                 throw ReelhouseException.invalid("'" + entry.name() + "' cannot be deleted");
               }
-              if (entry.owner() != null) {
+              if (entry.owner() != null || labelsExistingDataset(entry)) {
                 entry.checkNotFrozen();
               }
               String ownerName = entries.ownerName(entry);
               List<Entry> doomed = new ArrayList<>(repository.findByOwner(entry.storageId()));
               doomed.add(entry);
+              for (Entry labels : entries.labelTablesOf(entry)) {
+                if (labels.isFrozen()) {
+                  doomed.addAll(repository.findByOwner(labels.storageId()));
+                  doomed.add(labels);
+                  events.deleted(labels.id(), entry.name());
+                }
+              }
               doomed.forEach(manager::remove);
               manager.flush();
               List<DatasetHandle> handles =
@@ -218,6 +236,13 @@ public final class Catalog {
               return handles;
             });
     drops.attempt(datasets);
+  }
+
+  private boolean labelsExistingDataset(Entry entry) {
+    return entry.kind() == Kind.TABLE
+        && LabelTables.datasetOf(entry.name())
+            .flatMap(id -> repository.findEntryById(Entry.uuid(id)))
+            .isPresent();
   }
 
   private Entry update(Tuid id, String what, Predicate<Kind> kinds, Consumer<Entry> edit) {

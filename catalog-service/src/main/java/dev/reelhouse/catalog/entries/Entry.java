@@ -95,10 +95,16 @@ public class Entry {
     frozen = true;
   }
 
-  void checkNotFrozen() {
+  boolean isFrozen() {
+    return frozen;
+  }
+
+  public void checkNotFrozen() {
     if (frozen) {
       throw new ReelhouseException(
-          ErrorCode.FAILED_PRECONDITION, "'" + name + "' is frozen. Fork it to make changes");
+          ErrorCode.FAILED_PRECONDITION,
+          "'%s' is frozen. Fork %s to make changes"
+              .formatted(name, kind == Kind.TABLE ? "its dataset" : "it"));
     }
   }
 

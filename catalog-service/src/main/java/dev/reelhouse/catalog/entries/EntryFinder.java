@@ -14,6 +14,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.springframework.stereotype.Component;
 
 /** Finds entries. One that lies outside the caller's scope is not there. */
@@ -110,6 +111,19 @@ public final class EntryFinder {
         .flatMap(id -> repository.findEntryById(Entry.uuid(id)))
         .filter(
             dataset -> dataset.kind() == Kind.DATASET && Scope.current().covers(dataset.name()));
+  }
+
+  /** The span table and the curations of a dataset. */
+  List<Entry> labelTablesOf(Entry dataset) {
+    return Stream.concat(
+            repository.findByName(LabelTables.spansName(dataset.id())).stream(),
+            repository.findByNameStartingWith(LabelTables.curationPrefix(dataset.id())).stream())
+        .filter(
+            table ->
+                table.kind() == Kind.TABLE
+                    && LabelTables.datasetOf(table.name()).isPresent()
+                    && isInScope(table))
+        .toList();
   }
 
   /** Everybody may read the table of entries, which lists only those in their scope. */

@@ -18,6 +18,8 @@ interface EntryRepository extends Repository<Entry, Long> {
 
   List<Entry> findByKindInOrderByName(Collection<Kind> kinds);
 
+  List<Entry> findByNameStartingWith(String prefix);
+
   List<Entry> findByOwner(long owner);
 
   @Lock(LockModeType.PESSIMISTIC_WRITE)

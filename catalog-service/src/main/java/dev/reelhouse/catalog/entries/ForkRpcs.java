@@ -22,6 +22,7 @@ final class ForkRpcs implements CatalogEndpoints {
   private final EntryFinder entries;
   private final Catalog catalog;
   private final DropTask drops;
+  private final ForkedLabels labels;
   private final HistoryServiceGrpc.HistoryServiceBlockingStub registry;
   private final Clock clock;
 
@@ -30,7 +31,9 @@ final class ForkRpcs implements CatalogEndpoints {
       Catalog catalog,
       DropTask drops,
       InternalChannels channels,
+      ForkedLabels labels,
       Clock clock) {
+    this.labels = labels;
     this.entries = entries;
     this.catalog = catalog;
     this.drops = drops;
@@ -75,7 +78,10 @@ final class ForkRpcs implements CatalogEndpoints {
     drops.hold(handles);
     try {
       ForkSummary summary = registry.fork(call.build());
-      catalog.create(fork, List.of(blueprints, assets), () -> drops.cancel(handles));
+      labels.copyThen(
+          source,
+          fork,
+          () -> catalog.create(fork, List.of(blueprints, assets), () -> drops.cancel(handles)));
       return summary;
     } catch (RuntimeException e) {
       drops.release(handles);

@@ -1,6 +1,7 @@
 package dev.reelhouse.catalog.entries;
 
 import dev.reelhouse.common.Tuid;
+import java.util.Locale;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -11,6 +12,15 @@ final class LabelTables {
       Pattern.compile("spans\\.dataset_([0-9a-f]{32})|curation_([0-9a-f]{32})_[0-9a-f]{64}");
 
   private LabelTables() {}
+
+  static String spansName(Tuid dataset) {
+    return ("spans.dataset_" + dataset).toLowerCase(Locale.ROOT);
+  }
+
+  /** What the names of a dataset's curations start with. */
+  static String curationPrefix(Tuid dataset) {
+    return ("curation_" + dataset + "_").toLowerCase(Locale.ROOT);
+  }
 
   /** The id of the dataset that a table of this name labels. */
   static Optional<Tuid> datasetOf(String tableName) {

@@ -174,6 +174,7 @@ final class TableRpcs implements CatalogEndpoints {
   private WriteTableResponse write(Iterator<WriteTableCall> stream) {
     PeekingIterator<WriteTableCall> calls = Iterators.peekingIterator(stream);
     Entry table = lanceTable(calls.peek().getTableId());
+    table.checkNotFrozen();
     if (!calls.peek().hasRequest()) {
       calls.next();
     }
@@ -209,6 +210,7 @@ final class TableRpcs implements CatalogEndpoints {
 
   private RevisionSummary restore(RestoreTableCall call) {
     Entry table = lanceTable(call.getTableId());
+    table.checkNotFrozen();
     TableHistory.Restored restored = named(table, () -> history.restore(table, call.getVersion()));
     return RevisionSummary.newBuilder()
         .setRevision(restored.version())

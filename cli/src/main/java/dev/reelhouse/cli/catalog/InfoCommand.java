@@ -44,16 +44,22 @@ public final class InfoCommand implements Runnable {
   private Map<String, @Nullable Object> describeDataset(Client client) {
     DatasetSummary summary =
         client.browse(name).summarizeDataset(SummarizeDatasetRequest.getDefaultInstance());
-    return Output.row(
-        "revision", summary.getRevision(),
-        "frozen", summary.getFrozen(),
-        "segments", summary.getSegments(),
-        "layers", summary.getLayers(),
-        "incomplete_layers", summary.getIncompleteLayers(),
-        "chunks", summary.getChunks(),
-        "size", new Output.Bytes(summary.getSizeBytes()),
-        "entities", summary.getEntities(),
-        "timelines", List.copyOf(summary.getTimelinesList()));
+    Map<String, @Nullable Object> facts =
+        Output.row(
+            "revision", summary.getRevision(),
+            "frozen", summary.getFrozen(),
+            "segments", summary.getSegments(),
+            "layers", summary.getLayers(),
+            "incomplete_layers", summary.getIncompleteLayers(),
+            "chunks", summary.getChunks(),
+            "size", new Output.Bytes(summary.getSizeBytes()),
+            "entities", summary.getEntities(),
+            "timelines", List.copyOf(summary.getTimelinesList()));
+    if (summary.getFrozen()) {
+      facts.put("checksummed_layers", summary.getChecksummedLayers());
+      facts.put("digest", summary.getDigest().isEmpty() ? null : summary.getDigest());
+    }
+    return facts;
   }
 
   private Map<String, @Nullable Object> describeTable(Client client, EntryDetails entry) {

@@ -20,7 +20,7 @@ import picocli.CommandLine.Parameters;
 @Command(
     name = "refresh",
     description =
-        "Accept files that were touched, copied or moved, if their footers still match. Convert changed MCAP and LeRobot sources again.",
+        "Accept files that were touched, copied or moved, if they still match. Convert changed MCAP and LeRobot sources again.",
     footer = {
       "  reelhouse refresh episodes",
       "  reelhouse refresh episodes --from /mnt/old --to s3://bucket/episodes"
@@ -31,6 +31,11 @@ public final class RefreshCommand implements Callable<Integer> {
 
   @Parameters(paramLabel = "DATASET")
   String dataset;
+
+  @Option(
+      names = "--copy",
+      description = "Then copy the recordings of a frozen fork into managed storage.")
+  boolean copy;
 
   @ArgGroup(exclusive = false)
   @Nullable Move move;
@@ -54,7 +59,8 @@ public final class RefreshCommand implements Callable<Integer> {
 
   @Override
   public Integer call() {
-    RefreshDatasetRequest.Builder request = RefreshDatasetRequest.newBuilder().setDataset(dataset);
+    RefreshDatasetRequest.Builder request =
+        RefreshDatasetRequest.newBuilder().setDataset(dataset).setCopy(copy);
     if (move != null) {
       request
           .setFromPrefix(Location.ofPathOrUrl(move.from).toString())
@@ -70,11 +76,12 @@ public final class RefreshCommand implements Callable<Integer> {
       Output output = options.output();
       report.getProblemsList().forEach(output::note);
       output.result(
-          "Layers refreshed: %d, unchanged: %d, refused: %d. '%s' is at revision %d"
+          "Layers refreshed: %d, unchanged: %d, refused: %d%s. '%s' is at revision %d"
               .formatted(
                   report.getRefreshed(),
                   report.getUnchanged(),
                   report.getRefused(),
+                  copy ? ", copied: " + report.getCopied() : "",
                   dataset,
                   report.getRevision()),
           Output.row(
@@ -82,6 +89,7 @@ public final class RefreshCommand implements Callable<Integer> {
               "refreshed", report.getRefreshed(),
               "unchanged", report.getUnchanged(),
               "refused", report.getRefused(),
+              "copied", report.getCopied(),
               "problems", report.getProblemsList()));
       return report.getRefused() == 0 ? 0 : ExitCodes.FAILED;
     }

@@ -3,6 +3,7 @@ package dev.reelhouse.cli.versions;
 import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.ClientOptions;
 import dev.reelhouse.cli.client.RevisionName;
+import dev.reelhouse.cli.client.TaskProgress;
 import dev.reelhouse.cli.output.Output;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.versions.ForkDatasetRequest;
@@ -18,7 +19,7 @@ import picocli.CommandLine.Parameters;
 /** Makes a fork. */
 @Command(
     name = "fork",
-    description = "Make a dataset out of some or all of another, without copying a recording.",
+    description = "Make a dataset out of some or all of another. They share their recordings.",
     footer = {
       "  reelhouse fork episodes train-v1 --frozen",
       "  reelhouse fork episodes picked --revision 3 --segments ids.csv"
@@ -52,13 +53,24 @@ public final class ForkCommand implements Runnable {
           "Take the segments that this text, CSV or JSON file lists. - is standard input.")
   @Nullable Path segments;
 
-  @Option(names = "--frozen", description = "Make the fork refuse every write.")
+  @Option(
+      names = "--frozen",
+      description = "Make the fork refuse every write, and every changed byte.")
   boolean frozen;
+
+  @Option(
+      names = "--copy",
+      description = "With --frozen, copy the recordings into managed storage.")
+  boolean copy;
 
   @Override
   public void run() {
     ForkDatasetRequest.Builder request =
-        ForkDatasetRequest.newBuilder().setSource(source).setName(name).setFrozen(frozen);
+        ForkDatasetRequest.newBuilder()
+            .setSource(source)
+            .setName(name)
+            .setFrozen(frozen)
+            .setCopy(copy);
     if (revision != null) {
       if (source.hasRevision()) {
         throw ReelhouseException.invalid("Give the revision once: after @, or with --revision");
@@ -76,17 +88,20 @@ public final class ForkCommand implements Runnable {
       request.addAllSegmentIds(SegmentList.read(segments));
     }
     try (Client client = options.connect()) {
-      ForkSummary fork = client.versions().forkDataset(request.build());
+      ForkSummary fork =
+          TaskProgress.during(
+              client, options, "Forking", () -> client.versions().forkDataset(request.build()));
       options
           .output()
           .result(
-              "Forked %s@%d as '%s'%s. Layers: %d"
+              "Forked %s@%d as '%s'%s. Layers: %d%s"
                   .formatted(
                       source.getDataset(),
                       fork.getSourceRevision(),
                       name,
                       frozen ? ", frozen" : "",
-                      fork.getLayers()),
+                      fork.getLayers(),
+                      copy ? ", copied: " + fork.getLayersCopied() : ""),
               Output.row(
                   "name",
                   name,
@@ -94,6 +109,8 @@ public final class ForkCommand implements Runnable {
                   fork.getSourceRevision(),
                   "layers",
                   fork.getLayers(),
+                  "layers_copied",
+                  fork.getLayersCopied(),
                   "frozen",
                   frozen));
     }

@@ -10,6 +10,7 @@ import dev.reelhouse.proto.versions.VerifyStorageRequest;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 /** Checks that the catalog and storage agree. */
@@ -27,6 +28,11 @@ public final class VerifyCommand implements Callable<Integer> {
       description = "A dataset or a table (default: everything).")
   String entry = "";
 
+  @Option(
+      names = "--full",
+      description = "Read every chunk of the recordings too, and compare it with its checksum.")
+  boolean full;
+
   @Override
   public Integer call() {
     try (Client client = options.connect()) {
@@ -38,7 +44,8 @@ public final class VerifyCommand implements Callable<Integer> {
               () ->
                   client
                       .versions()
-                      .verifyStorage(VerifyStorageRequest.newBuilder().setEntry(entry).build()));
+                      .verifyStorage(
+                          VerifyStorageRequest.newBuilder().setEntry(entry).setFull(full).build()));
       Output output = options.output();
       report.getProblemsList().forEach(output::note);
       report.getNotesList().forEach(note -> output.note("Note: " + note));

@@ -4,11 +4,15 @@ import com.github.benmanes.caffeine.cache.Cache;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.gateway.entries.Entries;
+import dev.reelhouse.proto.registry.ChunkChecksumsCall;
+import dev.reelhouse.proto.registry.FrozenForkServiceGrpc;
 import dev.reelhouse.proto.registry.LayerLocation;
+import dev.reelhouse.proto.registry.LayerLocations;
 import dev.reelhouse.proto.registry.LocateLayersCall;
 import dev.reelhouse.proto.registry.ManifestRegistryServiceGrpc;
 import dev.reelhouse.proto.registry.ManifestRegistryServiceGrpc.ManifestRegistryServiceBlockingStub;
 import dev.reelhouse.rrd.ChunkAddress;
+import dev.reelhouse.rrd.ChunkChecksums;
 import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.rrd.RegisteredFileProtos;
 import dev.reelhouse.service.InternalChannels;
@@ -16,6 +20,7 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 import org.springframework.stereotype.Component;
 
 /** Finds the files that chunk keys lead to. A layer never moves, so its file is cached for good. */
@@ -41,7 +46,10 @@ public final class LayerFiles {
     files =
         budget.cache(
             "layer_files",
-            (_, file) -> ENTRY_BYTES + 2L * file.object().location().toString().length());
+            (_, file) ->
+                ENTRY_BYTES
+                    + 2L * file.object().location().toString().length()
+                    + (file.checksums() instanceof ChunkChecksums sums ? sums.bytes().length : 0));
   }
 
   /**
@@ -49,29 +57,55 @@ public final class LayerFiles {
    */
   public Map<Id, LayerFile> locate(Collection<Id> ids) {
     ids.stream().mapToLong(Id::storageId).distinct().forEach(entries::checkReadable);
-    Map<Id, LayerFile> found = files.getAll(ids, this::askRegistry);
+    Map<Id, LayerFile> found = new HashMap<>(files.getAllPresent(ids));
+    Map<Long, LocateLayersCall.Builder> calls = new HashMap<>();
+    for (Id id : ids) {
+      if (!found.containsKey(id)) {
+        calls
+            .computeIfAbsent(id.storageId(), LocateLayersCall.newBuilder()::setStorageId)
+            .addLayerIds(id.layerId());
+      }
+    }
+    calls.values().forEach(call -> askRegistry(call.build(), found));
     if (!found.keySet().containsAll(ids)) {
       throw ReelhouseException.notFound("A chunk_key names a layer that is gone: query again");
     }
     return found;
   }
 
-  private Map<Id, LayerFile> askRegistry(Set<? extends Id> ids) {
-    Map<Long, LocateLayersCall.Builder> calls = new HashMap<>();
-    for (Id id : ids) {
-      calls
-          .computeIfAbsent(id.storageId(), LocateLayersCall.newBuilder()::setStorageId)
-          .addLayerIds(id.layerId());
+  private void askRegistry(LocateLayersCall call, Map<Id, LayerFile> found) {
+    LayerLocations located = registry.locateLayers(call);
+    Set<Long> needChecksums =
+        located.getLayersList().stream()
+            .filter(layer -> located.getFrozen() && !layer.getChecksummed())
+            .map(LayerLocation::getLayerId)
+            .collect(Collectors.toSet());
+    Map<Long, ChunkChecksums> checksums = readChecksums(call.getStorageId(), needChecksums);
+    for (LayerLocation layer : located.getLayersList()) {
+      Id id = new Id(call.getStorageId(), layer.getLayerId());
+      var file = new LayerFile(RegisteredFileProtos.decode(layer), checksums.get(id.layerId()));
+      found.put(id, file);
+      // Until its checksums are taken, every read asks again.
+      if (file.checksums() != null || !needChecksums.contains(id.layerId())) {
+        files.put(id, file);
+      }
     }
-    Map<Id, LayerFile> found = new HashMap<>();
-    calls.forEach(
-        (storageId, call) -> {
-          for (LayerLocation layer : registry.locateLayers(call.build()).getLayersList()) {
-            found.put(
-                new Id(storageId, layer.getLayerId()),
-                new LayerFile(RegisteredFileProtos.decode(layer)));
-          }
-        });
+  }
+
+  private Map<Long, ChunkChecksums> readChecksums(long storageId, Set<Long> layerIds) {
+    Map<Long, ChunkChecksums> found = new HashMap<>();
+    if (!layerIds.isEmpty()) {
+      FrozenForkServiceGrpc.newBlockingStub(registry.getChannel())
+          .readChunkChecksums(
+              ChunkChecksumsCall.newBuilder()
+                  .setStorageId(storageId)
+                  .addAllLayerIds(layerIds)
+                  .build())
+          .forEachRemaining(
+              layer ->
+                  found.put(
+                      layer.getLayerId(), new ChunkChecksums(layer.getChecksums().toByteArray())));
+    }
     return found;
   }
 }

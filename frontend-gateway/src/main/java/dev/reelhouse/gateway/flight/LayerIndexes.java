@@ -105,12 +105,12 @@ final class LayerIndexes {
     Map<LayerFiles.Id, LayerFile> located =
         files.locate(segmentIds.keySet().stream().map(toId).toList());
     Function<Long, StoredLayer> toLayer =
-        id ->
-            new StoredLayer(
-                id,
-                requireNonNull(found.get(id)),
-                requireNonNull(located.get(toId.apply(id))),
-                store);
+        id -> {
+          LayerFile file = requireNonNull(located.get(toId.apply(id)));
+          // A frozen fork must not get cached chunks that another dataset read without checksums.
+          long cacheId = file.checksums() == null ? id : ~id;
+          return new StoredLayer(cacheId, requireNonNull(found.get(id)), file, store);
+        };
     return Iterators.transform(
         group.iterator(),
         segment ->

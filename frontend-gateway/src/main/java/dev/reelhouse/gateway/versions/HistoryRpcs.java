@@ -1,5 +1,6 @@
 package dev.reelhouse.gateway.versions;
 
+import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.gateway.access.AuditLog;
 import dev.reelhouse.gateway.entries.Entries;
@@ -12,7 +13,6 @@ import dev.reelhouse.proto.registry.DiffCall;
 import dev.reelhouse.proto.registry.HistoryCall;
 import dev.reelhouse.proto.registry.HistoryServiceGrpc;
 import dev.reelhouse.proto.registry.ManifestRegistryServiceGrpc;
-import dev.reelhouse.proto.registry.RefreshCall;
 import dev.reelhouse.proto.registry.RestoreCall;
 import dev.reelhouse.proto.registry.StoredHistory;
 import dev.reelhouse.proto.registry.StoredLink;
@@ -23,7 +23,6 @@ import dev.reelhouse.proto.versions.ForkLink;
 import dev.reelhouse.proto.versions.ForkSummary;
 import dev.reelhouse.proto.versions.GetHistoryRequest;
 import dev.reelhouse.proto.versions.LayerChanges;
-import dev.reelhouse.proto.versions.RefreshDatasetRequest;
 import dev.reelhouse.proto.versions.RefreshReport;
 import dev.reelhouse.proto.versions.RegisterFilesRequest;
 import dev.reelhouse.proto.versions.RegisterProgress;
@@ -41,10 +40,12 @@ import org.springframework.stereotype.Component;
 @Component
 final class HistoryRpcs implements VersionEndpoints {
   private final Entries entries;
+  private final Refreshes refreshes;
   private final HistoryServiceGrpc.HistoryServiceBlockingStub registry;
   private final CatalogServiceGrpc.CatalogServiceBlockingStub catalog;
 
-  HistoryRpcs(Entries entries, InternalChannels channels) {
+  HistoryRpcs(Entries entries, Refreshes refreshes, InternalChannels channels) {
+    this.refreshes = refreshes;
     this.entries = entries;
     this.registry = HistoryServiceGrpc.newBlockingStub(channels.registry());
     this.catalog = CatalogServiceGrpc.newBlockingStub(channels.catalog());
@@ -56,7 +57,7 @@ final class HistoryRpcs implements VersionEndpoints {
             VersionServiceGrpc.getDiffRevisionsMethod(), this::diff)
         .unary(VersionServiceGrpc.getRestoreRevisionMethod(), this::restore)
         .unary(VersionServiceGrpc.getForkDatasetMethod(), this::fork)
-        .unary(VersionServiceGrpc.getRefreshDatasetMethod(), this::refresh);
+        .unary(VersionServiceGrpc.getRefreshDatasetMethod(), refreshes::refresh);
     rpcs.stream(VersionServiceGrpc.getRegisterFilesMethod(), this::register);
   }
 
@@ -134,15 +135,23 @@ final class HistoryRpcs implements VersionEndpoints {
   private ForkSummary fork(ForkDatasetRequest request) {
     AuditLog.note("entry", request.getName());
     AuditLog.note("source", request.getSource().getDataset());
-    return catalog.forkDataset(request);
-  }
-
-  private RefreshReport refresh(RefreshDatasetRequest request) {
-    return registry.refresh(
-        RefreshCall.newBuilder()
-            .setEntry(handle(request.getDataset()))
-            .setRequest(request)
-            .build());
+    if (request.getCopy() && !request.getFrozen()) {
+      throw ReelhouseException.invalid("Only a frozen fork can copy its recordings");
+    }
+    ForkSummary fork = catalog.forkDataset(request);
+    if (!request.getCopy()) {
+      return fork;
+    }
+    RefreshReport copy =
+        refreshes.copy(entries.resolveDataset(VersionProtocol.named(fork.getName())));
+    if (copy.getRefused() > 0) {
+      throw new ReelhouseException(
+          ErrorCode.FAILED_PRECONDITION,
+          ("'%s' was made, but %d of its layers were not copied. Put their files right, and finish"
+                  + " with `refresh --copy`. %s")
+              .formatted(fork.getName(), copy.getRefused(), copy.getProblems(0)));
+    }
+    return fork.toBuilder().setLayersCopied(copy.getCopied()).build();
   }
 
   private DatasetHandle handle(String name) {

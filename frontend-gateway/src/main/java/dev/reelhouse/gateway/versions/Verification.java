@@ -38,13 +38,15 @@ final class Verification implements VersionEndpoints {
   private VerificationReport verify(VerifyStorageRequest request) {
     VerificationReport.Builder total = VerificationReport.newBuilder();
     if (request.getEntry().isEmpty()) {
-      addDatasets(total, VerifyCall.getDefaultInstance());
+      addDatasets(total, VerifyCall.newBuilder().setFull(request.getFull()).build());
       add(total, "", catalog.verifyTables(VerifyTablesCall.getDefaultInstance()));
       return total.build();
     }
     ResolvedEntry entry = entries.resolve(VersionProtocol.named(request.getEntry()));
     if (entry.hasHandle()) {
-      addDatasets(total, VerifyCall.newBuilder().setEntry(entry.getHandle()).build());
+      addDatasets(
+          total,
+          VerifyCall.newBuilder().setEntry(entry.getHandle()).setFull(request.getFull()).build());
     } else {
       add(
           total,

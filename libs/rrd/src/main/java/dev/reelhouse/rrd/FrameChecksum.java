@@ -18,7 +18,7 @@ public final class FrameChecksum {
   static final int FIELD_BYTES = TAG.length + Integer.BYTES;
 
   /** The CRC-32C of any bytes that end in their own little-endian CRC-32C. */
-  private static final int RESIDUE = 0x48674BC7;
+  static final int RESIDUE = 0x48674BC7;
 
   /** Polynomials modulo this one have their constant term in the highest bit, as CRC-32C does. */
   private static final int POLYNOMIAL = 0x82F63B78;
@@ -42,12 +42,8 @@ public final class FrameChecksum {
     return field.put(TAG).putInt((int) crc.getValue()).array();
   }
 
-  static boolean isIntact(ByteBuffer frame) {
-    return crc(frame) == RESIDUE;
-  }
-
-  /** Returns false if this was the last part to be read, and the frame is damaged. */
-  boolean addPart(ByteBuffer part, long bytesAfter) {
+  /** Returns false if this was the last part to be read, and the frame has another CRC. */
+  boolean addPart(ByteBuffer part, long bytesAfter, int expected) {
     // The CRC of the whole is the sum of its parts' CRCs, each times x^(the bits that follow it).
     int term = crc(part);
     int power = X_TO_THE_8TH;
@@ -60,7 +56,7 @@ public final class FrameChecksum {
     synchronized (this) {
       sum ^= term;
       unreadBytes -= part.remaining();
-      return unreadBytes > 0 || sum == RESIDUE;
+      return unreadBytes > 0 || sum == expected;
     }
   }
 
@@ -76,7 +72,7 @@ public final class FrameChecksum {
     return product;
   }
 
-  private static int crc(ByteBuffer bytes) {
+  static int crc(ByteBuffer bytes) {
     CRC32C crc = new CRC32C();
     crc.update(bytes.duplicate());
     return (int) crc.getValue();

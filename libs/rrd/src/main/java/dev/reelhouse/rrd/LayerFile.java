@@ -14,11 +14,13 @@ import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.ObjectStore;
 import dev.reelhouse.storage.StoredObject;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** The file that a layer was registered from. Every read of stored chunks goes through here. */
 public final class LayerFile {
@@ -27,8 +29,15 @@ public final class LayerFile {
 
   private final RegisteredFile layer;
   private final StoredObject object;
+  private final @Nullable ChunkChecksums checksums;
 
   public LayerFile(RegisteredFile layer) {
+    this(layer, null);
+  }
+
+  /** With {@code checksums}, a read refuses any chunk that does not match them. */
+  public LayerFile(RegisteredFile layer, @Nullable ChunkChecksums checksums) {
+    this.checksums = checksums;
     this.layer = layer;
     object =
         new StoredObject(
@@ -46,6 +55,22 @@ public final class LayerFile {
 
   public StoredObject object() {
     return object;
+  }
+
+  /** The checksums that reads go by, unless they are in the file itself or there are none. */
+  public @Nullable ChunkChecksums checksums() {
+    return checksums;
+  }
+
+  /** Writes the whole file, as it was registered. */
+  public void copyTo(ObjectStore store, OutputStream out, Runnable beforeRead) throws IOException {
+    ByteBuffer buffer = ByteBuffer.allocate((int) Math.min(READ_BYTES, layer.size()));
+    for (long at = 0; at < layer.size(); at += READ_BYTES) {
+      beforeRead.run();
+      int length = (int) Math.min(READ_BYTES, layer.size() - at);
+      readAnywhere(store, List.of(new ByteRange(at, length)), buffer.clear());
+      out.write(buffer.array(), 0, length);
+    }
   }
 
   /** Whether {@code candidate} starts with the bytes that were registered, by their fingerprint. */
@@ -92,7 +117,8 @@ public final class LayerFile {
     read(store, frames, target);
     for (ByteRange frame : frames) {
       checkStart(frame, target.slice(at, frame.length()));
-      if (layer.checksummed() && !FrameChecksum.isIntact(target.slice(at, frame.length()))) {
+      if (isChecked()
+          && FrameChecksum.crc(target.slice(at, frame.length())) != expectedCrc(frame)) {
         throw failsChecksum(frame);
       }
       at += frame.length();
@@ -117,16 +143,31 @@ public final class LayerFile {
     if (part.offset() == frame.offset()) {
       checkStart(frame, target.slice(at, part.length()));
     }
-    if (layer.checksummed()
-        && !checksum.addPart(target.slice(at, part.length()), frame.end() - part.end())) {
+    if (isChecked()
+        && !checksum.addPart(
+            target.slice(at, part.length()), frame.end() - part.end(), expectedCrc(frame))) {
       throw failsChecksum(frame);
     }
+  }
+
+  private boolean isChecked() {
+    return checksums != null || layer.checksummed();
+  }
+
+  private int expectedCrc(ByteRange frame) {
+    return checksums == null
+        ? FrameChecksum.RESIDUE
+        : checksums.find(frame.offset()).orElseThrow(() -> notAChunk(frame));
   }
 
   private void read(ObjectStore store, List<ByteRange> ranges, ByteBuffer target) {
     if (ranges.getLast().end() > layer.indexedBytes()) {
       throw notAChunk(ranges.getLast());
     }
+    readAnywhere(store, ranges, target);
+  }
+
+  private void readAnywhere(ObjectStore store, List<ByteRange> ranges, ByteBuffer target) {
     int start = target.position();
     try {
       store.read(object, ranges, target);

@@ -29,11 +29,11 @@ class FrameChecksumTest {
       byte[] message = new byte[random.nextInt(1 << random.nextInt(1, 18))];
       random.nextBytes(message);
       byte[] frame = Bytes.concat(header, message, FrameChecksum.field(header, message));
-      assertThat(FrameChecksum.isIntact(ByteBuffer.wrap(frame))).isTrue();
+      assertThat(FrameChecksum.crc(ByteBuffer.wrap(frame))).isEqualTo(FrameChecksum.RESIDUE);
       assertThat(isIntactInParts(frame)).isTrue();
 
       frame[random.nextInt(frame.length)] ^= (byte) (1 << random.nextInt(8));
-      assertThat(FrameChecksum.isIntact(ByteBuffer.wrap(frame))).isFalse();
+      assertThat(FrameChecksum.crc(ByteBuffer.wrap(frame))).isNotEqualTo(FrameChecksum.RESIDUE);
       assertThat(isIntactInParts(frame)).isFalse();
     }
   }
@@ -50,6 +50,7 @@ class FrameChecksumTest {
             part ->
                 checksum.addPart(
                     ByteBuffer.wrap(frame, (int) part.offset(), part.length()),
-                    frame.length - part.end()));
+                    frame.length - part.end(),
+                    FrameChecksum.RESIDUE));
   }
 }

@@ -19,16 +19,23 @@ public final class FileChecks {
   /** Runs {@code work} on the items in parallel, and returns why it failed on some, sorted. */
   public static <T> List<String> failures(
       List<T> items, Function<T, String> describe, Consumer<T> work) {
+    return failures(items, PARALLEL_READS, describe, work);
+  }
+
+  /** The same, on fewer threads. The work can tell by its context that the call was cancelled. */
+  public static <T> List<String> failures(
+      List<T> items, int threads, Function<T, String> describe, Consumer<T> work) {
     Queue<String> problems = new ConcurrentLinkedQueue<>();
     Context call = Context.current();
     Workers.forEach(
         items,
-        PARALLEL_READS,
+        threads,
         item -> {
           call.run(Rpcs::checkNotCancelled);
           try {
-            work.accept(item);
+            call.run(() -> work.accept(item));
           } catch (ReelhouseException e) {
+            call.run(Rpcs::checkNotCancelled);
             problems.add(describe.apply(item) + ": " + e.getMessage());
           }
         });

@@ -11,6 +11,7 @@ import dev.reelhouse.proto.browse.TaskList;
 import dev.reelhouse.proto.browse.TimelineRange;
 import dev.reelhouse.proto.registry.BrowseCall;
 import dev.reelhouse.proto.registry.RegistryBrowseServiceGrpc;
+import dev.reelhouse.registry.checksums.ContentChecksums;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Snapshot;
@@ -41,8 +42,15 @@ final class BrowseEndpoints implements BindableService {
   private final SegmentPages pages;
   private final Packs packs;
   private final Tasks tasks;
+  private final ContentChecksums checksums;
 
-  BrowseEndpoints(Snapshots snapshots, SegmentPages pages, Packs packs, Tasks tasks) {
+  BrowseEndpoints(
+      Snapshots snapshots,
+      SegmentPages pages,
+      Packs packs,
+      Tasks tasks,
+      ContentChecksums checksums) {
+    this.checksums = checksums;
     this.snapshots = snapshots;
     this.pages = pages;
     this.packs = packs;
@@ -74,7 +82,13 @@ final class BrowseEndpoints implements BindableService {
             .filter(Objects::nonNull)
             .distinct()
             .count();
-    return DatasetSummary.newBuilder()
+    DatasetSummary.Builder summary = DatasetSummary.newBuilder();
+    if (snapshot.head().frozen()) {
+      ContentChecksums.Progress progress = checksums.progress(snapshot);
+      summary.setChecksummedLayers(progress.layersDone());
+      progress.digest().ifPresent(summary::setDigest);
+    }
+    return summary
         .setRevision(snapshot.revision())
         .setFrozen(snapshot.head().frozen())
         .setSegments(snapshot.segments().size())

@@ -1,5 +1,6 @@
 package dev.reelhouse.registry.datasets;
 
+import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import dev.reelhouse.common.Nanos;
 import java.time.Clock;
 import java.time.Duration;
@@ -66,6 +67,20 @@ public final class Commits {
    * @return the dataset after the commit
    */
   public Snapshot commit(DatasetRef dataset, String change, Consumer<Draft> edit) {
+    return commitEvenIfFrozen(
+        dataset,
+        change,
+        draft -> {
+          Heads.checkWritable(draft.base().head());
+          edit.accept(draft);
+        });
+  }
+
+  /**
+   * As {@link #commit}, for the few changes that a frozen fork allows, such as moving its files.
+   */
+  @CanIgnoreReturnValue
+  public Snapshot commitEvenIfFrozen(DatasetRef dataset, String change, Consumer<Draft> edit) {
     long storageId = dataset.storageId();
     try (DatasetLocks.Locked _ = writers.lock(storageId)) {
       // Any long load happens here, where it is shared with readers and holds no row lock.
@@ -81,7 +96,7 @@ public final class Commits {
   }
 
   private Committed apply(long storageId, String change, Consumer<Draft> edit) {
-    Snapshot base = snapshots.atLocked(storageId, heads.lockForWrite(storageId));
+    Snapshot base = snapshots.atLocked(storageId, heads.lock(storageId));
     Draft draft = new Draft(base, Nanos.of(clock.instant()));
     edit.accept(draft);
     if (base.head().liveVersion() != 0 && !draft.added.isEmpty()) {
@@ -113,6 +128,9 @@ public final class Commits {
         draft.added.size(),
         draft.removed.size());
     heads.advance(storageId, head);
+    if (!draft.relocated.isEmpty()) {
+      events.publishEvent(new LayersRelocated(draft.relocated));
+    }
     if (!draft.added.isEmpty()) {
       events.publishEvent(new LayersAdded(storageId, draft.added.values()));
     }

@@ -43,8 +43,9 @@ final class DatasetEndpoints implements RegistryEndpoints {
 
   private LayerLocations locate(LocateLayersCall call) {
     // Fails for a deleted dataset.
-    heads.read(call.getStorageId());
+    Head head = heads.read(call.getStorageId());
     return LayerLocations.newBuilder()
+        .setFrozen(head.frozen())
         .addAllLayers(
             Lists.transform(
                 layers.locate(call.getStorageId(), call.getLayerIdsList()),

@@ -18,6 +18,9 @@ public final class Draft {
   final Set<Long> created = new HashSet<>();
   final Set<Long> removed = new HashSet<>();
 
+  /** The old id of each layer that has a new row for the same bytes, by its new id. */
+  final Map<Long, Long> relocated = new HashMap<>();
+
   /** The removed layers that a rescan of their folder must not bring back. */
   final Map<Long, Layer> dismissed = new HashMap<>();
 
@@ -70,6 +73,15 @@ public final class Draft {
     remove(layer);
     add(layer.with(layer.registeredAtNanos(), file));
     created.add(file.layerId());
+    relocated.put(file.layerId(), layer.id());
+  }
+
+  /** As {@link #relocate}, to a copy of the whole file that is a managed object. */
+  public void relocateToCopy(Layer layer, RegisteredFile copy, long objectId) {
+    remove(layer);
+    add(layer.copiedTo(copy, objectId));
+    created.add(copy.layerId());
+    relocated.put(copy.layerId(), layer.id());
   }
 
   /** The revision is the current one still, if nothing has changed. */
@@ -120,7 +132,7 @@ public final class Draft {
         head.epoch(),
         nanos,
         level,
-        false,
+        head.frozen(),
         0);
   }
 }

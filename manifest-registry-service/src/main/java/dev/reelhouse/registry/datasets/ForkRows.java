@@ -10,7 +10,9 @@ import java.sql.SQLException;
 import java.sql.Timestamp;
 import java.time.Clock;
 import java.time.Instant;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
@@ -79,6 +81,15 @@ public final class ForkRows {
         segments == null ? addAll(sourceId, source.revision(), target) : add(segments, target);
     revisions.insert(target, 1, clock.instant(), "fork", layers, 0);
     return layers;
+  }
+
+  /** The segments that a fork was made with. */
+  public Set<String> segmentIds(long forkId) {
+    return new HashSet<>(
+        jdbc.sql("SELECT segment_id FROM " + LayerRows.OF_DATASET + " added = 1")
+            .param(forkId)
+            .query((row, _) -> row.getString("segment_id"))
+            .list());
   }
 
   public void recordOrigin(long target, Origin origin) {

@@ -48,14 +48,17 @@ public final class Heads {
 
   /** Takes the row's lock until the transaction ends. A frozen dataset is refused. */
   public Head lockForWrite(long storageId) {
+    Head head = lock(storageId);
+    checkWritable(head);
+    return head;
+  }
+
+  Head lock(long storageId) {
     QueryPlans.preferIndexes(jdbc);
     jdbc.sql("INSERT INTO registry.datasets (id) VALUES (?) ON CONFLICT DO NOTHING")
         .param(storageId)
         .update();
-    Head head =
-        jdbc.sql(SELECT + "FOR NO KEY UPDATE").param(storageId).query(Heads::toHead).single();
-    checkWritable(head);
-    return head;
+    return jdbc.sql(SELECT + "FOR NO KEY UPDATE").param(storageId).query(Heads::toHead).single();
   }
 
   public static void checkWritable(Head head) {

@@ -94,6 +94,23 @@ public record Layer(
     return layers.stream().mapToLong(Layer::heapBytes).sum();
   }
 
+  Layer copiedTo(RegisteredFile copy, long copyObjectId) {
+    return new Layer(
+        segmentId,
+        name,
+        registeredAtNanos,
+        copy,
+        copyObjectId,
+        protocolLevel,
+        schema,
+        properties,
+        ranges,
+        chunks,
+        chunkBytes,
+        span,
+        source());
+  }
+
   /** The same layer, after a pack merge has moved its index. */
   Layer movedTo(PackSpan newSpan) {
     return with(registeredAtNanos, file, newSpan, copyOf);

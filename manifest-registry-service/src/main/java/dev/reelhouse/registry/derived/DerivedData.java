@@ -6,6 +6,7 @@ import com.google.common.collect.Lists;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.registry.datasets.Layer;
+import dev.reelhouse.registry.datasets.LayersRelocated;
 import dev.reelhouse.registry.objects.ManagedObject;
 import dev.reelhouse.registry.objects.ManagedObjects;
 import dev.reelhouse.registry.objects.ObjectCache;
@@ -122,6 +123,11 @@ public final class DerivedData {
     return missing.isEmpty()
         ? Optional.empty()
         : Optional.of(derivations.submit(storageId, kind, missing));
+  }
+
+  /** Lets relocated layers keep their data, in the commit's transaction. */
+  public void carryOver(Derivation kind, LayersRelocated commit) {
+    dao.carryOver(kind, commit.oldIds());
   }
 
   private Map<Long, DerivedSpan> find(Derivation kind, List<Layer> layers) {

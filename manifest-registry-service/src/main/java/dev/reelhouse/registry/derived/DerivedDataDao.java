@@ -75,6 +75,19 @@ final class DerivedDataDao {
         .update();
   }
 
+  /** Gives new rows of layers the spans of their old ones, whose ids are the map's values. */
+  void carryOver(Derivation kind, Map<Long, Long> oldIds) {
+    jdbc.sql(
+            """
+            INSERT INTO registry.derived_data (layer_id, kind, version, object_id, span_offset, span_bytes, checksum)
+            SELECT new_id, kind, version, object_id, span_offset, span_bytes, checksum
+            FROM unnest(?::bigint[], ?::bigint[]) AS moved (new_id, old_id)
+            JOIN registry.derived_data ON layer_id = old_id WHERE kind = ?
+            """)
+        .params(Longs.toArray(oldIds.keySet()), Longs.toArray(oldIds.values()), kind.kind())
+        .update();
+  }
+
   /** Forgets every span of an object, so that each is made again when it is next wanted. */
   void forgetObject(long objectId) {
     jdbc.sql("DELETE FROM registry.derived_data WHERE object_id = ?").param(objectId).update();

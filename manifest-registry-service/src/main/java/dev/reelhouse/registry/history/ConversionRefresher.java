@@ -67,8 +67,10 @@ final class ConversionRefresher {
 
   /** Waits for the conversions, and adds what came of them to a report. */
   RefreshReport refresh(DatasetRef dataset, Move move, RefreshReport others) {
-    List<Layer> layers = layersBelow(snapshots.current(dataset), move.from());
-    if (layers.isEmpty()) {
+    Snapshot before = snapshots.current(dataset);
+    List<Layer> layers = layersBelow(before, move.from());
+    // A frozen fork keeps the conversions that it has, and never reads their sources.
+    if (layers.isEmpty() || before.head().frozen()) {
       return others;
     }
     List<String> problems = new ArrayList<>();

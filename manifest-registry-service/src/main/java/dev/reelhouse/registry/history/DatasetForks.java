@@ -4,15 +4,18 @@ import static java.util.Objects.requireNonNull;
 
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.filter.Filter;
+import dev.reelhouse.proto.common.DatasetKind;
 import dev.reelhouse.proto.registry.ForkCall;
 import dev.reelhouse.proto.versions.ForkDatasetRequest;
 import dev.reelhouse.proto.versions.ForkSummary;
+import dev.reelhouse.registry.checksums.StartChecksumsTask;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.ForkRows;
 import dev.reelhouse.registry.datasets.Head;
 import dev.reelhouse.registry.datasets.Segment;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
+import dev.reelhouse.registry.properties.ForkedAssets;
 import dev.reelhouse.registry.properties.MutableProperties;
 import dev.reelhouse.registry.scans.LayerTables;
 import dev.reelhouse.registry.search.SearchIndexes;
@@ -41,6 +44,8 @@ final class DatasetForks {
   private final Snapshots snapshots;
   private final LayerTables tables;
   private final SearchIndexes indexes;
+  private final ForkedAssets assets;
+  private final StartChecksumsTask checksums;
 
   DatasetForks(
       MutableProperties properties,
@@ -48,7 +53,11 @@ final class DatasetForks {
       ForkRows forks,
       Snapshots snapshots,
       LayerTables tables,
-      SearchIndexes indexes) {
+      SearchIndexes indexes,
+      ForkedAssets assets,
+      StartChecksumsTask checksums) {
+    this.assets = assets;
+    this.checksums = checksums;
     this.properties = properties;
     this.transactions = transactions;
     this.forks = forks;
@@ -83,7 +92,11 @@ final class DatasetForks {
                   requireNonNull(Tasks.storable(request.getWhere())),
                   new HashSet<>(request.getSegmentIdsList()).size()));
           indexes.fork(source.storageId(), target);
-          call.getHiddenList().forEach(pair -> forkHidden(pair, request.getFrozen()));
+          for (ForkCall.Pair pair : call.getHiddenList()) {
+            forkHidden(pair, target, request.getFrozen(), whole);
+            checksums.submitIfUnfinished(Handles.storageId(pair.getTarget()));
+          }
+          checksums.submitIfUnfinished(target);
           return ForkSummary.newBuilder()
               .setName(request.getName())
               .setSourceRevision(revision)
@@ -124,8 +137,13 @@ final class DatasetForks {
     return new Selection(snapshot.revision(), segments);
   }
 
-  private void forkHidden(ForkCall.Pair pair, boolean frozen) {
-    create(pair, forks.lockSource(Handles.storageId(pair.getSource())), frozen, null);
+  private void forkHidden(ForkCall.Pair pair, long forkId, boolean frozen, boolean whole) {
+    DatasetRef source = DatasetRef.of(pair.getSource());
+    if (source.kind() == DatasetKind.DATASET_KIND_ASSET) {
+      assets.fork(source, Handles.storageId(pair.getTarget()), forkId, frozen, whole);
+    } else {
+      create(pair, forks.lockSource(source.storageId()), frozen, null);
+    }
   }
 
   private int create(

@@ -3,6 +3,7 @@ package dev.reelhouse.registry.history;
 import dev.reelhouse.proto.registry.RefreshCall;
 import dev.reelhouse.proto.tasks.RefreshJob;
 import dev.reelhouse.proto.versions.RefreshReport;
+import dev.reelhouse.registry.checksums.StartChecksumsTask;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.service.Caller;
@@ -22,14 +23,30 @@ final class RefreshTask implements TaskHandler {
   private final Refresher refresher;
   private final ConversionRefresher conversions;
   private final Tasks tasks;
+  private final CopyTask copies;
+  private final StartChecksumsTask checksums;
 
-  RefreshTask(Refresher refresher, ConversionRefresher conversions, Tasks tasks) {
+  RefreshTask(
+      Refresher refresher,
+      ConversionRefresher conversions,
+      Tasks tasks,
+      CopyTask copies,
+      StartChecksumsTask checksums) {
+    this.copies = copies;
+    this.checksums = checksums;
     this.conversions = conversions;
     this.refresher = refresher;
     this.tasks = tasks;
   }
 
   RefreshReport refresh(RefreshCall call) {
+    RefreshReport report = call.getCopy() ? copies.copy(call.getEntry()) : followFiles(call);
+    // The files of a frozen fork may have moved before their checksums could be taken.
+    checksums.submitIfUnfinished(Handles.storageId(call.getEntry()));
+    return report;
+  }
+
+  private RefreshReport followFiles(RefreshCall call) {
     var job = RefreshJob.newBuilder().setCall(call).setScope(Scope.current().encode()).build();
     Task task = Task.pending(KIND, call.getRequest().getToPrefix(), job.toByteString());
     RefreshReport files =
@@ -55,6 +72,6 @@ final class RefreshTask implements TaskHandler {
     Caller user = Caller.current();
     new Caller(user.user(), user.traceId(), Scope.decode(job.getScope()))
         .context()
-        .run(() -> refresher.refresh(DatasetRef.of(call.getEntry()), call.getRequest(), lease));
+        .run(() -> refresher.refresh(DatasetRef.of(call.getEntry()), call, lease));
   }
 }

@@ -3,12 +3,13 @@ package dev.reelhouse.registry.history;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.RandomIds;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.proto.registry.RefreshCall;
 import dev.reelhouse.proto.versions.RefreshDatasetRequest;
 import dev.reelhouse.proto.versions.RefreshReport;
 import dev.reelhouse.registry.api.FileChecks;
+import dev.reelhouse.registry.checksums.ContentChecksums;
 import dev.reelhouse.registry.datasets.Commits;
 import dev.reelhouse.registry.datasets.DatasetRef;
-import dev.reelhouse.registry.datasets.Heads;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
@@ -23,6 +24,7 @@ import dev.reelhouse.tasks.Lease;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import org.springframework.stereotype.Component;
@@ -58,8 +60,15 @@ final class Refresher {
   private final Commits commits;
   private final ObjectStore store;
   private final CallerRoots roots;
+  private final ContentChecksums checksums;
 
-  Refresher(Snapshots snapshots, Commits commits, ObjectStore store, CallerRoots roots) {
+  Refresher(
+      Snapshots snapshots,
+      Commits commits,
+      ObjectStore store,
+      CallerRoots roots,
+      ContentChecksums checksums) {
+    this.checksums = checksums;
     this.snapshots = snapshots;
     this.commits = commits;
     this.store = store;
@@ -67,10 +76,9 @@ final class Refresher {
   }
 
   /** Ends the task with a {@link RefreshReport}, in the commit. */
-  void refresh(DatasetRef dataset, RefreshDatasetRequest request, Lease lease) {
-    Move move = Move.of(request);
+  void refresh(DatasetRef dataset, RefreshCall call, Lease lease) {
+    Move move = Move.of(call.getRequest());
     Snapshot snapshot = snapshots.current(dataset);
-    Heads.checkWritable(snapshot.head());
     // Files in managed storage have no tag. They never change, and move only with its root.
     List<Layer> layers =
         Snapshot.layersOf(snapshot.segments().values()).stream()
@@ -82,9 +90,11 @@ final class Refresher {
             .toList();
     if (layers.isEmpty()
         && !move.from().isEmpty()
+        && !call.getMayMatchNothing()
         && ConversionRefresher.layersBelow(snapshot, move.from()).isEmpty()) {
       throw ReelhouseException.invalid("The dataset has no file below " + move.from());
     }
+    Set<Long> checksummed = checksums.taken(layers);
     AllowedRoots allowed = roots.current();
     Map<Long, RegisteredFile> found = new ConcurrentHashMap<>();
     AtomicLong ids = new AtomicLong(RandomIds.next());
@@ -97,13 +107,18 @@ final class Refresher {
               lease.progress(checked.getAndIncrement(), layers.size());
               find(layer.file(), allowed.check(move.apply(layer.file().url())))
                   .ifPresent(
-                      file -> found.put(layer.id(), file.withLayerId(ids.incrementAndGet())));
+                      file -> {
+                        if (checksummed.contains(layer.id())) {
+                          checksums.check(layer, file);
+                        }
+                        found.put(layer.id(), file.withLayerId(ids.incrementAndGet()));
+                      });
             });
     RefreshReport.Builder report =
         RefreshReport.newBuilder()
             .setRefused(problems.size())
             .addAllProblems(problems.stream().limit(MAX_PROBLEMS).toList());
-    commits.commit(
+    commits.commitEvenIfFrozen(
         dataset,
         "refresh",
         draft -> {

@@ -61,7 +61,7 @@ final class PlanEndpoints implements RegistryEndpoints {
     plan(
         FindChunksRequests.toQuery(request, snapshot),
         PlanRows.forFindChunks(dataset.storageId(), FindChunksRequests.timeline(request)),
-        request.getDirectUrlMode(),
+        allowedMode(snapshot, request.getDirectUrlMode()),
         ROWS_PER_BATCH,
         (batch, _) -> {
           var reply =
@@ -100,7 +100,7 @@ final class PlanEndpoints implements RegistryEndpoints {
         rows,
         call.getDirectUrlMode() == DirectUrlMode.DIRECT_URL_MODE_UNSPECIFIED
             ? DirectUrlMode.DIRECT_URL_MODE_OMIT
-            : call.getDirectUrlMode(),
+            : allowedMode(snapshot, call.getDirectUrlMode()),
         manifest == null ? ROWS_PER_BATCH : 1 + Scan.BATCH_BYTES / manifest.rowBytes(),
         (batch, pieces) -> {
           List<Column> columns = new ArrayList<>(batch.columns());
@@ -110,6 +110,11 @@ final class PlanEndpoints implements RegistryEndpoints {
           return scan.accept(Batch.of(batch.rows(), columns));
         });
     scan.finish();
+  }
+
+  /** A client that read the bucket itself would not check a frozen fork's checksums. */
+  private static DirectUrlMode allowedMode(SegmentView snapshot, DirectUrlMode asked) {
+    return snapshot.head().frozen() ? DirectUrlMode.DIRECT_URL_MODE_OMIT : asked;
   }
 
   private ManifestWriter manifestOf(List<Layer> layers) {

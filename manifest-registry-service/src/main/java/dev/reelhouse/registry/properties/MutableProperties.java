@@ -196,6 +196,14 @@ public final class MutableProperties {
     return PropertyCells.isColumn(column.field().getName()) && !column.isNull(0);
   }
 
+  /** Replaces a row of a fork that is being made, which may be frozen. */
+  void replaceInNewFork(long target, String segmentId, Batch row) {
+    jdbc.sql(
+            "UPDATE registry.segment_properties SET data = ? WHERE dataset_id = ? AND segment_id = ?")
+        .params(Ipc.write(row), target, segmentId)
+        .update();
+  }
+
   /** Gives a new fork the properties of its source: of these segments, or with null of all. */
   public void copy(long source, long target, @Nullable List<Segment> segments) {
     String[] ids =

@@ -2,9 +2,6 @@ package dev.reelhouse.registry.properties;
 
 import com.google.common.collect.Lists;
 import com.google.protobuf.Empty;
-import dev.reelhouse.arrow.Batch;
-import dev.reelhouse.arrow.Column;
-import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.cloud.GetSegmentPropertiesResponse;
 import dev.reelhouse.proto.cloud.SegmentIds;
@@ -24,10 +21,8 @@ import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.service.Protos;
 import dev.reelhouse.service.Replies;
 import dev.reelhouse.service.Rpcs;
-import java.util.Collections;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Optional;
 import java.util.Set;
 import org.springframework.stereotype.Component;
 
@@ -80,31 +75,19 @@ final class PropertyEndpoints implements RegistryEndpoints {
     return Empty.getDefaultInstance();
   }
 
-  /** An asset lists the segments that it applies to if it is "OptIn", and else those it spares. */
   private SegmentIds findAssets(FindAssetsCall call) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
     Set<String> assets = new LinkedHashSet<>(snapshots.current(dataset).segments().keySet());
     for (SegmentProperties asset : properties.read(dataset, List.copyOf(assets))) {
-      Batch row = Dataframes.decode(asset.getProperties());
-      boolean optIn = values(row, "property:asset:mode").contains("OptIn");
-      boolean listed =
-          call.hasSegmentId()
-              && values(row, "property:asset:segments").contains(call.getSegmentId().getId());
-      if (optIn != listed) {
+      AssetRule rule = new AssetRule(Dataframes.decode(asset.getProperties()));
+      if (!(call.hasSegmentId()
+          ? rule.appliesTo(call.getSegmentId().getId())
+          : rule.appliesByDefault())) {
         assets.remove(asset.getSegmentId().getId());
       }
     }
     return SegmentIds.newBuilder()
         .addAllIds(assets.stream().map(Protos::segmentId).toList())
         .build();
-  }
-
-  private static List<?> values(Batch row, String name) {
-    Column column = row.find(name);
-    Object value =
-        column == null
-            ? null
-            : Ipc.checked(() -> Optional.ofNullable(column.value(0))).orElse(null);
-    return value instanceof List<?> items ? items : Collections.singletonList(value);
   }
 }

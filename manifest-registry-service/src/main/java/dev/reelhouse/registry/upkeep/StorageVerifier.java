@@ -5,6 +5,7 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.tasks.VerifySlice;
 import dev.reelhouse.proto.versions.VerificationReport;
 import dev.reelhouse.registry.api.FileChecks;
+import dev.reelhouse.registry.checksums.ContentChecksums;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.LayerRows;
 import dev.reelhouse.registry.objects.ManagedObject;
@@ -37,6 +38,7 @@ final class StorageVerifier {
   private final ManagedObjects managedObjects;
   private final PackRepair packRepair;
   private final Location root;
+  private final ContentChecksums checksums;
 
   StorageVerifier(
       JdbcClient jdbc,
@@ -45,7 +47,9 @@ final class StorageVerifier {
       ObjectStore store,
       ManagedObjects managedObjects,
       PackRepair packRepair,
+      ContentChecksums checksums,
       StorageSettings settings) {
+    this.checksums = checksums;
     this.managedObjects = managedObjects;
     this.packRepair = packRepair;
     this.jdbc = jdbc;
@@ -56,19 +60,25 @@ final class StorageVerifier {
   }
 
   /** The slices of one dataset, or with 0 those of every dataset and of the rest of storage. */
-  List<VerifySlice> slices(long storageId) {
+  List<VerifySlice> slices(long storageId, boolean full) {
     List<VerifySlice> slices = new ArrayList<>();
     jdbc.sql(
             """
-            SELECT d.id, (SELECT coalesce(sum(size), 0) FROM registry.objects WHERE id IN (%s)) AS bytes
+            SELECT d.id, (SELECT coalesce(sum(size), 0) FROM registry.objects WHERE id IN (%s))
+              + (SELECT coalesce(sum(chunk_bytes), 0) FROM registry.members JOIN registry.layers l ON l.id = layer_id
+                 WHERE ? AND dataset_id = d.id AND removed IS NULL) AS bytes
             FROM registry.datasets d WHERE ? IN (0, d.id) AND dropped_at IS NULL ORDER BY d.id
             """
                 .formatted(objectsOf("d.id")))
-        .param(storageId)
+        .params(full, storageId)
         .query(
             row -> {
               int count = Math.clamp(row.getLong("bytes") / SLICE_BYTES, 1, MAX_SLICES);
-              var slice = VerifySlice.newBuilder().setStorageId(row.getLong("id")).setSlices(count);
+              var slice =
+                  VerifySlice.newBuilder()
+                      .setStorageId(row.getLong("id"))
+                      .setSlices(count)
+                      .setFull(full);
               for (int number = 0; number < count; number++) {
                 slices.add(slice.setNumber(number).setCountFiles(storageId != 0).build());
               }
@@ -115,11 +125,37 @@ final class StorageVerifier {
             held.stream().filter(layer -> layer.objectId() == 0).toList(),
             Layer::describe,
             layer -> new LayerFile(layer.file()).checkUnchanged(store)));
+    List<String> notes = slice.getFull() ? readChunks(slice, problems) : List.of();
     return toReport(problems)
+        .addAllNotes(notes)
         .setDatasets(slice.getNumber() == 0 ? 1 : 0)
         .setLayers(held.size())
         .setManagedFiles(slice.getCountFiles() ? objects.size() : 0)
         .build();
+  }
+
+  /** Reads the slice's share of the layers in full. Adds to the problems, and returns notes. */
+  private List<String> readChunks(VerifySlice slice, List<String> problems) {
+    List<Layer> all = headLayers(slice.getStorageId());
+    List<Layer> share =
+        all.stream()
+            .filter(layer -> Math.floorMod(layer.id(), slice.getSlices()) == slice.getNumber())
+            .toList();
+    Set<String> known = new HashSet<>(problems);
+    FileChecks.failures(share, Layer::describe, layer -> checksums.check(layer, layer.file()))
+        .stream()
+        .filter(known::add)
+        .forEach(problems::add);
+    if (slice.getNumber() != 0) {
+      return List.of();
+    }
+    List<Layer> foreign = all.stream().filter(layer -> !layer.file().checksummed()).toList();
+    int unchecked = foreign.size() - checksums.taken(foreign).size();
+    return unchecked == 0
+        ? List.of()
+        : List.of(
+            "%d layers were read, but have no checksums to compare. A frozen fork takes them"
+                .formatted(unchecked));
   }
 
   /** An older revision may name files that have been replaced since, so only the head's count. */

@@ -31,7 +31,9 @@ final class UpkeepEndpoints implements BindableService {
                 UpkeepServiceGrpc.getVerifyMethod(),
                 (call, replies) ->
                     verifier
-                        .verify(call.hasEntry() ? Handles.storageId(call.getEntry()) : 0)
+                        .verify(
+                            call.hasEntry() ? Handles.storageId(call.getEntry()) : 0,
+                            call.getFull())
                         .forEach(replies::send))
             .build();
   }

@@ -2,6 +2,7 @@ package dev.reelhouse.registry.upkeep;
 
 import com.google.protobuf.ByteString;
 import dev.reelhouse.proto.registry.VerifiedPart;
+import dev.reelhouse.proto.registry.VerifyCall;
 import dev.reelhouse.proto.tasks.VerifiedParts;
 import dev.reelhouse.proto.tasks.VerifySlice;
 import dev.reelhouse.registry.tasks.Tasks;
@@ -28,8 +29,9 @@ final class VerifyTask implements TaskHandler {
   }
 
   /** Waits for the check of one dataset, or with 0 of everything. */
-  List<VerifiedPart> verify(long storageId) {
-    Task task = Task.pending(KIND, storageId == 0 ? "All datasets" : "", ByteString.EMPTY);
+  List<VerifiedPart> verify(long storageId, boolean full) {
+    ByteString payload = VerifyCall.newBuilder().setFull(full).build().toByteString();
+    Task task = Task.pending(KIND, storageId == 0 ? "All datasets" : "", payload);
     return tasks.run(storageId, task, VerifiedParts.parser()).getPartsList();
   }
 
@@ -46,7 +48,7 @@ final class VerifyTask implements TaskHandler {
   @Override
   public void run(Lease lease) {
     lease.fork(
-        verifier.slices(lease.storageId()).stream()
+        verifier.slices(lease.storageId(), lease.payload(VerifyCall.parser()).getFull()).stream()
             .map(slice -> Task.pending(SLICE_KIND, "", slice.toByteString()))
             .toList());
   }
