@@ -9,6 +9,7 @@ import pytest
 import rerun as rr
 from chromadb.errors import AuthorizationError, NotFoundError
 from pyarrow import flight
+from rerun.experimental.spans import SpanTable
 
 from checks import raises_status
 from harness import Reelhouse, wait_until
@@ -201,6 +202,13 @@ def test_a_forks_index_tells_nothing_of_the_segments_that_it_left(admin, team, d
         team.raw.table("SearchDataset", d.id, column=TEXT, query=query) for d in (datasets[0], share)
     )
     assert forked["_score"] == ours["_score"]
+
+
+def test_a_limited_token_forks_its_labels(team, datasets):
+    SpanTable.create(team.client.get_dataset("arm.own"), "frame").append(segment_id="a", start=1, end=4)
+    team.versions.call("ForkDataset", source={"dataset": "arm.own"}, name="arm.labelled", frozen=True)
+    spans = SpanTable.open(team.client.get_dataset("arm.labelled"))
+    assert spans.table.reader().to_pydict()["frame:end"] == [4]
 
 
 def test_the_audit_log_names_what_was_written(secured, admin, team):

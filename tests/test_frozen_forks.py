@@ -1,4 +1,4 @@
-"""A frozen fork lasts: it refuses changed bytes, follows or copies its files, and has only its own labels and assets."""
+"""A frozen fork refuses changed bytes, follows or copies its files, and has its own labels and assets."""
 
 import hashlib
 import json
