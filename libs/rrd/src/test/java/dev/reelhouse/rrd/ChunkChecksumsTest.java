@@ -32,17 +32,21 @@ class ChunkChecksumsTest {
       Path path = Files.write(folder.resolve(round + ".rrd"), content);
       String url = new Location.File(path).toString();
       var file =
-          new RegisteredFile(1, url, content.length, "", null, content.length, 0, false, null, false, null);
+          new RegisteredFile(
+              1, url, content.length, "", null, content.length, 0, false, null, false, null);
       ChunkChecksums.Taken taken =
-          ChunkChecksums.take(storage, new LayerFile(file), frames, random.nextInt(16, 3000), () -> {});
+          ChunkChecksums.take(
+              storage, new LayerFile(file), frames, random.nextInt(16, 3000), () -> {});
       assertThat(taken.digest()).isEqualTo(Hashing.sha256().hashBytes(content));
 
       ByteRange changed = frames.get(random.nextInt(frames.size()));
-      content[(int) changed.offset() + random.nextInt(changed.length())] ^= (byte) (1 << random.nextInt(8));
+      content[(int) changed.offset() + random.nextInt(changed.length())] ^=
+          (byte) (1 << random.nextInt(8));
       Files.write(path, content);
       LayerFile checked = new LayerFile(file, taken.checksums());
       for (ByteRange frame : frames) {
-        Runnable read = () -> checked.readFrames(storage, List.of(frame), ByteBuffer.allocate(frame.length()));
+        Runnable read =
+            () -> checked.readFrames(storage, List.of(frame), ByteBuffer.allocate(frame.length()));
         if (frame.equals(changed)) {
           assertThatThrownBy(read::run).hasMessageContaining(url);
         } else {
@@ -55,7 +59,8 @@ class ChunkChecksumsTest {
   private byte[] randomFrames(List<ByteRange> frames) {
     int size = 0;
     for (int count = random.nextInt(1, 20); count > 0; count--) {
-      frames.add(new ByteRange(size, Frames.HEADER_BYTES + random.nextInt(1 << random.nextInt(1, 12))));
+      frames.add(
+          new ByteRange(size, Frames.HEADER_BYTES + random.nextInt(1 << random.nextInt(1, 12))));
       size += frames.getLast().length();
     }
     byte[] content = new byte[size];

@@ -108,6 +108,9 @@ class RandomHistoryTest {
       }
     }
     replicas.set(0, start()).close();
+    // Upkeep starts the checksums that a crash has cut short, and they store files too.
+    collectAllThatIsUnused(UpkeepSettings.ROUTINE);
+    awaitChecksums();
     collectAllThatIsUnused(UpkeepSettings.ROUTINE);
     for (VersionModel dataset : datasets) {
       IntStream.rangeClosed(oldest(dataset), dataset.head())
@@ -116,7 +119,11 @@ class RandomHistoryTest {
     assertThat(storedFiles())
         .containsExactlyInAnyOrderElementsOf(
             jdbc.sql(
-                    "SELECT path FROM registry.objects WHERE id IN (SELECT unnest(ARRAY[pack_id, object_id]) FROM registry.layers)")
+                    """
+                    SELECT path FROM registry.objects WHERE id IN (
+                      SELECT unnest(ARRAY[pack_id, object_id]) FROM registry.layers
+                      UNION SELECT object_id FROM registry.derived_data)
+                    """)
                 .query(String.class)
                 .list());
 
@@ -160,6 +167,17 @@ class RandomHistoryTest {
     jdbc.sql("DROP TABLE registry.other_feature").update();
     delete(dataset);
     collectAllThatIsUnused(EVERYTHING);
+  }
+
+  private void awaitChecksums() {
+    String running =
+        """
+        SELECT EXISTS (SELECT FROM registry.tasks
+          WHERE status = 'pending' AND kind IN ('start-checksums', 'derive', 'derive-for-read'))
+        """;
+    await()
+        .atMost(Duration.ofMinutes(2))
+        .until(() -> !jdbc.sql(running).query(Boolean.class).single());
   }
 
   private void change() {
