@@ -134,9 +134,19 @@ final class SegmentList {
   private static List<String> fromTable(String text) throws IOException {
     List<String> column = null;
     int width = 0;
+    int unfit = 0;
     List<String> cells = List.of();
     for (char delimiter : DELIMITERS) {
-      List<List<String>> rows = rows(text, delimiter);
+      List<List<String>> rows;
+      try {
+        rows = rows(text, delimiter);
+      } catch (CsvParseException e) {
+        // Quoted cells do not end at this delimiter, so it is another.
+        if (++unfit == DELIMITERS.size()) {
+          throw e;
+        }
+        continue;
+      }
       for (int row = 0; row < Math.min(HEADING_ROWS, rows.size()); row++) {
         List<String> heading = rows.get(row);
         int index = idColumn(heading);

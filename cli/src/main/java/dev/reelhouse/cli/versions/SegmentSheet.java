@@ -33,7 +33,7 @@ public record SegmentSheet(List<String> columns, List<SheetRow> rows) {
       return parse(SegmentList.text(file));
     } catch (NoSuchFileException e) {
       throw ReelhouseException.invalid("No such file: " + file);
-    } catch (IOException | CsvParseException e) {
+    } catch (IOException e) {
       throw ReelhouseException.invalid("Cannot read %s: %s".formatted(file, e.getMessage()));
     }
   }
@@ -44,7 +44,7 @@ public record SegmentSheet(List<String> columns, List<SheetRow> rows) {
     }
     List<List<String>> table = List.of();
     char chosen = ',';
-    IOException failure = new IOException("it needs a column named segment, and another");
+    IOException failure = new IOException("it is not CSV with a column named segment, and another");
     for (char delimiter : SegmentList.DELIMITERS) {
       try {
         List<List<String>> rows = fromHeading(SegmentList.rows(text, delimiter));
@@ -55,6 +55,8 @@ public record SegmentSheet(List<String> columns, List<SheetRow> rows) {
         }
       } catch (IOException e) {
         failure = e;
+      } catch (CsvParseException _) {
+        // Quoted cells do not end at this delimiter, so it is another.
       }
     }
     if (table.isEmpty()) {

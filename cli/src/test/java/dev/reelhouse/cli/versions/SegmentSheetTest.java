@@ -31,11 +31,13 @@ class SegmentSheetTest {
     for (String text :
         List.of(
             "segment,note,score\na,\"é, ok\",0.5\nb,,2",
+            "\"segment\",\"note\",\"score\"\n\"a\",\"é, ok\",\"0.5\"\n\"b\",\"\",\"2\"",
             "Review;;\r\n\r\nSegment ID;note;score\r\na;é, ok;0,5\r\n;;\r\nb;;2\r\n",
             ",segment,note,score,\n0,a,\"é, ok\",0.5,\n# later\n1,b,,2,\n",
             "note\tscore\tsegment\né, ok\t 0.5\ta\n\t2\tb\n")) {
       assertThat(read(text, UTF_8).rows()).isEqualTo(expected);
       assertThat(read(text, UTF_16).rows()).isEqualTo(expected);
+      assertThat(SegmentList.read(folder.resolve("labels.csv"))).containsExactly("a", "b");
     }
   }
 
