@@ -15,6 +15,7 @@ from harness import REPOSITORY, Reelhouse
 from harness.command import Command
 from harness.flight import Flight
 from harness.processes import Process, free_port, wait_until
+from harness.raw import RawClient
 from harness.servers import QUICK_JVM
 from harness.users import User
 
@@ -74,6 +75,7 @@ def test_rows_show_while_live_and_end_as_one_layer(server, client, name):
         live = segment(client, name)
         assert set(live["rerun_layer_names"]) == {"live"}
         assert live["property:site:city"] == ["Oslo"]
+        assert Command({"REELHOUSE_URL": server.url}).json("segments", name)[0]["state"] == "live"
         assert flight.get(dataset=name, index="frame").num_rows == 60
         assert flight.get(dataset=name, op="stats", revision=0).num_rows == 0
         [ticket] = flight.tickets(dataset=name, index="frame")
@@ -200,3 +202,28 @@ def test_a_registration_must_suit_the_open_streams(reelhouse, solo_dataset, name
         with pytest.raises(Exception, match=r"/mode:State:value.*live stream"):
             solo_dataset.register([(tmp_path / "text.rrd").as_uri()]).wait()
     assert solo_dataset.segment_ids() == ["run"]
+
+
+def test_a_frozen_dataset_refuses_a_stream(reelhouse, solo_dataset, name):
+    Command({"REELHOUSE_URL": reelhouse.url})("fork", name, f"{name}_frozen", "--frozen")
+    with robot(reelhouse.port, f"{name}_frozen") as stream:
+        stream.log("speed", rr.Scalars(1))
+
+    assert reelhouse.client().get_dataset(f"{name}_frozen").segment_ids() == []
+    assert "is frozen" in stream_tasks(reelhouse, f"{name}_frozen", "failed")
+
+
+def test_a_malformed_chunk_is_refused_by_name(reelhouse, name):
+    store = {"kind": 1, "recording_id": "run", "application_id": {"id": name}}
+    chunk = {
+        "store_id": store,
+        "encoding": 1,
+        "compression": 2,
+        "uncompressed_size": 9,
+        "payload": b"\xff" * 9,
+    }
+    sdk = RawClient(reelhouse.port, "rerun.sdk_comms.v1alpha1.MessageProxyService")
+    with pytest.raises(grpc.RpcError, match="LZ4"):
+        sdk.call("WriteMessages", log_msg={"arrow_msg": chunk})
+
+    assert "LZ4" in stream_tasks(reelhouse, name, "failed")

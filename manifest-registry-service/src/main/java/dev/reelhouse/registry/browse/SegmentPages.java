@@ -9,6 +9,7 @@ import dev.reelhouse.proto.browse.SegmentPage;
 import dev.reelhouse.proto.browse.SegmentRow;
 import dev.reelhouse.proto.common.ScanParameters;
 import dev.reelhouse.registry.datasets.Layer;
+import dev.reelhouse.registry.datasets.LiveParts;
 import dev.reelhouse.registry.datasets.Segment;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.scans.LayerTable;
@@ -140,7 +141,9 @@ final class SegmentPages {
   private static SegmentRow.Builder describe(Segment segment) {
     SegmentRow.Builder row = SegmentRow.newBuilder().setId(segment.id());
     for (Layer layer : segment.layers()) {
-      String unlessTruncated = layer.file().unfinished() ? "unfinished" : "complete";
+      String whenWhole =
+          layer.name().equals(LiveParts.NAME) && layer.objectId() != 0 ? "live" : "complete";
+      String unlessTruncated = layer.file().unfinished() ? "unfinished" : whenWhole;
       row.addLayersBuilder()
           .setName(layer.name())
           .setUrl((layer.source().isConverted() ? layer.source() : layer.file()).url())
