@@ -1,5 +1,6 @@
 package dev.reelhouse.cli;
 
+import dev.reelhouse.cli.export.ExportCommand;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.reelhouse.cli.access.AuditCommand;
@@ -84,6 +85,7 @@ public final class Reelhouse {
           OpenCommand.class,
           InspectCommand.class,
           QueryCommand.class,
+          ExportCommand.class,
           FindCommand.class,
           CheckCommand.class,
           LabelCommand.class,

@@ -1,5 +1,7 @@
 package dev.reelhouse.cli.client;
 
+import dev.reelhouse.proto.flight.FlightDescriptor;
+import dev.reelhouse.proto.flight.FlightInfo;
 import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.Iterators;
@@ -57,6 +59,12 @@ public final class FlightCalls {
     Iterator<byte[]> messages =
         FlightFrames.receive(FlightServiceGrpc.newBlockingStub(client.channel()).doGet(ticket));
     return new Answer(messages.next(), messages);
+  }
+
+  public static FlightInfo info(Client client, Map<String, @Nullable Object> query) {
+    var command =
+        FlightDescriptor.newBuilder().setType(FlightDescriptor.DescriptorType.CMD).setCmd(json(query));
+    return FlightServiceGrpc.newBlockingStub(client.channel()).getFlightInfo(command.build());
   }
 
   public static JsonNode act(Client client, String type, Map<String, @Nullable Object> body) {

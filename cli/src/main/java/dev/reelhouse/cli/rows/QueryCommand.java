@@ -1,5 +1,8 @@
 package dev.reelhouse.cli.rows;
 
+import java.util.HashMap;
+import java.util.Set;
+import java.util.TreeSet;
 import com.google.common.primitives.Longs;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Column;
@@ -137,17 +140,51 @@ public final class QueryCommand implements Runnable {
             "at", time(latestAt),
             "ancestors", ancestors);
     try (Client client = options.connect()) {
-      FlightCalls.Answer answer = FlightCalls.get(client, query);
       if (file == null) {
-        show(answer.batches(), options.output());
+        show(FlightCalls.get(client, query).batches(), options.output());
       } else {
-        long rows = RowExport.write(answer, file);
-        options
-            .output()
-            .result(
-                "Wrote " + rows + " rows to " + file,
-                Output.row("rows", rows, "file", file.toString()));
+        write(client, query, file);
       }
+    }
+  }
+
+  private void write(Client client, Map<String, @Nullable Object> query, Path target) {
+    long rows;
+    Set<String> thinned = Set.of();
+    Set<String> repeated = Set.of();
+    if (index == null || range || latestAt != null) {
+      rows = RowExport.write(FlightCalls.get(client, query), target);
+    } else {
+      Map<String, @Nullable Object> stats = read.command("op", "stats");
+      stats.remove("entities");
+      StaticBlobs blobs = new StaticBlobs(FlightCalls.get(client, stats));
+      repeated = columnsWithRepeatedTimes(client, query);
+      rows = RowExport.write(blobs.once(FlightCalls.get(client, query)), target);
+      thinned = blobs.thinned();
+    }
+    warn("Large static cells are in the first row of their segment only: ", thinned);
+    warn("Only the last of several rows at one time was kept (--range keeps all): ", repeated);
+    options
+        .output()
+        .result(
+            "Wrote " + rows + " rows to " + target,
+            Output.row("rows", rows, "file", target.toString()));
+  }
+
+  private Set<String> columnsWithRepeatedTimes(Client client, Map<String, @Nullable Object> query) {
+    Map<String, @Nullable Object> repeats = new HashMap<>(query);
+    repeats.keySet().removeAll(Set.of("values", "step", "fill_latest_at", "not_null"));
+    repeats.put("op", "repeats");
+    Set<String> found = new TreeSet<>();
+    FlightCalls.get(client, repeats)
+        .forEachRow(
+            row -> found.add(row.apply("rerun_entity_path") + ":" + row.apply("rerun_component")));
+    return found;
+  }
+
+  private static void warn(String sentence, Set<String> names) {
+    if (!names.isEmpty()) {
+      System.err.println(Output.harmless(sentence + String.join(", ", names)));
     }
   }
 

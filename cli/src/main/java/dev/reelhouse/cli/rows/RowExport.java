@@ -1,5 +1,6 @@
 package dev.reelhouse.cli.rows;
 
+import dev.reelhouse.cli.output.ParquetOutput;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
@@ -45,7 +46,6 @@ import org.springframework.util.FileSystemUtils;
 final class RowExport {
   private static final byte[] MAGIC = "ARROW1".getBytes(UTF_8);
   private static final byte[] END_OF_STREAM = {-1, -1, -1, -1, 0, 0, 0, 0};
-  private static final Duration RELEASE_POLL = Duration.ofMillis(50);
   private static final Pattern FORMULA = Pattern.compile("[=+\\-@\t\r]");
 
   private final FlightCalls.Answer answer;
@@ -121,34 +121,16 @@ final class RowExport {
     }
   }
 
-  /** Arrow's own writer numbers its files in an empty folder. It makes none for no rows. */
   private void parquet(Path file) throws IOException {
-    refuse("Parquet", field -> field.getType() instanceof ArrowType.Union);
+    refuse("Parquet", field -> !ParquetOutput.canHold(field));
     Path stream = file.resolveSibling("stream");
-    Path written = file.resolveSibling("parquet");
     arrowStream(stream);
     if (rows == 0) {
       throw ReelhouseException.notFound("The query has no rows, so no Parquet file was written");
     }
-    RootAllocator memory = new RootAllocator();
-    try (var reader = new ArrowStreamReader(FileChannel.open(stream), memory)) {
-      DatasetFileWriter.write(
-          memory, reader, FileFormat.PARQUET, written.toUri().toString(), new String[0], 1, "{i}");
+    try (ParquetOutput parquet = new ParquetOutput(requireNonNull(file.getParent()))) {
+      parquet.convert(stream, file);
     }
-    awaitRelease(memory);
-    Files.move(written.resolve("0"), file);
-  }
-
-  /**
-   * The writer's native threads release the last batch after it returns. If the JVM exits first,
-   * they block on it while Arrow's exit handler waits for them, and the process never ends.
-   */
-  private static void awaitRelease(RootAllocator memory) {
-    while (memory.getAllocatedMemory() > 0) {
-      Uninterruptibles.sleepUninterruptibly(RELEASE_POLL);
-    }
-    // A thread still has to return from the JVM after its last release.
-    Uninterruptibles.sleepUninterruptibly(RELEASE_POLL);
   }
 
   private void refuse(String format, Predicate<Field> unfit) {

@@ -118,7 +118,7 @@ public final class SpanTables {
     if (tag.isBlank()) {
       throw ReelhouseException.invalid("A curation's tag must not be empty");
     }
-    String name = ("curation_" + dataset + "_" + sha256(tag)).toLowerCase(Locale.ROOT);
+    String name = curationTable(dataset, tag);
     ObjectNode type = JsonMapper.shared().createObjectNode().put("kind", timeline.kind().label());
     if (timeline.kind() == Timeline.Kind.TIMESTAMP) {
       type.putNull("timezone");
@@ -154,6 +154,11 @@ public final class SpanTables {
         spans,
         span -> new Object[] {span.segment, span.start, span.end});
     return name;
+  }
+
+  /** The name of the table in which the SDK keeps a curation. */
+  public static String curationTable(Tuid dataset, String tag) {
+    return ("curation_" + dataset + "_" + sha256(tag)).toLowerCase(Locale.ROOT);
   }
 
   private static String id(LabeledSpan span) {

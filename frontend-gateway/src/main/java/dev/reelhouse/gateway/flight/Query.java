@@ -1,5 +1,10 @@
 package dev.reelhouse.gateway.flight;
 
+import dev.reelhouse.rrd.rows.SchemaOnly;
+import dev.reelhouse.rrd.rows.StoredChunks;
+import java.util.ArrayList;
+import org.apache.arrow.vector.types.pojo.Schema;
+import com.google.common.collect.Range;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.rows.PlanRowsCall;
 import dev.reelhouse.proto.rows.PlannedSegment;
@@ -24,8 +29,8 @@ import tools.jackson.databind.JsonNode;
 
 /** A command that reads a dataset's rows, checked and parsed. */
 final class Query {
-  private static final String DATASET_KEYS =
-      "dataset dataset_id op revision live_version segments where entities";
+  private static final String SEGMENT_KEYS = "dataset dataset_id op revision live_version segments where";
+  private static final String DATASET_KEYS = SEGMENT_KEYS + " entities";
   private static final String CELL_KEYS = DATASET_KEYS + " components columns index";
 
   final Command command;
@@ -42,14 +47,16 @@ final class Query {
         switch (op) {
           case "rows" -> CELL_KEYS + " values range step fill_latest_at not_null windows tolerance";
           case "latest_at" -> CELL_KEYS + " at ancestors";
-          case "range" -> CELL_KEYS + " range";
+          case "range", "repeats" -> CELL_KEYS + " range";
           case "stats" -> DATASET_KEYS;
+          case "schema" -> SEGMENT_KEYS;
+          case "chunks" -> SEGMENT_KEYS + " index spans";
           default ->
               throw ReelhouseException.invalid(
-                  "'op' needs rows, latest_at, range, stats, totals, values, groups, find or changes");
+                  "'op' needs rows, latest_at, range, repeats, chunks, schema, stats, totals, values, groups, find or changes");
         });
     command.allowOneOf("values", "step");
-    for (String key : List.of("values", "range", "step", "at", "windows")) {
+    for (String key : List.of("values", "range", "step", "at", "windows", "spans")) {
       Command.check(!command.has(key) || command.has("index"), key, "an 'index'");
     }
     JsonNode range = command.get("range");
@@ -81,6 +88,20 @@ final class Query {
 
   private static long bound(String key, JsonNode value, long absent) {
     return value.isMissingNode() || value.isNull() ? absent : Command.time(key, value);
+  }
+
+  private List<Range<Long>> spans() {
+    String form = "a list of [start, end], with no start after its end";
+    Command.check(command.get("spans").isArray(), "spans", form);
+    List<Range<Long>> spans = new ArrayList<>();
+    for (JsonNode span : command.get("spans")) {
+      Command.check(span.isArray() && span.size() == 2, "spans", form);
+      long start = Command.time("spans", span.get(0));
+      long end = Command.time("spans", span.get(1));
+      Command.check(start <= end, "spans", form);
+      spans.add(Range.closed(start, end));
+    }
+    return spans;
   }
 
   private static long[] times(JsonNode values) {
@@ -138,6 +159,10 @@ final class Query {
       case "latest_at" -> new CellQueries(latest, fields, rows, cache, QueryLimits.DEFAULT);
       case "range" ->
           new CellQueries(CellQueries.Kind.RANGE, fields, rows, cache, QueryLimits.DEFAULT);
+      case "repeats" ->
+          new CellQueries(CellQueries.Kind.REPEATS, fields, rows, cache, QueryLimits.DEFAULT);
+      case "chunks" -> new StoredChunks(rows, command.has("spans") ? spans() : null, cache);
+      case "schema" -> new SchemaOnly(new Schema(fields));
       case "stats" -> new Statistics(rows.entities());
       default -> new Dataframe(fields, rows, cache, QueryLimits.DEFAULT);
     };

@@ -1,5 +1,6 @@
 package dev.reelhouse.rrd;
 
+import com.google.protobuf.ByteString;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import com.google.protobuf.MessageLite;
@@ -50,20 +51,34 @@ public final class RrdWriter implements AutoCloseable {
 
   /** Adds a chunk, given as an uncompressed IPC stream. */
   public void add(byte[] stream) throws IOException {
-    Chunk chunk = Chunk.of(Ipc.read(ByteBuffer.wrap(stream)));
+    add(
+        Chunk.of(Ipc.read(ByteBuffer.wrap(stream))),
+        Compression.COMPRESSION_LZ4,
+        Payloads.compress(stream),
+        Frames.checkSize(stream.length, "A chunk"));
+  }
+
+  /** Adds a chunk of any store, and keeps its payload as it is. */
+  public void add(ArrowMsg stored) throws IOException {
+    ByteBuffer stream = Chunk.payload(stored);
+    add(Chunk.of(Ipc.read(stream)), stored.getCompression(), stored.getPayload(), stream.remaining());
+  }
+
+  private void add(Chunk chunk, Compression compression, ByteString payload, int plainBytes)
+      throws IOException {
     ArrowMsg message =
         ArrowMsg.newBuilder()
             .setStoreId(id)
             .setChunkId(toProto(chunk.id()))
             .setIsStatic(chunk.isStatic())
             .setEncoding(Encoding.ENCODING_ARROW_IPC)
-            .setCompression(Compression.COMPRESSION_LZ4)
-            .setUncompressedSize(Frames.checkSize(stream.length, "A chunk"))
-            .setPayload(Payloads.compress(stream))
+            .setCompression(compression)
+            .setUncompressedSize(plainBytes)
+            .setPayload(payload)
             .build();
     int size = message.getSerializedSize() + FrameChecksum.FIELD_BYTES;
     var frame = new ByteRange(position, Frames.HEADER_BYTES + size);
-    if (indexer.add(chunk, frame, stream.length)) {
+    if (indexer.add(chunk, frame, plainBytes)) {
       byte[] header = words(Frames.HEADER_BYTES, Frames.CHUNK, size).array();
       byte[] bytes = message.toByteArray();
       write(header);

@@ -34,7 +34,9 @@ public final class CellQueries implements PreparedQuery {
     LATEST_AT,
     /** For each component, the answer of the entity, or else of its closest ancestor with one. */
     LATEST_AT_ANCESTOR,
-    RANGE
+    RANGE,
+    /** For each component, the first cell of the range that has the time of the one before it. */
+    REPEATS
   }
 
   private final Kind kind;
@@ -101,6 +103,17 @@ public final class CellQueries implements PreparedQuery {
           };
       if (kind == Kind.RANGE) {
         range(series, memory, answer);
+      } else if (kind == Kind.REPEATS) {
+        long[] previous = {Long.MIN_VALUE};
+        range(
+            series,
+            memory,
+            cell -> {
+              if (isFirst.get() && !cell.isStatic() && cell.time() == previous[0]) {
+                answer.accept(cell);
+              }
+              previous[0] = cell.time();
+            });
       } else if (kind == Kind.LATEST_AT || !answered.contains(column.component())) {
         Cell cell = series.latestAt(query.end());
         if (cell != null

@@ -1,0 +1,176 @@
+package dev.reelhouse.cli.export;
+
+import com.google.common.collect.Lists;
+import com.google.common.primitives.Longs;
+import dev.reelhouse.arrow.ColumnBuilder;
+import dev.reelhouse.common.ErrorCode;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.rrd.schema.Timeline;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.LongSummaryStatistics;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.LongStream;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.jspecify.annotations.Nullable;
+import static java.util.Objects.requireNonNull;
+/** A span of a segment as rows at one rate, in which each feature has its latest value. */
+final class AlignedEpisode implements AutoCloseable {
+  private static final int MAX_ROWS = 2_000_000;
+  private static final int ROWS_AT_A_TIME = 50_000;
+
+  final String segment;
+  final List<CameraClip> clips = new ArrayList<>();
+  final List<String> tasks = new ArrayList<>();
+  final List<ColumnBuilder> columns = new ArrayList<>();
+
+  private final ExportSource source;
+  private final LeRobotMapping mapping;
+  private final ExportSource.TimeSpan span;
+  private final List<Field> fields;
+  private final Set<String> sources = new LinkedHashSet<>();
+
+  AlignedEpisode(ExportSource source, LeRobotMapping mapping, String segment, ExportSource.TimeSpan span) {
+    this.source = source;
+    this.mapping = mapping;
+    this.segment = segment;
+    this.span = span;
+    fields = mapping.tabular.stream().map(TabularFeature::field).toList();
+    fields.forEach(field -> columns.add(new ColumnBuilder(field)));
+    mapping.tabular.forEach(feature -> sources.addAll(feature.sources()));
+  }
+
+  int length() {
+    return tasks.size();
+  }
+
+  void read(Path scratch) {
+    try {
+      mapping.checkRate(segment);
+      for (LeRobotMapping.CameraFeature camera : mapping.cameras) {
+        clips.add(new CameraClip(camera, mapping.fps, scratch));
+        clips.getLast().fetch(mapping, segment, span);
+      }
+      long[] times = rowTimes();
+      readRows(times);
+      if (tasks.isEmpty()) {
+        throw ReelhouseException.invalid("At no time do all of " + sources + " have a value");
+      }
+      for (CameraClip clip : clips) {
+        clip.align(Arrays.copyOfRange(times, times.length - length(), times.length));
+      }
+    } catch (ReelhouseException e) {
+      throw new ReelhouseException(
+          e.code(), "Cannot export segment '%s'. %s".formatted(segment, e.getMessage()), e);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  /** From when the last of the entities begins until the last one ends. */
+  private long[] rowTimes() {
+    Set<String> entities = new HashSet<>();
+    sources.forEach(column -> entities.add(mapping.entityOf(column)));
+    mapping.cameras.forEach(camera -> entities.add(camera.entity()));
+    LongSummaryStatistics starts = new LongSummaryStatistics();
+    LongSummaryStatistics ends = new LongSummaryStatistics();
+    clips.forEach(clip -> starts.accept(clip.firstTime()));
+    source
+        .query(List.of(segment), "op", "stats")
+        .forEachRow(
+            row -> {
+              if (entities.contains(row.apply("entity_path"))
+                  && mapping.timeline.name().equals(row.apply("timeline"))
+                  && row.apply("start") instanceof Long start
+                  && row.apply("end") instanceof Long end) {
+                starts.accept(start);
+                ends.accept(end);
+              }
+            });
+    long first = Math.max(span.start(), starts.getMax());
+    long last = Math.min(span.end(), ends.getMax());
+    if (first > last) {
+      return new long[0];
+    }
+    double period = mapping.timeline.kind() == Timeline.Kind.SEQUENCE ? 1 : 1e9 / mapping.fps;
+    // Whoever logged at this very rate rounded each time, perhaps upwards and perhaps to a float.
+    long slack = (long) (period / 1000);
+    double rows = last - first < 0 ? Double.MAX_VALUE : Math.floor(((double) (last - first) + slack) / period) + 1;
+    if (rows > MAX_ROWS) {
+      throw new ReelhouseException(
+          ErrorCode.LIMIT_EXCEEDED,
+          "Its times from %d to %d would give more than %d rows".formatted(first, last, MAX_ROWS));
+    }
+    return LongStream.range(0, (long) rows)
+        .map(row -> Math.min(span.end(), first + Math.round(row * period) + slack))
+        .toArray();
+  }
+
+  private void readRows(long[] times) {
+    if (mapping.taskColumn != null) {
+      sources.add(mapping.taskColumn);
+    }
+    for (List<Long> part : Lists.partition(Longs.asList(times), ROWS_AT_A_TIME)) {
+      if (sources.isEmpty()) {
+        part.forEach(_ -> tasks.add(requireNonNull(mapping.task)));
+        continue;
+      }
+      source
+          .query(
+              List.of(segment),
+              "index", mapping.timeline.name(),
+              "entities", LeRobotMapping.EVERYTHING,
+              "columns", sources,
+              "values", Map.of(segment, part),
+              "fill_latest_at", true)
+          .forEachRow(this::addRow);
+    }
+  }
+
+  private void addRow(Function<String, @Nullable Object> row) {
+    Object time = row.apply(mapping.timeline.name());
+    Map<String, List<@Nullable Object>> cells = new HashMap<>();
+    for (String column : sources) {
+      Object cell = row.apply(column);
+      if (cell == null || cell.equals(List.of())) {
+        if (tasks.isEmpty()) {
+          return; // The episode has not begun.
+        }
+        throw ReelhouseException.invalid("'%s' is cleared at %s".formatted(column, time));
+      }
+      TabularFeature.flatten(cell, cells.computeIfAbsent(column, _ -> new ArrayList<>()));
+    }
+    for (int i = 0; i < fields.size(); i++) {
+      TabularFeature feature = mapping.tabular.get(i);
+      List<@Nullable Object> values = new ArrayList<>();
+      feature.sources().forEach(column -> values.addAll(requireNonNull(cells.get(column))));
+      if (values.size() != feature.width()) {
+        throw ReelhouseException.invalid(
+            "%s has %d values at %s, and '%s' has %d"
+                .formatted(feature.sources(), values.size(), time, feature.key(), feature.width()));
+      }
+      feature.add(fields.get(i), columns.get(i), values.iterator());
+    }
+    String task =
+        mapping.task != null
+            ? mapping.task
+            : String.valueOf(requireNonNull(cells.get(mapping.taskColumn)).getFirst());
+    tasks.add(!tasks.isEmpty() && tasks.getLast().equals(task) ? tasks.getLast() : task);
+  }
+
+  @Override
+  public void close() throws IOException {
+    for (CameraClip clip : clips) {
+      clip.close();
+    }
+  }
+}

@@ -1,0 +1,220 @@
+package dev.reelhouse.cli.export;
+
+import dev.reelhouse.arrow.Batch;
+import dev.reelhouse.arrow.Column;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.storage.Location;
+import dev.reelhouse.storage.Storage;
+import dev.reelhouse.video.Keyframes;
+import dev.reelhouse.video.Mp4Track;
+import dev.reelhouse.video.VideoCodec;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+import static java.util.Objects.requireNonNull;
+/** One camera's packets of an episode: first as they were logged, then one for each row. */
+final class CameraClip implements AutoCloseable {
+  /** LeRobot takes its statistics from at least this many frames of an episode. */
+  private static final int SAMPLED_FRAMES = 100;
+
+  private static final int PNG_MAGIC = 0x89;
+  private static final int JPEG_MAGIC = 0xFF;
+
+  final LeRobotMapping.CameraFeature camera;
+  final PixelHistogram histogram = new PixelHistogram();
+  int width;
+  int height;
+  boolean isCopy;
+
+  private final double fps;
+  private final Path scratch;
+  private final List<Long> times = new ArrayList<>();
+  private final List<Integer> keyframes = new ArrayList<>();
+  private @Nullable VideoCodec codec;
+  private @Nullable PacketFile packets;
+
+  CameraClip(LeRobotMapping.CameraFeature camera, double fps, Path scratch) {
+    this.camera = camera;
+    this.fps = fps;
+    this.scratch = scratch;
+  }
+
+  /** Fetches the span, from the frame that shows at its start. */
+  void fetch(LeRobotMapping mapping, String segment, ExportSource.TimeSpan span) throws IOException {
+    if (camera.component().equals(LeRobotMapping.VIDEO)) {
+      List<@Nullable Object> fourcc = mapping.latest(segment, camera.entity() + ":VideoStream:codec");
+      codec = VideoCodec.ofFourcc(!fourcc.isEmpty() && fourcc.getFirst() instanceof Long n ? n : 0)
+          .orElseThrow(() -> ReelhouseException.invalid(camera.entity() + " has no known VideoStream:codec"));
+    }
+    String index = mapping.timeline.name();
+    long[] start = {span.start()};
+    mapping
+        .cells(segment, camera.column(), "latest_at", "at", span.start())
+        .forEachRow(row -> start[0] = row.apply(index) instanceof Long time ? time : start[0]);
+    Iterator<Batch> batches =
+        mapping.cells(segment, camera.column(), "range", "range", List.of(start[0], span.end())).batches();
+    while (batches.hasNext()) {
+      Batch batch = batches.next();
+      Column cells = batch.columns().getLast();
+      Column at = requireNonNull(batch.find(index));
+      for (int row = 0; row < batch.rows(); row++) {
+        for (int item = cells.offset(row); item < cells.offset(row + 1) && !at.isNull(row); item++) {
+          add(EntityTable.blob(cells.items(), item), at.getLong(row));
+        }
+      }
+    }
+    if (packets == null) {
+      throw ReelhouseException.invalid(camera.entity() + " has no picture that can be decoded");
+    }
+  }
+
+  private void add(ByteBuffer packet, long time) throws IOException {
+    boolean isKeyframe = codec == null || Keyframes.isKeyframe(codec, packet);
+    if (!packet.hasRemaining() || (packets == null && !isKeyframe)) {
+      return;
+    }
+    if (packets == null) {
+      packets = new PacketFile(scratch, codecName(packet), fps);
+    }
+    if (isKeyframe) {
+      keyframes.add(times.size());
+    }
+    times.add(time);
+    packets.add(packet);
+  }
+
+  private String codecName(ByteBuffer first) {
+    if (codec != null) {
+      return codec == VideoCodec.H265 ? "hevc" : codec.name().toLowerCase(Locale.ROOT);
+    }
+    return switch (first.get(0) & 0xFF) {
+      case PNG_MAGIC -> "png";
+      case JPEG_MAGIC -> "mjpeg";
+      default -> throw ReelhouseException.invalid(camera.entity() + " is neither JPEG nor PNG");
+    };
+  }
+
+  long firstTime() {
+    return times.getFirst();
+  }
+
+  PacketFile packets() {
+    return requireNonNull(packets);
+  }
+
+  /** Afterwards packet i is the latest picture at {@code rowTimes[i]}. More packets may follow. */
+  void align(long[] rowTimes) throws IOException {
+    int[] shown = new int[rowTimes.length];
+    for (int row = 0, packet = 0; row < shown.length; row++) {
+      while (packet + 1 < times.size() && times.get(packet + 1) <= rowTimes[row]) {
+        packet++;
+      }
+      shown[row] = packet;
+    }
+    // MP4 cannot hold VP8.
+    isCopy =
+        codec != null
+            && codec != VideoCodec.VP8
+            && IntStream.range(0, shown.length).allMatch(row -> shown[row] == row);
+    if (isCopy) {
+      measure(shown.length);
+    } else if (camera.isDepth()) {
+      throw ReelhouseException.invalid(camera.key() + " is depth, which can be copied but not cut");
+    } else {
+      encode(shown);
+    }
+  }
+
+  private static boolean isSampled(int index, int count) {
+    return index % Math.max(1, count / SAMPLED_FRAMES) == 0;
+  }
+
+  private void note(RgbFrame frame) {
+    width = frame.width();
+    height = frame.height();
+    histogram.add(frame);
+  }
+
+  /** Where there are enough keyframes, only those are decoded. */
+  private void measure(int rows) throws IOException {
+    keyframes.removeIf(packet -> packet >= rows);
+    if (keyframes.size() < SAMPLED_FRAMES) {
+      packets()
+          .decode(
+              (index, frame) -> {
+                if (index < rows && isSampled(index, rows)) {
+                  note(frame);
+                }
+              });
+      return;
+    }
+    try (PacketFile sample = new PacketFile(scratch, packets().codec, fps)) {
+      for (int i = 0; i < SAMPLED_FRAMES; i++) {
+        sample.add(packets().get(keyframes.get(i * keyframes.size() / SAMPLED_FRAMES)));
+      }
+      sample.decode((_, frame) -> note(frame));
+    }
+  }
+
+  private void encode(int[] shown) throws IOException {
+    Path encoded = Files.createTempFile(scratch, "encoded", ".mp4");
+    try (PacketFile logged = packets()) {
+      PacketFile.ffmpeg()
+          .arguments("-f", "image2pipe", "-c:v", "ppm", "-framerate", "30", "-i", "pipe:0")
+          .arguments("-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-pix_fmt", "yuv420p")
+          .arguments("-c:v", "libx264", "-preset", "veryfast", "-crf", "20", "-g", "2", "-bf", "0")
+          .arguments("-f", "mp4", "file:" + encoded)
+          .input(stdin -> feed(logged, shown, stdin))
+          .run();
+    }
+    width += width % 2;
+    height += height % 2;
+    packets = new PacketFile(scratch, "h264", fps);
+    try (Storage files = new Storage()) {
+      Mp4Track track = Mp4Track.open(files, files.stat(new Location.File(encoded)));
+      if (track.sampleCount() != shown.length) {
+        throw ReelhouseException.damaged(camera.entity() + " has pictures that cannot be decoded");
+      }
+      track.read(
+          0,
+          shown.length,
+          (_, packet) -> {
+            try {
+              packets().add(packet);
+            } catch (IOException e) {
+              throw new UncheckedIOException(e);
+            }
+          });
+    }
+    Files.delete(encoded);
+  }
+
+  private void feed(PacketFile logged, int[] shown, OutputStream encoder) {
+    int[] row = {0};
+    logged.decode(
+        (index, frame) -> {
+          for (; row[0] < shown.length && shown[row[0]] == index; row[0]++) {
+            frame.write(encoder);
+            if (isSampled(row[0], shown.length)) {
+              note(frame);
+            }
+          }
+        });
+  }
+
+  @Override
+  public void close() throws IOException {
+    if (packets != null) {
+      packets.close();
+    }
+  }
+}

@@ -1,0 +1,75 @@
+package dev.reelhouse.cli.export;
+
+import dev.reelhouse.arrow.Column;
+import java.util.Arrays;
+import java.util.List;
+import java.util.SplittableRandom;
+import org.apache.arrow.vector.types.pojo.ArrowType;
+import tools.jackson.databind.json.JsonMapper;
+import tools.jackson.databind.node.ObjectNode;
+import com.google.common.math.Quantiles;
+import com.google.common.math.Stats;
+import com.google.common.math.StatsAccumulator;
+
+/** LeRobot's statistics of a column, for each position. Values that are not finite do not count. */
+final class FeatureStatistics {
+  static final List<Integer> PERCENTILES = List.of(1, 10, 50, 90, 99);
+
+  /** Past this many values, quantiles come from a random sample of the rows. */
+  private static final int SAMPLED_VALUES = 4 << 20;
+
+  private final StatsAccumulator[] moments;
+  private final double[][] samples;
+  private final SplittableRandom random = new SplittableRandom(0);
+  private long rows;
+
+  FeatureStatistics(int width, long expectedRows) {
+    moments = new StatsAccumulator[width];
+    Arrays.setAll(moments, _ -> new StatsAccumulator());
+    samples = new double[width][Math.clamp(expectedRows, 1, Math.max(1, SAMPLED_VALUES / width))];
+  }
+
+  static String quantileName(int percent) {
+    return (percent < 10 ? "q0" : "q") + percent;
+  }
+
+  FeatureStatistics add(Column column) {
+    Column values = column;
+    while (values.field().getType() instanceof ArrowType.FixedSizeList) {
+      values = values.items();
+    }
+    for (int row = 0; row < column.length(); row++, rows++) {
+      for (int position = 0; position < moments.length; position++) {
+        Object cell = values.value(row * moments.length + position);
+        double value = cell instanceof Number n ? n.doubleValue() : Boolean.TRUE.equals(cell) ? 1 : 0;
+        if (Double.isFinite(value)) {
+          long seen = moments[position].count();
+          long slot = seen < samples[position].length ? seen : random.nextLong(seen + 1);
+          if (slot < samples[position].length) {
+            samples[position][(int) slot] = value;
+          }
+          moments[position].add(value);
+        }
+      }
+    }
+    return this;
+  }
+
+  ObjectNode toJson() {
+    ObjectNode json = JsonMapper.shared().createObjectNode();
+    for (int position = 0; position < moments.length; position++) {
+      Stats all = moments[position].count() == 0 ? Stats.of(0.0) : moments[position].snapshot();
+      json.withArrayProperty("min").add(all.min());
+      json.withArrayProperty("max").add(all.max());
+      json.withArrayProperty("mean").add(all.mean());
+      json.withArrayProperty("std").add(all.populationStandardDeviation());
+      double[] sample = samples[position];
+      Quantiles.percentiles()
+          .indexes(PERCENTILES)
+          .computeInPlace(Arrays.copyOf(sample, (int) Math.min(all.count(), sample.length)))
+          .forEach((percent, value) -> json.withArrayProperty(quantileName(percent)).add(value));
+    }
+    json.putArray("count").add(rows);
+    return json;
+  }
+}

@@ -1,0 +1,116 @@
+package dev.reelhouse.cli.export;
+
+import dev.reelhouse.common.ErrorCode;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.process.ChildProcess;
+import dev.reelhouse.common.process.Program;
+import java.io.IOException;
+import java.io.RandomAccessFile;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Set;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.nio.charset.StandardCharsets.UTF_8;
+/**
+ * Packets or images on disk, for ffmpeg to read. The container is IVF, which gives each its length
+ * and its number, so ffmpeg need not guess at either.
+ */
+final class PacketFile implements AutoCloseable {
+  private static final Program FFMPEG =
+      new Program("ffmpeg", null, "Install it, with libx264, in a folder on PATH.");
+  private static final int HEADER_BYTES = 32;
+  private static final int PACKET_HEADER_BYTES = 12;
+
+  /** FFmpeg's name for it. */
+  final String codec;
+
+  private final Path path;
+  private final RandomAccessFile file;
+  private final List<Long> offsets = new ArrayList<>();
+  private long bytes = HEADER_BYTES;
+
+  PacketFile(Path folder, String codec, double fps) throws IOException {
+    this.codec = codec;
+    path = Files.createTempFile(folder, "packets", ".ivf");
+    file = new RandomAccessFile(path.toFile(), "rw");
+    String fourcc = codec.equals("av1") ? "AV01" : (codec.toUpperCase(Locale.ROOT) + "0").substring(0, 4);
+    ByteBuffer header = ByteBuffer.allocate(HEADER_BYTES).order(LITTLE_ENDIAN);
+    header.put("DKIF".getBytes(UTF_8)).putShort((short) 0).putShort((short) HEADER_BYTES);
+    // The width and the height are left to the packets. The rate is a fraction.
+    header.put(fourcc.getBytes(UTF_8)).putInt(0).putInt((int) Math.round(fps * 1000)).putInt(1000);
+    file.write(header.array());
+  }
+
+  static ChildProcess.Builder ffmpeg() {
+    return ChildProcess.of(FFMPEG)
+        .arguments("-nostdin", "-y", "-v", "error", "-xerror")
+        .failureCode(ErrorCode.DAMAGED_DATA);
+  }
+
+  /** A call of ffmpeg that has this file as its input. */
+  ChildProcess.Builder ffmpegReading() {
+    // FFmpeg knows the other codecs by their four characters, and has several decoders for them.
+    boolean isNamed = !Set.of("av1", "vp8", "vp9").contains(codec);
+    return ffmpeg()
+        .arguments(isNamed ? List.of("-c:v", codec) : List.of())
+        .arguments("-f", "ivf", "-i", "file:" + path);
+  }
+
+  int count() {
+    return offsets.size();
+  }
+
+  long bytes() {
+    return bytes;
+  }
+
+  void add(ByteBuffer packet) throws IOException {
+    ByteBuffer framed = ByteBuffer.allocate(PACKET_HEADER_BYTES + packet.remaining());
+    framed.order(LITTLE_ENDIAN).putInt(packet.remaining()).putLong(count()).put(packet.duplicate());
+    file.seek(bytes);
+    file.write(framed.array());
+    offsets.add(bytes);
+    bytes += framed.capacity();
+  }
+
+  ByteBuffer get(int index) throws IOException {
+    long start = offsets.get(index) + PACKET_HEADER_BYTES;
+    byte[] packet = new byte[(int) ((index + 1 < count() ? offsets.get(index + 1) : bytes) - start)];
+    file.seek(start);
+    file.readFully(packet);
+    return ByteBuffer.wrap(packet);
+  }
+
+  interface FrameReader {
+    void read(int index, RgbFrame frame) throws IOException;
+  }
+
+  /** Fails unless each packet gives one picture, since rows would else get the wrong ones. */
+  void decode(FrameReader reader) {
+    int decoded =
+        ffmpegReading()
+            .arguments("-fps_mode", "passthrough", "-pix_fmt", "rgb24")
+            .arguments("-c:v", "ppm", "-f", "image2pipe", "pipe:1")
+            .run(
+                stdout -> {
+                  int index = 0;
+                  for (RgbFrame frame; (frame = RgbFrame.read(stdout)) != null; index++) {
+                    reader.read(index, frame);
+                  }
+                  return index;
+                });
+    if (decoded != count()) {
+      throw ReelhouseException.damaged("%d packets give %d pictures".formatted(count(), decoded));
+    }
+  }
+
+  @Override
+  public void close() throws IOException {
+    file.close();
+    Files.deleteIfExists(path);
+  }
+}

@@ -1,0 +1,45 @@
+package dev.reelhouse.cli.export;
+
+import dev.reelhouse.common.Workers;
+import dev.reelhouse.proto.common.StoreId;
+import dev.reelhouse.proto.common.StoreKind;
+import dev.reelhouse.rrd.RrdWriter;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import me.tongfei.progressbar.ProgressBar;
+/** Writes an RRD file for each segment. Chunks are copied without being compressed again. */
+record RrdExport(ExportSource source, ExportFolder folder) {
+  private static final int THREADS = 3;
+
+  void write(ProgressBar bar) {
+    Workers.forEach(
+        source.segments,
+        THREADS,
+        segment -> {
+          try {
+            write(segment);
+          } catch (IOException e) {
+            throw new UncheckedIOException(e);
+          }
+          bar.step();
+        });
+  }
+
+  private void write(String segment) throws IOException {
+    String name = ExportFolder.fileName(segment) + ".rrd";
+    if (Files.exists(folder.root.resolve(name))) {
+      return;
+    }
+    StoreId.Builder id =
+        StoreId.newBuilder().setKind(StoreKind.STORE_KIND_RECORDING).setRecordingId(segment);
+    id.getApplicationIdBuilder().setId(source.dataset);
+    Path file = folder.scratch.resolve(name);
+    try (RrdWriter writer = new RrdWriter(file, id.build())) {
+      source.forEachChunk(segment, writer::add);
+      writer.finish();
+    }
+    folder.publish(file, name);
+  }
+}

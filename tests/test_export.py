@@ -1,0 +1,208 @@
+"""`reelhouse export`, and what `query --output` leaves out."""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import av
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import rerun as rr
+from PIL import Image
+from rerun.chunk import Chunk, RrdReader
+from rerun.experimental import LeRobotReader
+
+from harness import lerobot_datasets as made
+from harness.command import Command
+from harness.lerobot_datasets import number_in, numbered_picture
+from harness.videos import at_frames, encode, episode_chunks, shown
+
+BLOB = np.random.default_rng(0).bytes(1 << 20)
+SECOND = 10**9
+
+
+@pytest.fixture
+def cli(server):
+    return Command({"REELHOUSE_URL": server.url})
+
+
+def write(dataset, segment, chunks, **options):
+    dataset.write_segments(chunks, segment_id=segment, optimize=False, **options).wait()
+
+
+def robot(task):
+    return [
+        Chunk.from_property("episode", rr.AnyValues(task=task)),
+        Chunk.from_columns("/movie", [], rr.AssetVideo.columns(blob=[BLOB], media_type=["video/mp4"])),
+        at_frames("/tf", np.arange(20).repeat(2), rr.Transform3D.columns(child_frame=["ee", "cam"] * 20)),
+    ]
+
+
+def verified(file):
+    """The file's batches by entity."""
+    subprocess.run([Path(sys.executable).with_name("rerun"), "rrd", "verify", file], check=True)
+    assert file.read_bytes()[-12:-4] == b"RRF2FOOT"
+    batches = {}
+    for chunk in RrdReader(file).stream():
+        batches.setdefault(chunk.entity_path, []).append(chunk.to_record_batch())
+    return batches
+
+
+def lerobot(root):
+    """The rows, each with the number that its frame of each camera shows."""
+    info = json.loads((root / "meta/info.json").read_text())
+    rows = pq.read_table(root / "data").to_pylist()
+    episodes = pq.read_table(root / "meta/episodes").to_pylist()
+    tasks = dict(zip(*(column.to_pylist() for column in pq.read_table(root / "meta/tasks.parquet").columns), strict=True))
+    for key in [key for key, feature in info["features"].items() if feature["dtype"] == "video"]:
+        for episode in episodes:
+            place = {name: episode[f"videos/{key}/{name}"] for name in ("chunk_index", "file_index")}
+            with av.open(root / info["video_path"].format(video_key=key, **place)) as video:
+                frames = {round(f.time, 3): number_in(f.to_ndarray(format="rgb24")) for f in video.decode(video=0)}
+            for row in rows[episode["dataset_from_index"] : episode["dataset_to_index"]]:
+                row[key] = frames[round(episode[f"videos/{key}/from_timestamp"] + row["timestamp"], 3)]
+    return [row | {"task_index": tasks[row["task_index"]]} for row in rows]
+
+
+def test_files_keep_every_row_of_every_layer_at_a_revision(cli, dataset, name, tmp_path):
+    write(dataset, "a", robot("fold"))
+    tensor = rr.Tensor.columns(data=rr.Tensor(np.ones((2, 2))).data.as_arrow_array())
+    write(dataset, "a", [at_frames("/tensor", [3], tensor)], layer_name="more")
+    write(dataset, "b", [at_frames("/x/y", [1], rr.Scalars.columns(scalars=[2.0]))])
+    [done] = cli.json("export", name, tmp_path / "rrd", "--format", "rrd")
+    assert set(verified(tmp_path / "rrd/a.rrd")) >= {"/movie", "/tf", "/tensor"}
+
+    write(dataset, "later", robot("late"))
+    (tmp_path / "rrd/b.rrd").unlink()
+    record = tmp_path / "rrd/.reelhouse-export.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"complete": False}))
+    kept = (tmp_path / "rrd/a.rrd").stat().st_ino
+    assert cli.json("export", name, tmp_path / "rrd", "--format", "rrd") == [done]
+    assert sorted(file.name for file in (tmp_path / "rrd").glob("*.rrd")) == ["a.rrd", "b.rrd"]
+    assert (tmp_path / "rrd/a.rrd").stat().st_ino == kept
+    assert "other flags" in cli.mistake("export", name, tmp_path / "rrd", "--format", "parquet", status=2)
+    assert "not empty" in cli.mistake("export", name, tmp_path, "--format", "rrd", status=2)
+
+    out = tmp_path / "parquet"
+    cli("export", name, out, "--format", "parquet", "--revision", str(done["revision"]), "--file-size", "0.5")
+    tf = pq.read_table(out / "entities/tf")
+    assert tf["Transform3D:child_frame"].to_pylist() == [["ee"], ["cam"]] * 20
+    assert tf["frame"].to_pylist() == list(np.arange(20).repeat(2))
+    assert pq.read_table(out / "entities/movie")["AssetVideo:blob"].to_pylist() == [[BLOB]]
+    assert pq.read_table(out / "entities/x+y")["Scalars:scalars"].to_pylist() == [[2.0]]
+    [stream] = (out / "entities/tensor").glob("*.arrows")
+    assert pa.ipc.open_stream(stream).read_all()["frame"].to_pylist() == [3]
+    segments = pq.read_table(out / "segments.parquet").to_pydict()
+    assert (segments["rerun_segment_id"], segments["property:episode:task"]) == (["a", "b"], [["fold"], None])
+
+
+def test_query_writes_a_static_blob_once_and_names_what_it_dropped(cli, dataset, name, tmp_path):
+    write(dataset, "a", robot("fold"))
+    said = cli.run("query", name, "--index", "frame", "--output", tmp_path / "rows.arrow").stderr
+    rows = pa.ipc.open_file(tmp_path / "rows.arrow").read_all()
+    assert rows["/movie:AssetVideo:blob"].is_valid().to_pylist() == [True] + [False] * 19
+    assert rows["/movie:AssetVideo:media_type"].null_count == 0
+    assert "/movie:AssetVideo:blob" in said
+    assert "/tf:Transform3D:child_frame" in said
+
+
+def test_a_curation_keeps_its_spans_and_the_packets_that_they_need(cli, dataset, name, tmp_path):
+    write(dataset, "a", episode_chunks(encode("h264", range(30)), 0))
+    write(dataset, "b", episode_chunks(encode("h264", range(100, 105)), 100))
+    cli("find", name, '"/state:Scalars:scalars" BETWEEN 10 AND 16', "--index", "frame", "--curation", "middle")
+    cli("export", name, tmp_path / "rrd", "--format", "rrd", "--curation", "middle")
+    [file] = (tmp_path / "rrd").glob("*.rrd")
+    batches = verified(file)
+    assert [time for batch in batches["/state"] for time in batch["frame"].to_pylist()] == list(range(10, 17))
+    video = [batch for batch in batches["/cam"] if "VideoStream:sample" in batch.schema.names]
+    video.sort(key=lambda batch: batch["frame"][0].as_py())
+    assert shown("h264", [cell for batch in video for cell in batch["VideoStream:sample"]]) == list(range(7, 17))
+
+    flags = ["--fps", "10", "--state", "/state", "--camera", "top=/cam", "--task", "Wave"]
+    cli("export", name, tmp_path / "set", "--format", "lerobot", "--curation", "middle", *flags)
+    rows = lerobot(tmp_path / "set")
+    assert [(row["observation.state"], row["observation.images.top"]) for row in rows] == [(n, n) for n in range(10, 17)]
+
+
+def test_a_lerobot_dataset_comes_back_equal_across_files(cli, dataset, name, tmp_path):
+    extra = {
+        "done": ({"dtype": "bool", "shape": [1], "names": None}, pa.bool_(), lambda n: n % 3 == 0),
+        "tick": ({"dtype": "int64", "shape": [1], "names": None}, pa.int64(), lambda n: 2**60 + n),
+    }
+    cameras = {"observation.images.top": made.AV1, "observation.images.wrist": made.H264_PAIRS}
+    source = made.Dataset(tmp_path / "source", [12, 9, 220, 5], cameras=cameras, extra=extra).write()
+    dataset.register_prefix(source.root.as_uri()).wait()
+    out = tmp_path / "out"
+    cli("export", name, out, "--format", "lerobot", "--file-size", "0.005")
+    rows = lerobot(out)
+    assert rows == lerobot(source.root)
+    assert 1 < len(list(out.glob("videos/observation.images.top/*/*.mp4"))) < 4
+
+    stats = json.loads((out / "meta/stats.json").read_text())
+    action = np.array([row["action"] for row in rows])
+    expected = {"min": action.min(0), "mean": action.mean(0), "std": action.std(0), "q10": np.quantile(action, 0.1, 0)}
+    for measure, values in expected.items():
+        assert stats["action"][measure] == pytest.approx(values)
+    brightness = np.mean([numbered_picture(number) for number in range(len(rows))]) / 255
+    assert np.array(stats["observation.images.top"]["mean"]) == pytest.approx(np.full((3, 1, 1), brightness), abs=0.03)
+    reader = LeRobotReader(out)
+    for episode in reader.episodes():
+        actions = [chunk for chunk in reader.stream(episode) if chunk.entity_path == "/action" and not chunk.is_static]
+        assert sum(chunk.num_rows for chunk in actions) == source.lengths[episode]
+    assert len(reader.episodes()) == 4
+
+
+def test_a_bag_is_aligned_by_latest_at_and_resumes_after_a_failure(cli, dataset, name, tmp_path):
+    def at(entity, times, columns):
+        return Chunk.from_columns(entity, [rr.TimeColumn("t", timestamp=np.array(times, "datetime64[ns]"))], columns)
+
+    def jpeg(number):
+        Image.fromarray(numbered_picture(number)).save(file := io.BytesIO(), "JPEG")
+        return file.getvalue()
+
+    random = np.random.default_rng(1)
+    times = {
+        key: 1_700_000_000 * SECOND + np.cumsum(random.integers(SECOND // rate // 2, 2 * SECOND // rate, count))
+        for key, rate, count in [("joints", 50, 100), ("images", 7, 14), ("video", 15, 30)]
+    }
+    packets = [bytes(packet) for packet in encode("h265", range(30))]
+    for segment in "abc":
+        chunks = [
+            Chunk.from_property("episode", rr.AnyValues(task=f"Fold {segment}")),
+            at("/joints", times["joints"], rr.Scalars.columns(scalars=np.arange(200.0).reshape(100, 2))),
+            at("/images", times["images"], rr.EncodedImage.columns(blob=[jpeg(n) for n in range(14)])),
+            # The recording starts between keyframes.
+            at("/video", times["video"][3:], rr.VideoStream.columns(sample=packets[3:])),
+            Chunk.from_columns("/video", [], rr.VideoStream.columns(codec=[rr.VideoCodec.H265])),
+        ]
+        write(dataset, segment, chunks)
+    out = tmp_path / "out"
+    export = ["export", name, out, "--format", "lerobot", "--state", "/joints", "--file-size", "0.001"]
+    export += ["--camera", "a=/images", "--camera", "b=/video", "--task-column", "property:episode:task"]
+    assert "--fps" in cli.mistake(*export, status=2)
+
+    # This ffmpeg fails once the first part is there.
+    stand_in = tmp_path / "bin/ffmpeg"
+    stand_in.parent.mkdir()
+    stand_in.write_text(f'#!/bin/sh\n[ -e "{out}/meta/episodes" ] && exit 1\nexec {shutil.which("ffmpeg")} "$@"\n')
+    stand_in.chmod(0o755)
+    failing = Command(cli.env | {"PATH": f"{stand_in.parent}:{os.environ['PATH']}"})
+    failing(*export, "--fps", "10", status=1)
+    assert not (out / "meta/info.json").exists()
+    first = (out / "data/chunk-000/file-000.parquet").stat().st_ino
+    cli(*export, "--fps", "10")
+    assert (out / "data/chunk-000/file-000.parquet").stat().st_ino == first
+
+    grid = np.arange(times["video"][7], max(own[-1] for own in times.values()), SECOND // 10) + SECOND // 10_000
+    latest = zip(*(np.searchsorted(own, grid, "right") - 1 for own in times.values()), strict=True)
+    expected = [([2 * joints, 2 * joints + 1], image, frame) for joints, image, frame in latest]
+    rows = lerobot(out)
+    assert [(r["observation.state"], r["observation.images.a"], r["observation.images.b"]) for r in rows] == expected * 3
+    assert [row["task_index"] for row in rows] == [f"Fold {segment}" for segment in "abc" for _ in grid]
+    assert json.loads((out / "meta/stats.json").read_text())["index"]["max"] == [len(rows) - 1]
