@@ -59,12 +59,19 @@ def lerobot(root):
     info = json.loads((root / "meta/info.json").read_text())
     rows = pq.read_table(root / "data").to_pylist()
     episodes = pq.read_table(root / "meta/episodes").to_pylist()
-    tasks = dict(zip(*(column.to_pylist() for column in pq.read_table(root / "meta/tasks.parquet").columns), strict=True))
+    tasks = dict(
+        zip(
+            *(column.to_pylist() for column in pq.read_table(root / "meta/tasks.parquet").columns),
+            strict=True,
+        )
+    )
     for key in [key for key, feature in info["features"].items() if feature["dtype"] == "video"]:
         for episode in episodes:
             place = {name: episode[f"videos/{key}/{name}"] for name in ("chunk_index", "file_index")}
             with av.open(root / info["video_path"].format(video_key=key, **place)) as video:
-                frames = {round(f.time, 3): number_in(f.to_ndarray(format="rgb24")) for f in video.decode(video=0)}
+                frames = {
+                    round(f.time, 3): number_in(f.to_ndarray(format="rgb24")) for f in video.decode(video=0)
+                }
             for row in rows[episode["dataset_from_index"] : episode["dataset_to_index"]]:
                 row[key] = frames[round(episode[f"videos/{key}/from_timestamp"] + row["timestamp"], 3)]
     return [row | {"task_index": tasks[row["task_index"]]} for row in rows]
@@ -115,19 +122,25 @@ def test_query_writes_a_static_blob_once_and_names_what_it_dropped(cli, dataset,
 def test_a_curation_keeps_its_spans_and_the_packets_that_they_need(cli, dataset, name, tmp_path):
     write(dataset, "a", episode_chunks(encode("h264", range(30)), 0))
     write(dataset, "b", episode_chunks(encode("h264", range(100, 105)), 100))
-    cli("find", name, '"/state:Scalars:scalars" BETWEEN 10 AND 16', "--index", "frame", "--curation", "middle")
+    cli(
+        "find", name, '"/state:Scalars:scalars" BETWEEN 10 AND 16', "--index", "frame", "--curation", "middle"
+    )
     cli("export", name, tmp_path / "rrd", "--format", "rrd", "--curation", "middle")
     [file] = (tmp_path / "rrd").glob("*.rrd")
     batches = verified(file)
     assert [time for batch in batches["/state"] for time in batch["frame"].to_pylist()] == list(range(10, 17))
     video = [batch for batch in batches["/cam"] if "VideoStream:sample" in batch.schema.names]
     video.sort(key=lambda batch: batch["frame"][0].as_py())
-    assert shown("h264", [cell for batch in video for cell in batch["VideoStream:sample"]]) == list(range(7, 17))
+    assert shown("h264", [cell for batch in video for cell in batch["VideoStream:sample"]]) == list(
+        range(7, 17)
+    )
 
     flags = ["--fps", "10", "--state", "/state", "--camera", "top=/cam", "--task", "Wave"]
     cli("export", name, tmp_path / "set", "--format", "lerobot", "--curation", "middle", *flags)
     rows = lerobot(tmp_path / "set")
-    assert [(row["observation.state"], row["observation.images.top"]) for row in rows] == [(n, n) for n in range(10, 17)]
+    assert [(row["observation.state"], row["observation.images.top"]) for row in rows] == [
+        (n, n) for n in range(10, 17)
+    ]
 
 
 def test_a_lerobot_dataset_comes_back_equal_across_files(cli, dataset, name, tmp_path):
@@ -146,21 +159,34 @@ def test_a_lerobot_dataset_comes_back_equal_across_files(cli, dataset, name, tmp
 
     stats = json.loads((out / "meta/stats.json").read_text())
     action = np.array([row["action"] for row in rows])
-    expected = {"min": action.min(0), "mean": action.mean(0), "std": action.std(0), "q10": np.quantile(action, 0.1, 0)}
+    expected = {
+        "min": action.min(0),
+        "mean": action.mean(0),
+        "std": action.std(0),
+        "q10": np.quantile(action, 0.1, 0),
+    }
     for measure, values in expected.items():
         assert stats["action"][measure] == pytest.approx(values)
     brightness = np.mean([numbered_picture(number) for number in range(len(rows))]) / 255
-    assert np.array(stats["observation.images.top"]["mean"]) == pytest.approx(np.full((3, 1, 1), brightness), abs=0.03)
+    assert np.array(stats["observation.images.top"]["mean"]) == pytest.approx(
+        np.full((3, 1, 1), brightness), abs=0.03
+    )
     reader = LeRobotReader(out)
     for episode in reader.episodes():
-        actions = [chunk for chunk in reader.stream(episode) if chunk.entity_path == "/action" and not chunk.is_static]
+        actions = [
+            chunk
+            for chunk in reader.stream(episode)
+            if chunk.entity_path == "/action" and not chunk.is_static
+        ]
         assert sum(chunk.num_rows for chunk in actions) == source.lengths[episode]
     assert len(reader.episodes()) == 4
 
 
 def test_a_bag_is_aligned_by_latest_at_and_resumes_after_a_failure(cli, dataset, name, tmp_path):
     def at(entity, times, columns):
-        return Chunk.from_columns(entity, [rr.TimeColumn("t", timestamp=np.array(times, "datetime64[ns]"))], columns)
+        return Chunk.from_columns(
+            entity, [rr.TimeColumn("t", timestamp=np.array(times, "datetime64[ns]"))], columns
+        )
 
     def jpeg(number):
         Image.fromarray(numbered_picture(number)).save(file := io.BytesIO(), "JPEG")
@@ -168,7 +194,8 @@ def test_a_bag_is_aligned_by_latest_at_and_resumes_after_a_failure(cli, dataset,
 
     random = np.random.default_rng(1)
     times = {
-        key: 1_700_000_000 * SECOND + np.cumsum(random.integers(SECOND // rate // 2, 2 * SECOND // rate, count))
+        key: 1_700_000_000 * SECOND
+        + np.cumsum(random.integers(SECOND // rate // 2, 2 * SECOND // rate, count))
         for key, rate, count in [("joints", 50, 100), ("images", 7, 14), ("video", 15, 30)]
     }
     packets = [bytes(packet) for packet in encode("h265", range(30))]
@@ -190,7 +217,9 @@ def test_a_bag_is_aligned_by_latest_at_and_resumes_after_a_failure(cli, dataset,
     # This ffmpeg fails once the first part is there.
     stand_in = tmp_path / "bin/ffmpeg"
     stand_in.parent.mkdir()
-    stand_in.write_text(f'#!/bin/sh\n[ -e "{out}/meta/episodes" ] && exit 1\nexec {shutil.which("ffmpeg")} "$@"\n')
+    stand_in.write_text(
+        f'#!/bin/sh\n[ -e "{out}/meta/episodes" ] && exit 1\nexec {shutil.which("ffmpeg")} "$@"\n'
+    )
     stand_in.chmod(0o755)
     failing = Command(cli.env | {"PATH": f"{stand_in.parent}:{os.environ['PATH']}"})
     failing(*export, "--fps", "10", status=1)
@@ -199,10 +228,14 @@ def test_a_bag_is_aligned_by_latest_at_and_resumes_after_a_failure(cli, dataset,
     cli(*export, "--fps", "10")
     assert (out / "data/chunk-000/file-000.parquet").stat().st_ino == first
 
-    grid = np.arange(times["video"][7], max(own[-1] for own in times.values()), SECOND // 10) + SECOND // 10_000
+    grid = (
+        np.arange(times["video"][7], max(own[-1] for own in times.values()), SECOND // 10) + SECOND // 10_000
+    )
     latest = zip(*(np.searchsorted(own, grid, "right") - 1 for own in times.values()), strict=True)
     expected = [([2 * joints, 2 * joints + 1], image, frame) for joints, image, frame in latest]
     rows = lerobot(out)
-    assert [(r["observation.state"], r["observation.images.a"], r["observation.images.b"]) for r in rows] == expected * 3
+    assert [
+        (r["observation.state"], r["observation.images.a"], r["observation.images.b"]) for r in rows
+    ] == expected * 3
     assert [row["task_index"] for row in rows] == [f"Fold {segment}" for segment in "abc" for _ in grid]
     assert json.loads((out / "meta/stats.json").read_text())["index"]["max"] == [len(rows) - 1]

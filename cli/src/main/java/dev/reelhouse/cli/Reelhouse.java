@@ -1,6 +1,5 @@
 package dev.reelhouse.cli;
 
-import dev.reelhouse.cli.export.ExportCommand;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.reelhouse.cli.access.AuditCommand;
@@ -14,6 +13,7 @@ import dev.reelhouse.cli.catalog.RmCommand;
 import dev.reelhouse.cli.catalog.SegmentsCommand;
 import dev.reelhouse.cli.catalog.TasksCommand;
 import dev.reelhouse.cli.deploy.SyncingProxyCommand;
+import dev.reelhouse.cli.export.ExportCommand;
 import dev.reelhouse.cli.output.ExitCodes;
 import dev.reelhouse.cli.output.Output;
 import dev.reelhouse.cli.relay.RelayCommand;

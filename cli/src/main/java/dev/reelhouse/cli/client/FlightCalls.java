@@ -1,7 +1,5 @@
 package dev.reelhouse.cli.client;
 
-import dev.reelhouse.proto.flight.FlightDescriptor;
-import dev.reelhouse.proto.flight.FlightInfo;
 import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.Iterators;
@@ -10,6 +8,8 @@ import com.google.protobuf.ByteString;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.proto.flight.Action;
+import dev.reelhouse.proto.flight.FlightDescriptor;
+import dev.reelhouse.proto.flight.FlightInfo;
 import dev.reelhouse.proto.flight.FlightServiceGrpc;
 import dev.reelhouse.proto.flight.Result;
 import dev.reelhouse.proto.flight.Ticket;
@@ -63,7 +63,9 @@ public final class FlightCalls {
 
   public static FlightInfo info(Client client, Map<String, @Nullable Object> query) {
     var command =
-        FlightDescriptor.newBuilder().setType(FlightDescriptor.DescriptorType.CMD).setCmd(json(query));
+        FlightDescriptor.newBuilder()
+            .setType(FlightDescriptor.DescriptorType.CMD)
+            .setCmd(json(query));
     return FlightServiceGrpc.newBlockingStub(client.channel()).getFlightInfo(command.build());
   }
 

@@ -1,5 +1,7 @@
 package dev.reelhouse.cli.export;
 
+import static java.util.Objects.requireNonNull;
+
 import com.google.common.collect.Lists;
 import com.google.common.primitives.Longs;
 import dev.reelhouse.arrow.ColumnBuilder;
@@ -22,7 +24,7 @@ import java.util.function.Function;
 import java.util.stream.LongStream;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
+
 /** A span of a segment as rows at one rate, in which each feature has its latest value. */
 final class AlignedEpisode implements AutoCloseable {
   private static final int MAX_ROWS = 2_000_000;
@@ -39,7 +41,8 @@ final class AlignedEpisode implements AutoCloseable {
   private final List<Field> fields;
   private final Set<String> sources = new LinkedHashSet<>();
 
-  AlignedEpisode(ExportSource source, LeRobotMapping mapping, String segment, ExportSource.TimeSpan span) {
+  AlignedEpisode(
+      ExportSource source, LeRobotMapping mapping, String segment, ExportSource.TimeSpan span) {
     this.source = source;
     this.mapping = mapping;
     this.segment = segment;
@@ -104,7 +107,10 @@ final class AlignedEpisode implements AutoCloseable {
     double period = mapping.timeline.kind() == Timeline.Kind.SEQUENCE ? 1 : 1e9 / mapping.fps;
     // Whoever logged at this very rate rounded each time, perhaps upwards and perhaps to a float.
     long slack = (long) (period / 1000);
-    double rows = last - first < 0 ? Double.MAX_VALUE : Math.floor(((double) (last - first) + slack) / period) + 1;
+    double rows =
+        last - first < 0
+            ? Double.MAX_VALUE
+            : Math.floor(((double) (last - first) + slack) / period) + 1;
     if (rows > MAX_ROWS) {
       throw new ReelhouseException(
           ErrorCode.LIMIT_EXCEEDED,
@@ -127,11 +133,16 @@ final class AlignedEpisode implements AutoCloseable {
       source
           .query(
               List.of(segment),
-              "index", mapping.timeline.name(),
-              "entities", LeRobotMapping.EVERYTHING,
-              "columns", sources,
-              "values", Map.of(segment, part),
-              "fill_latest_at", true)
+              "index",
+              mapping.timeline.name(),
+              "entities",
+              LeRobotMapping.EVERYTHING,
+              "columns",
+              sources,
+              "values",
+              Map.of(segment, part),
+              "fill_latest_at",
+              true)
           .forEachRow(this::addRow);
     }
   }

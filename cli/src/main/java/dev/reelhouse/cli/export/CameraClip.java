@@ -1,5 +1,7 @@
 package dev.reelhouse.cli.export;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.common.ReelhouseException;
@@ -20,7 +22,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
+
 /** One camera's packets of an episode: first as they were logged, then one for each row. */
 final class CameraClip implements AutoCloseable {
   /** LeRobot takes its statistics from at least this many frames of an episode. */
@@ -49,11 +51,17 @@ final class CameraClip implements AutoCloseable {
   }
 
   /** Fetches the span, from the frame that shows at its start. */
-  void fetch(LeRobotMapping mapping, String segment, ExportSource.TimeSpan span) throws IOException {
+  void fetch(LeRobotMapping mapping, String segment, ExportSource.TimeSpan span)
+      throws IOException {
     if (camera.component().equals(LeRobotMapping.VIDEO)) {
-      List<@Nullable Object> fourcc = mapping.latest(segment, camera.entity() + ":VideoStream:codec");
-      codec = VideoCodec.ofFourcc(!fourcc.isEmpty() && fourcc.getFirst() instanceof Long n ? n : 0)
-          .orElseThrow(() -> ReelhouseException.invalid(camera.entity() + " has no known VideoStream:codec"));
+      List<@Nullable Object> fourcc =
+          mapping.latest(segment, camera.entity() + ":VideoStream:codec");
+      codec =
+          VideoCodec.ofFourcc(!fourcc.isEmpty() && fourcc.getFirst() instanceof Long n ? n : 0)
+              .orElseThrow(
+                  () ->
+                      ReelhouseException.invalid(
+                          camera.entity() + " has no known VideoStream:codec"));
     }
     String index = mapping.timeline.name();
     long[] start = {span.start()};
@@ -61,13 +69,17 @@ final class CameraClip implements AutoCloseable {
         .cells(segment, camera.column(), "latest_at", "at", span.start())
         .forEachRow(row -> start[0] = row.apply(index) instanceof Long time ? time : start[0]);
     Iterator<Batch> batches =
-        mapping.cells(segment, camera.column(), "range", "range", List.of(start[0], span.end())).batches();
+        mapping
+            .cells(segment, camera.column(), "range", "range", List.of(start[0], span.end()))
+            .batches();
     while (batches.hasNext()) {
       Batch batch = batches.next();
       Column cells = batch.columns().getLast();
       Column at = requireNonNull(batch.find(index));
       for (int row = 0; row < batch.rows(); row++) {
-        for (int item = cells.offset(row); item < cells.offset(row + 1) && !at.isNull(row); item++) {
+        for (int item = cells.offset(row);
+            item < cells.offset(row + 1) && !at.isNull(row);
+            item++) {
           add(EntityTable.blob(cells.items(), item), at.getLong(row));
         }
       }

@@ -23,6 +23,7 @@ import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.jspecify.annotations.Nullable;
+
 /** The rows of one entity on their way to a file, as they were logged. */
 final class EntityTable {
   private static final Field ROW_ID = Fields.required("rerun_row_id", Fields.UTF8);

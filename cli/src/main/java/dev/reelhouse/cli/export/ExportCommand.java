@@ -18,6 +18,7 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
+
 /** Writes a dataset into a folder on this machine. */
 @Command(
     name = "export",
@@ -60,7 +61,8 @@ public final class ExportCommand implements Runnable {
   @Option(
       names = "--file-size",
       paramLabel = "MB",
-      description = "For parquet and lerobot: start new files after about this much (default: 200).")
+      description =
+          "For parquet and lerobot: start new files after about this much (default: 200).")
   double fileMegabytes = 200;
 
   @Mixin LeRobotOptions mapping;

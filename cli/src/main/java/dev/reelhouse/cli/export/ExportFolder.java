@@ -1,6 +1,11 @@
 package dev.reelhouse.cli.export;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import com.google.common.escape.Escaper;
 import com.google.common.hash.Hashing;
+import com.google.common.net.PercentEscaper;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import java.io.IOException;
@@ -13,14 +18,10 @@ import java.util.Map;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.FileSystemUtils;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
 import tools.jackson.core.JacksonException;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 import tools.jackson.databind.node.ObjectNode;
-import com.google.common.escape.Escaper;
-import com.google.common.net.PercentEscaper;
 
 /** The folder of an export, and the record in it from which the same command resumes. */
 final class ExportFolder implements AutoCloseable {
@@ -136,7 +137,8 @@ final class ExportFolder implements AutoCloseable {
 
   void writeJson(String path, JsonNode content) throws IOException {
     Path file = scratch.resolve("next.json");
-    Files.write(file, JsonMapper.shared().writerWithDefaultPrettyPrinter().writeValueAsBytes(content));
+    Files.write(
+        file, JsonMapper.shared().writerWithDefaultPrettyPrinter().writeValueAsBytes(content));
     publish(file, path);
   }
 

@@ -1,7 +1,8 @@
 package dev.reelhouse.cli.export;
 
+import static java.util.Objects.requireNonNull;
+
 import com.google.common.collect.Sets;
-import com.google.common.collect.Iterators;
 import com.google.common.hash.Hashing;
 import com.google.protobuf.ByteString;
 import com.google.protobuf.UnsafeByteOperations;
@@ -32,9 +33,9 @@ import java.util.TreeMap;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
+
 /** The segments that an export reads, all at one revision, and a curation's spans of them. */
 final class ExportSource {
   static final String SEGMENT = "rerun_segment_id";
@@ -106,7 +107,8 @@ final class ExportSource {
                   && row.apply("start") instanceof Long start
                   && row.apply("end") instanceof Long end
                   && start <= end)) {
-                throw ReelhouseException.damaged("Curation '" + tag + "' has a row that is no span");
+                throw ReelhouseException.damaged(
+                    "Curation '" + tag + "' has a row that is no span");
               }
               spans.computeIfAbsent(segment, _ -> new ArrayList<>()).add(new TimeSpan(start, end));
             });
@@ -136,7 +138,7 @@ final class ExportSource {
   /** The dataset's timelines and components at the revision. */
   List<Field> fields() {
     FlightCalls.Answer answer = query(List.of(segments.getFirst()), "op", "schema");
-    Iterators.size(answer.messages());
+    answer.messages().forEachRemaining(_ -> {}); // Lets the call end.
     return answer.schema().getFields();
   }
 
@@ -155,7 +157,8 @@ final class ExportSource {
         visitor.visit(
             ArrowMsg.newBuilder()
                 .setEncoding(Encoding.ENCODING_ARROW_IPC)
-                .setCompression(isPlain ? Compression.COMPRESSION_NONE : Compression.COMPRESSION_LZ4)
+                .setCompression(
+                    isPlain ? Compression.COMPRESSION_NONE : Compression.COMPRESSION_LZ4)
                 .setUncompressedSize(isPlain ? payload.size() : sizes.getLong(row))
                 .setPayload(payload)
                 .build());

@@ -1,5 +1,8 @@
 package dev.reelhouse.cli.export;
 
+import com.google.common.math.Quantiles;
+import com.google.common.math.Stats;
+import com.google.common.math.StatsAccumulator;
 import dev.reelhouse.arrow.Column;
 import java.util.Arrays;
 import java.util.List;
@@ -7,9 +10,6 @@ import java.util.SplittableRandom;
 import org.apache.arrow.vector.types.pojo.ArrowType;
 import tools.jackson.databind.json.JsonMapper;
 import tools.jackson.databind.node.ObjectNode;
-import com.google.common.math.Quantiles;
-import com.google.common.math.Stats;
-import com.google.common.math.StatsAccumulator;
 
 /** LeRobot's statistics of a column, for each position. Values that are not finite do not count. */
 final class FeatureStatistics {
@@ -41,7 +41,8 @@ final class FeatureStatistics {
     for (int row = 0; row < column.length(); row++, rows++) {
       for (int position = 0; position < moments.length; position++) {
         Object cell = values.value(row * moments.length + position);
-        double value = cell instanceof Number n ? n.doubleValue() : Boolean.TRUE.equals(cell) ? 1 : 0;
+        double value =
+            cell instanceof Number n ? n.doubleValue() : Boolean.TRUE.equals(cell) ? 1 : 0;
         if (Double.isFinite(value)) {
           long seen = moments[position].count();
           long slot = seen < samples[position].length ? seen : random.nextLong(seen + 1);

@@ -10,6 +10,7 @@ import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.node.ObjectNode;
+
 /** Makes a table of JSON objects that have the same keys and types, and no empty list. */
 final class JsonRows {
   private JsonRows() {}
@@ -31,7 +32,10 @@ final class JsonRows {
       return Fields.list(name, field("element", value.path(0)));
     }
     return Fields.optional(
-        name, value.isString() ? Fields.UTF8 : value.isIntegralNumber() ? Fields.INT64 : TabularFeature.FLOAT64);
+        name,
+        value.isString()
+            ? Fields.UTF8
+            : value.isIntegralNumber() ? Fields.INT64 : TabularFeature.FLOAT64);
   }
 
   private static void add(JsonNode value, ColumnBuilder column) {

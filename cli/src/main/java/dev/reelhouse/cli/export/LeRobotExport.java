@@ -20,6 +20,7 @@ import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
 import tools.jackson.databind.json.JsonMapper;
 import tools.jackson.databind.node.ObjectNode;
+
 /**
  * Writes episodes in parts. A part is one file of rows, one of episodes and one video for each
  * camera, all with the same number. A checkpoint follows each.
@@ -50,7 +51,8 @@ final class LeRobotExport {
     this.folder = folder;
     this.fileBytes = fileBytes;
     totals = new LeRobotTotals(mapping, folder);
-    rows = new BatchBuilder(new Schema(totals.features.stream().map(TabularFeature::field).toList()));
+    rows =
+        new BatchBuilder(new Schema(totals.features.stream().map(TabularFeature::field).toList()));
   }
 
   /** Returns what the user should know. */
@@ -125,7 +127,8 @@ final class LeRobotExport {
   }
 
   private Batch rowNumbers(AlignedEpisode episode) {
-    List<Field> fields = totals.features.stream().skip(mapping.tabular.size()).map(TabularFeature::field).toList();
+    List<Field> fields =
+        totals.features.stream().skip(mapping.tabular.size()).map(TabularFeature::field).toList();
     BatchBuilder numbers = new BatchBuilder(new Schema(fields));
     for (int row = 0; row < episode.length(); row++) {
       numbers.column(0).addDouble(row / mapping.fps);
@@ -137,7 +140,8 @@ final class LeRobotExport {
     return numbers.build();
   }
 
-  private void addVideo(CameraClip clip, AlignedEpisode episode, ObjectNode entry) throws IOException {
+  private void addVideo(CameraClip clip, AlignedEpisode episode, ObjectNode entry)
+      throws IOException {
     String key = clip.camera.key();
     totals.addCamera(clip, episode.segment);
     PacketFile video = videos.get(key);
@@ -181,7 +185,8 @@ final class LeRobotExport {
     }
     totals.writeTable(parquet, rows.build(), totals.rowsOf(totals.parts), "data" + name);
     Path stream = folder.scratch.resolve("episodes.arrows");
-    totals.writeTable(parquet, JsonRows.toBatch(episodes, Map.of()), stream, "meta/episodes" + name);
+    totals.writeTable(
+        parquet, JsonRows.toBatch(episodes, Map.of()), stream, "meta/episodes" + name);
     videos.clear();
     episodes.clear();
     rows.clear();

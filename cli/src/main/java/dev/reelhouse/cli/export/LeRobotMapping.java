@@ -1,5 +1,7 @@
 package dev.reelhouse.cli.export;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.reelhouse.cli.client.DatasetColumns;
 import dev.reelhouse.cli.client.FlightCalls;
 import dev.reelhouse.common.ReelhouseException;
@@ -13,11 +15,10 @@ import java.util.Map;
 import java.util.regex.Pattern;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
-import tools.jackson.databind.node.ObjectNode;
 import tools.jackson.databind.node.MissingNode;
+import tools.jackson.databind.node.ObjectNode;
 
 /** Which columns become which features: by the flags, or else as the dataset came from LeRobot. */
 final class LeRobotMapping {
@@ -28,14 +29,16 @@ final class LeRobotMapping {
   private static final String IMAGE = "EncodedImage:blob";
   private static final String SCALARS = ":Scalars:scalars";
   private static final String INFO = "/__lerobot:info";
-  private static final Pattern CAMERA_KEY = Pattern.compile("[^/\\\\\\p{Cntrl}.][^/\\\\\\p{Cntrl}]*");
+  private static final Pattern CAMERA_KEY =
+      Pattern.compile("[^/\\\\\\p{Cntrl}.][^/\\\\\\p{Cntrl}]*");
 
   /**
    * A feature that is a video.
    *
    * @param component that of packets or of images
    */
-  record CameraFeature(String key, String entity, String component, boolean isDepth, JsonNode info) {
+  record CameraFeature(
+      String key, String entity, String component, boolean isDepth, JsonNode info) {
     String column() {
       return entity + ":" + component;
     }
@@ -116,7 +119,8 @@ final class LeRobotMapping {
   /** One dataset may hold episodes of several LeRobot datasets. */
   void checkRate(String segment) {
     double own = hasOriginalRate ? originalInfo(segment).path("fps").asDouble(fps) : fps;
-    check(own == fps, "It has %s fps and the first has %s. Choose with --where".formatted(own, fps));
+    check(
+        own == fps, "It has %s fps and the first has %s. Choose with --where".formatted(own, fps));
   }
 
   /** The values of a column's last cell in a segment, or none. */
@@ -131,7 +135,17 @@ final class LeRobotMapping {
 
   FlightCalls.Answer cells(String segment, String column, String op, String key, Object value) {
     return source.query(
-        List.of(segment), "op", op, "index", timeline.name(), "entities", EVERYTHING, "columns", List.of(column), key, value);
+        List.of(segment),
+        "op",
+        op,
+        "index",
+        timeline.name(),
+        "entities",
+        EVERYTHING,
+        "columns",
+        List.of(column),
+        key,
+        value);
   }
 
   String entityOf(String column) {
@@ -155,7 +169,8 @@ final class LeRobotMapping {
     for (String column : columns) {
       List<@Nullable Object> values = latest(segment, column);
       check(
-          !values.isEmpty() && values.stream().allMatch(v -> v instanceof Number || v instanceof Boolean),
+          !values.isEmpty()
+              && values.stream().allMatch(v -> v instanceof Number || v instanceof Boolean),
           "'%s' must hold only numbers, in segment '%s' too".formatted(column, segment));
       List<@Nullable Object> own = latest(segment, entityOf(column) + ":SeriesLines:names");
       for (int i = 0; i < values.size(); i++) {
@@ -185,11 +200,15 @@ final class LeRobotMapping {
     String entity = EntityPaths.canonical(key);
     String dtype = description.path("dtype").asString("").replace("float16", "float32");
     String column =
-        entity + (dtype.equals("string") ? ":TextDocument:text" : dtype.endsWith("int64") ? ":values" : SCALARS);
+        entity
+            + (dtype.equals("string")
+                ? ":TextDocument:text"
+                : dtype.endsWith("int64") ? ":values" : SCALARS);
     if (fields.containsKey(entity + ":" + VIDEO) || fields.containsKey(entity + ":" + IMAGE)) {
       JsonNode info = description.path("info");
       boolean isDepth =
-          info.path("is_depth_map").asBoolean(false) || info.path("video.is_depth_map").asBoolean(false);
+          info.path("is_depth_map").asBoolean(false)
+              || info.path("video.is_depth_map").asBoolean(false);
       addCamera(key, key, isDepth, info);
       if (dtype.equals("image")) {
         warnings.add("The images of '" + key + "' were encoded as video");

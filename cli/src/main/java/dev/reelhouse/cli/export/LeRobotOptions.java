@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
+
 /** The flags that say what a LeRobot dataset is made of. */
 final class LeRobotOptions {
   @Option(names = "--index", paramLabel = "TIMELINE", description = "lerobot: align on this.")

@@ -15,6 +15,7 @@ import java.util.Map;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 import tools.jackson.databind.node.ObjectNode;
+
 /** What is known of all episodes so far. It is the checkpoint, and in the end the meta folder. */
 final class LeRobotTotals {
   static final int FILES_IN_FOLDER = 1000;
@@ -47,7 +48,8 @@ final class LeRobotTotals {
     this.folder = folder;
     features = new ArrayList<>(mapping.tabular);
     for (String key : LeRobotMapping.ROW_NUMBERS) {
-      features.add(TabularFeature.of(key, key.equals("timestamp") ? "float32" : "int64", 1, List.of()));
+      features.add(
+          TabularFeature.of(key, key.equals("timestamp") ? "float32" : "int64", 1, List.of()));
     }
     saved = folder.checkpoint();
     parts = saved.path("parts").asInt(0);
@@ -59,7 +61,8 @@ final class LeRobotTotals {
   }
 
   void save() throws IOException {
-    folder.saveCheckpoint(saved.put("parts", parts).put("episodes", episodes).put("frames", frames));
+    folder.saveCheckpoint(
+        saved.put("parts", parts).put("episodes", episodes).put("frames", frames));
   }
 
   int taskIndex(String task) {
@@ -78,10 +81,17 @@ final class LeRobotTotals {
     if (shape.path(0).asInt() != clip.height || shape.path(1).asInt() != clip.width) {
       throw ReelhouseException.invalid(
           "%s is %dx%d in segment '%s', and %sx%s before. A LeRobot camera has one size"
-              .formatted(clip.camera.entity(), clip.width, clip.height, segment, shape.path(1), shape.path(0)));
+              .formatted(
+                  clip.camera.entity(),
+                  clip.width,
+                  clip.height,
+                  segment,
+                  shape.path(1),
+                  shape.path(0)));
     }
     if (!clip.camera.isDepth()) {
-      histograms.set(key, new PixelHistogram().add(histograms.path(key)).add(clip.histogram.save()).save());
+      histograms.set(
+          key, new PixelHistogram().add(histograms.path(key)).add(clip.histogram.save()).save());
     }
   }
 
@@ -93,14 +103,17 @@ final class LeRobotTotals {
     if (clip.isCopy && clip.camera.info() instanceof ObjectNode original) {
       info.setAll(original);
     }
-    info.put("video.height", clip.height).put("video.width", clip.width).put("video.channels", channels);
+    info.put("video.height", clip.height)
+        .put("video.width", clip.width)
+        .put("video.channels", channels);
     info.put("video.codec", clip.packets().codec).put("has_audio", false).set("video.fps", fps());
     info.put("is_depth_map", clip.camera.isDepth());
   }
 
   private JsonNode fps() {
     double fps = mapping.fps;
-    return JsonMapper.shared().valueToTree(fps == Math.rint(fps) ? (Object) (int) fps : (Object) fps);
+    return JsonMapper.shared()
+        .valueToTree(fps == Math.rint(fps) ? (Object) (int) fps : (Object) fps);
   }
 
   /** A part's rows as an Arrow stream, which stays for the statistics of the whole. */
@@ -116,14 +129,21 @@ final class LeRobotTotals {
   /** {@code info.json} comes last, so that nothing takes an unfinished export for a dataset. */
   void writeMetadata(ParquetOutput parquet) throws IOException {
     List<ObjectNode> rows = new ArrayList<>();
-    tasks.forEachEntry((text, index) -> rows.add(tasks.objectNode().put("task_index", index.asInt()).put("task", text)));
+    tasks.forEachEntry(
+        (text, index) ->
+            rows.add(tasks.objectNode().put("task_index", index.asInt()).put("task", text)));
     Batch table = JsonRows.toBatch(rows, Map.of("pandas", TEXT_IS_INDEX));
     writeTable(parquet, table, folder.scratch.resolve("tasks.arrows"), "meta/tasks");
     folder.writeJson("meta/stats.json", statistics());
     ObjectNode info = saved.objectNode().put("codebase_version", "v3.0");
-    info.put("robot_type", mapping.original.path("robot_type").stringValueOpt().orElse(null)).set("fps", fps());
-    info.put("total_episodes", episodes).put("total_frames", frames).put("total_tasks", tasks.size());
-    info.put("chunks_size", FILES_IN_FOLDER).put("data_files_size_in_mb", 100).put("video_files_size_in_mb", 200);
+    info.put("robot_type", mapping.original.path("robot_type").stringValueOpt().orElse(null))
+        .set("fps", fps());
+    info.put("total_episodes", episodes)
+        .put("total_frames", frames)
+        .put("total_tasks", tasks.size());
+    info.put("chunks_size", FILES_IN_FOLDER)
+        .put("data_files_size_in_mb", 100)
+        .put("video_files_size_in_mb", 200);
     info.putObject("splits").put("train", "0:" + episodes);
     info.put("data_path", "data/" + FILE + ".parquet");
     info.put("video_path", cameras.isEmpty() ? null : "videos/{video_key}/" + FILE + ".mp4");
@@ -140,12 +160,14 @@ final class LeRobotTotals {
       if (!feature.type().equals(Fields.UTF8)) {
         FeatureStatistics statistics = new FeatureStatistics(feature.width(), frames);
         for (int part = 0; part < parts; part++) {
-          statistics.add(Ipc.read(ByteBuffer.wrap(Files.readAllBytes(rowsOf(part)))).columns().get(i));
+          statistics.add(
+              Ipc.read(ByteBuffer.wrap(Files.readAllBytes(rowsOf(part)))).columns().get(i));
         }
         all.set(feature.key(), statistics.toJson());
       }
     }
-    histograms.forEachEntry((key, counts) -> all.set(key, new PixelHistogram().add(counts).toJson()));
+    histograms.forEachEntry(
+        (key, counts) -> all.set(key, new PixelHistogram().add(counts).toJson()));
     return all;
   }
 }

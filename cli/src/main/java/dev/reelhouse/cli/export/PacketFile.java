@@ -1,5 +1,8 @@
 package dev.reelhouse.cli.export;
 
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.process.ChildProcess;
@@ -13,8 +16,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
-import static java.nio.ByteOrder.LITTLE_ENDIAN;
-import static java.nio.charset.StandardCharsets.UTF_8;
+
 /**
  * Packets or images on disk, for ffmpeg to read. The container is IVF, which gives each its length
  * and its number, so ffmpeg need not guess at either.
@@ -37,7 +39,8 @@ final class PacketFile implements AutoCloseable {
     this.codec = codec;
     path = Files.createTempFile(folder, "packets", ".ivf");
     file = new RandomAccessFile(path.toFile(), "rw");
-    String fourcc = codec.equals("av1") ? "AV01" : (codec.toUpperCase(Locale.ROOT) + "0").substring(0, 4);
+    String fourcc =
+        codec.equals("av1") ? "AV01" : (codec.toUpperCase(Locale.ROOT) + "0").substring(0, 4);
     ByteBuffer header = ByteBuffer.allocate(HEADER_BYTES).order(LITTLE_ENDIAN);
     header.put("DKIF".getBytes(UTF_8)).putShort((short) 0).putShort((short) HEADER_BYTES);
     // The width and the height are left to the packets. The rate is a fraction.
@@ -79,7 +82,8 @@ final class PacketFile implements AutoCloseable {
 
   ByteBuffer get(int index) throws IOException {
     long start = offsets.get(index) + PACKET_HEADER_BYTES;
-    byte[] packet = new byte[(int) ((index + 1 < count() ? offsets.get(index + 1) : bytes) - start)];
+    byte[] packet =
+        new byte[(int) ((index + 1 < count() ? offsets.get(index + 1) : bytes) - start)];
     file.seek(start);
     file.readFully(packet);
     return ByteBuffer.wrap(packet);

@@ -25,6 +25,7 @@ import me.tongfei.progressbar.ProgressBar;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
 import tools.jackson.databind.node.ObjectNode;
+
 /** Writes a table for each entity, and one of the segments with their properties. */
 final class ParquetExport {
   private static final long BUFFER_BYTES = 32 << 20;
@@ -59,7 +60,9 @@ final class ParquetExport {
         });
   }
 
-  /** Returns what the user should know. A resumed run writes the same parts under the same names. */
+  /**
+   * Returns what the user should know. A resumed run writes the same parts under the same names.
+   */
   List<String> write(ProgressBar bar) throws IOException {
     ObjectNode checkpoint = folder.checkpoint();
     part = checkpoint.path("parts").asInt(0);

@@ -5,6 +5,7 @@ import java.util.stream.IntStream;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 import tools.jackson.databind.node.ObjectNode;
+
 /** How often each level of red, green and blue occurs in some frames. */
 final class PixelHistogram {
   private static final int LEVELS = 256;
@@ -48,13 +49,17 @@ final class PixelHistogram {
       long[] own = Arrays.copyOfRange(counts, channel * LEVELS, (channel + 1) * LEVELS);
       long total = Arrays.stream(own).sum();
       double mean = IntStream.range(0, LEVELS).mapToDouble(i -> (double) i * own[i]).sum() / total;
-      double squares = IntStream.range(0, LEVELS).mapToDouble(i -> Math.pow(i - mean, 2) * own[i]).sum();
+      double squares =
+          IntStream.range(0, LEVELS).mapToDouble(i -> Math.pow(i - mean, 2) * own[i]).sum();
       put(json, "min", levelAt(own, 0));
       put(json, "max", levelAt(own, total - 1));
       put(json, "mean", mean);
       put(json, "std", Math.sqrt(squares / total));
       for (int percent : FeatureStatistics.PERCENTILES) {
-        put(json, FeatureStatistics.quantileName(percent), levelAt(own, (total - 1) * percent / 100));
+        put(
+            json,
+            FeatureStatistics.quantileName(percent),
+            levelAt(own, (total - 1) * percent / 100));
       }
     }
     json.putArray("count").add(frames);

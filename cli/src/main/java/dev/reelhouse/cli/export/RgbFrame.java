@@ -1,11 +1,12 @@
 package dev.reelhouse.cli.export;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.common.io.ByteStreams;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import org.jspecify.annotations.Nullable;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import com.google.common.io.ByteStreams;
 
 /** A decoded picture, as it passes from and to ffmpeg in the PPM format. */
 @SuppressWarnings("ArrayRecordComponent")

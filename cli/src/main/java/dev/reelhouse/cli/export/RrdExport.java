@@ -9,6 +9,7 @@ import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import me.tongfei.progressbar.ProgressBar;
+
 /** Writes an RRD file for each segment. Chunks are copied without being compressed again. */
 record RrdExport(ExportSource source, ExportFolder folder) {
   private static final int THREADS = 3;

@@ -1,5 +1,7 @@
 package dev.reelhouse.cli.export;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.reelhouse.arrow.ColumnBuilder;
 import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.common.ReelhouseException;
@@ -11,10 +13,10 @@ import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.FieldType;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 import tools.jackson.databind.node.ObjectNode;
+
 /**
  * A feature that is a column of LeRobot's data files.
  *
@@ -58,7 +60,11 @@ record TabularFeature(String key, ObjectNode description, List<String> sources) 
   }
 
   int width() {
-    return description.path("shape").valueStream().mapToInt(JsonNode::asInt).reduce(1, (a, b) -> a * b);
+    return description
+        .path("shape")
+        .valueStream()
+        .mapToInt(JsonNode::asInt)
+        .reduce(1, (a, b) -> a * b);
   }
 
   /** As in LeRobot, the shape [1] is a plain value. */
@@ -87,7 +93,8 @@ record TabularFeature(String key, ObjectNode description, List<String> sources) 
       column.addString(text);
       return;
     }
-    if (!((value instanceof Boolean truth ? (Object) (truth ? 1 : 0) : value) instanceof Number number)) {
+    if (!((value instanceof Boolean truth ? (Object) (truth ? 1 : 0) : value)
+        instanceof Number number)) {
       throw ReelhouseException.invalid("%s has a value that is no number".formatted(sources));
     }
     switch (type) {

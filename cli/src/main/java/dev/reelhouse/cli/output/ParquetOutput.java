@@ -1,5 +1,8 @@
 package dev.reelhouse.cli.output;
 
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.util.Objects.requireNonNull;
+
 import com.google.common.util.concurrent.Uninterruptibles;
 import dev.reelhouse.arrow.Ipc;
 import java.io.ByteArrayInputStream;
@@ -22,8 +25,6 @@ import org.apache.arrow.vector.ipc.ArrowStreamReader;
 import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
-import static java.nio.ByteOrder.LITTLE_ENDIAN;
-import static java.util.Objects.requireNonNull;
 import org.apache.parquet.format.FileMetaData;
 import org.apache.parquet.format.KeyValue;
 import org.apache.parquet.format.Util;
@@ -78,7 +79,8 @@ public final class ParquetOutput implements AutoCloseable {
       Map<String, String> keys = new TreeMap<>(schema.getCustomMetadata());
       keys.put("ARROW:schema", Base64.getEncoder().encodeToString(Ipc.header(schema)));
       footer.unsetKey_value_metadata();
-      keys.forEach((key, value) -> footer.addToKey_value_metadata(new KeyValue(key).setValue(value)));
+      keys.forEach(
+          (key, value) -> footer.addToKey_value_metadata(new KeyValue(key).setValue(value)));
       var longer = new ByteArrayOutputStream();
       Util.writeFileMetaData(footer, longer);
       footerLength.putInt(0, longer.size());

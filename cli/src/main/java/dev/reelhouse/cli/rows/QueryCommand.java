@@ -1,8 +1,5 @@
 package dev.reelhouse.cli.rows;
 
-import java.util.HashMap;
-import java.util.Set;
-import java.util.TreeSet;
 import com.google.common.primitives.Longs;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Column;
@@ -15,10 +12,13 @@ import dev.reelhouse.common.ReelhouseException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.TreeSet;
 import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;

@@ -1,5 +1,7 @@
 package dev.reelhouse.cli.rows;
 
+import static java.util.Objects.requireNonNull;
+
 import com.google.common.collect.Iterators;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Column;
@@ -13,7 +15,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
 import org.apache.arrow.vector.types.pojo.ArrowType;
-import static java.util.Objects.requireNonNull;
+
 /** Keeps a large static cell in the first row of its segment, and makes it null in the others. */
 final class StaticBlobs {
   private static final int LARGE_BYTES = 4096;
@@ -50,8 +52,7 @@ final class StaticBlobs {
     return statics.isEmpty()
         ? rows
         : new FlightCalls.Answer(
-            rows.header(),
-            Iterators.transform(rows.batches(), batch -> messages(once(batch))));
+            rows.header(), Iterators.transform(rows.batches(), batch -> messages(once(batch))));
   }
 
   private static byte[] messages(Batch batch) {

@@ -1,9 +1,5 @@
 package dev.reelhouse.gateway.flight;
 
-import dev.reelhouse.rrd.rows.SchemaOnly;
-import dev.reelhouse.rrd.rows.StoredChunks;
-import java.util.ArrayList;
-import org.apache.arrow.vector.types.pojo.Schema;
 import com.google.common.collect.Range;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.rows.PlanRowsCall;
@@ -16,7 +12,10 @@ import dev.reelhouse.rrd.rows.EntityFilter;
 import dev.reelhouse.rrd.rows.PreparedQuery;
 import dev.reelhouse.rrd.rows.QueryLimits;
 import dev.reelhouse.rrd.rows.RowQuery;
+import dev.reelhouse.rrd.rows.SchemaOnly;
 import dev.reelhouse.rrd.rows.Statistics;
+import dev.reelhouse.rrd.rows.StoredChunks;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -24,6 +23,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.Schema;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.databind.JsonNode;
 

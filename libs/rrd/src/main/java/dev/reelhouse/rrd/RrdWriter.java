@@ -1,8 +1,8 @@
 package dev.reelhouse.rrd;
 
-import com.google.protobuf.ByteString;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
+import com.google.protobuf.ByteString;
 import com.google.protobuf.MessageLite;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Ipc;
@@ -61,7 +61,11 @@ public final class RrdWriter implements AutoCloseable {
   /** Adds a chunk of any store, and keeps its payload as it is. */
   public void add(ArrowMsg stored) throws IOException {
     ByteBuffer stream = Chunk.payload(stored);
-    add(Chunk.of(Ipc.read(stream)), stored.getCompression(), stored.getPayload(), stream.remaining());
+    add(
+        Chunk.of(Ipc.read(stream)),
+        stored.getCompression(),
+        stored.getPayload(),
+        stream.remaining());
   }
 
   private void add(Chunk chunk, Compression compression, ByteString payload, int plainBytes)

@@ -4,6 +4,7 @@ import dev.reelhouse.arrow.Batch;
 import java.util.Iterator;
 import java.util.function.Consumer;
 import org.apache.arrow.vector.types.pojo.Schema;
+
 /** An answer that has a schema and no rows. */
 public record SchemaOnly(Schema schema) implements PreparedQuery {
   @Override

@@ -1,5 +1,10 @@
 package dev.reelhouse.rrd.rows;
 
+import static java.util.Objects.requireNonNull;
+
+import com.google.common.collect.Range;
+import com.google.common.collect.RangeSet;
+import com.google.common.collect.TreeRangeSet;
 import com.google.protobuf.UnsafeByteOperations;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.BatchBuilder;
@@ -22,10 +27,6 @@ import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
-import com.google.common.collect.Range;
-import com.google.common.collect.RangeSet;
-import com.google.common.collect.TreeRangeSet;
 
 /** The chunks of all of a segment's layers, one in each row, whole or cut to spans of time. */
 public final class StoredChunks implements PreparedQuery {
