@@ -123,7 +123,7 @@ final class LeRobotTotals {
 
   void writeTable(ParquetOutput parquet, Batch table, Path stream, String name) throws IOException {
     Files.write(stream, Ipc.write(table));
-    parquet.convertWithSchema(stream, table.schema(), folder.root.resolve(name + ".parquet"));
+    parquet.convert(stream, table.schema(), folder.root.resolve(name + ".parquet"));
   }
 
   /** {@code info.json} comes last, so that nothing takes an unfinished export for a dataset. */

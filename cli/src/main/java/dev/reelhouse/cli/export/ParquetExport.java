@@ -124,7 +124,7 @@ final class ParquetExport {
   private void publish(Path stream, Schema schema, String path, String what, ParquetOutput parquet)
       throws IOException {
     if (schema.getFields().stream().allMatch(ParquetOutput::canHold)) {
-      parquet.convert(stream, folder.root.resolve(path + ".parquet"));
+      parquet.convert(stream, schema, folder.root.resolve(path + ".parquet"));
       Files.delete(stream);
     } else {
       folder.publish(stream, path + ".arrows");

@@ -49,23 +49,24 @@ public final class ParquetOutput implements AutoCloseable {
         && field.getChildren().stream().allMatch(ParquetOutput::canHold);
   }
 
-  /** Converts a file with an Arrow IPC stream of at least one row. A batch becomes a row group. */
-  public void convert(Path stream, Path target) throws IOException {
+  private void writePlain(Path stream, Path target) throws IOException {
     // The writer numbers its files in an empty folder.
     Path folder = Files.createTempDirectory(scratch, "parquet");
     try (var reader = new ArrowStreamReader(FileChannel.open(stream), memory)) {
       DatasetFileWriter.write(
           memory, reader, FileFormat.PARQUET, folder.toUri().toString(), new String[0], 1, "{i}");
     }
-    Files.createDirectories(requireNonNull(target.getParent()));
     Files.move(folder.resolve("0"), target, StandardCopyOption.ATOMIC_MOVE);
     Files.delete(folder);
   }
 
-  /** Converts a stream, and stores its schema, from which readers restore types and metadata. */
-  public void convertWithSchema(Path stream, Schema schema, Path target) throws IOException {
+  /**
+   * Converts a file with an Arrow IPC stream of at least one row. Arrow's writer leaves the schema
+   * out, from which readers restore durations and metadata, so this adds it to the footer.
+   */
+  public void convert(Path stream, Schema schema, Path target) throws IOException {
     Path plain = scratch.resolve("plain.parquet");
-    convert(stream, plain);
+    writePlain(stream, plain);
     try (var file = new RandomAccessFile(plain.toFile(), "rw")) {
       byte[] trailer = new byte[TRAILER_BYTES];
       file.seek(file.length() - TRAILER_BYTES);

@@ -121,7 +121,7 @@ final class RowExport {
       throw ReelhouseException.notFound("The query has no rows, so no Parquet file was written");
     }
     try (ParquetOutput parquet = new ParquetOutput(requireNonNull(file.getParent()))) {
-      parquet.convert(stream, file);
+      parquet.convert(stream, answer.schema(), file);
     }
   }
 
