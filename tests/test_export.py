@@ -145,6 +145,11 @@ def test_a_curation_keeps_its_spans_and_the_packets_that_they_need(cli, dataset,
 
 def test_a_lerobot_dataset_comes_back_equal_across_files(cli, dataset, name, tmp_path):
     extra = {
+        "pose": (
+            {"dtype": "float32", "shape": [2, 3], "names": None},
+            pa.list_(pa.list_(pa.float32())),
+            lambda n: [[n, 0, 1], [-n, 2, 1]],
+        ),
         "done": ({"dtype": "bool", "shape": [1], "names": None}, pa.bool_(), lambda n: n % 3 == 0),
         "tick": ({"dtype": "int64", "shape": [1], "names": None}, pa.int64(), lambda n: 2**60 + n),
     }
@@ -167,10 +172,16 @@ def test_a_lerobot_dataset_comes_back_equal_across_files(cli, dataset, name, tmp
     }
     for measure, values in expected.items():
         assert stats["action"][measure] == pytest.approx(values)
+    assert stats["pose"]["mean"] == pytest.approx([0, 1, 1], abs=1e-9)
     brightness = np.mean([numbered_picture(number) for number in range(len(rows))]) / 255
     assert np.array(stats["observation.images.top"]["mean"]) == pytest.approx(
         np.full((3, 1, 1), brightness), abs=0.03
     )
+
+    # The SDK's reader fails on any matrix.
+    info = json.loads((out / "meta/info.json").read_text())
+    del info["features"]["pose"]
+    (out / "meta/info.json").write_text(json.dumps(info))
     reader = LeRobotReader(out)
     for episode in reader.episodes():
         actions = [
@@ -188,8 +199,8 @@ def test_a_bag_is_aligned_by_latest_at_and_resumes_after_a_failure(cli, dataset,
             entity, [rr.TimeColumn("t", timestamp=np.array(times, "datetime64[ns]"))], columns
         )
 
-    def jpeg(number):
-        Image.fromarray(numbered_picture(number)).save(file := io.BytesIO(), "JPEG")
+    def image(number, kind):
+        Image.fromarray(numbered_picture(number)).save(file := io.BytesIO(), kind)
         return file.getvalue()
 
     random = np.random.default_rng(1)
@@ -199,11 +210,11 @@ def test_a_bag_is_aligned_by_latest_at_and_resumes_after_a_failure(cli, dataset,
         for key, rate, count in [("joints", 50, 100), ("images", 7, 14), ("video", 15, 30)]
     }
     packets = [bytes(packet) for packet in encode("h265", range(30))]
-    for segment in "abc":
+    for segment, kind in zip("abc", ["JPEG", "PNG", "JPEG"], strict=True):
         chunks = [
             Chunk.from_property("episode", rr.AnyValues(task=f"Fold {segment}")),
             at("/joints", times["joints"], rr.Scalars.columns(scalars=np.arange(200.0).reshape(100, 2))),
-            at("/images", times["images"], rr.EncodedImage.columns(blob=[jpeg(n) for n in range(14)])),
+            at("/images", times["images"], rr.EncodedImage.columns(blob=[image(n, kind) for n in range(14)])),
             # The recording starts between keyframes.
             at("/video", times["video"][3:], rr.VideoStream.columns(sample=packets[3:])),
             Chunk.from_columns("/video", [], rr.VideoStream.columns(codec=[rr.VideoCodec.H265])),
@@ -232,7 +243,7 @@ def test_a_bag_is_aligned_by_latest_at_and_resumes_after_a_failure(cli, dataset,
         np.arange(times["video"][7], max(own[-1] for own in times.values()), SECOND // 10) + SECOND // 10_000
     )
     latest = zip(*(np.searchsorted(own, grid, "right") - 1 for own in times.values()), strict=True)
-    expected = [([2 * joints, 2 * joints + 1], image, frame) for joints, image, frame in latest]
+    expected = [([2 * joints, 2 * joints + 1], still, frame) for joints, still, frame in latest]
     rows = lerobot(out)
     assert [
         (r["observation.state"], r["observation.images.a"], r["observation.images.b"]) for r in rows

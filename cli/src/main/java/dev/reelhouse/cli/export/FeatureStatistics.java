@@ -23,7 +23,11 @@ final class FeatureStatistics {
   private final SplittableRandom random = new SplittableRandom(0);
   private long rows;
 
-  FeatureStatistics(int width, long expectedRows) {
+  /** As in LeRobot, the positions of a matrix are those of its last axis. */
+  FeatureStatistics(TabularFeature feature, long rowCount) {
+    var shape = feature.description().path("shape");
+    int width = Math.max(1, shape.path(shape.size() - 1).asInt(1));
+    long expectedRows = rowCount * (feature.width() / width);
     moments = new StatsAccumulator[width];
     Arrays.setAll(moments, _ -> new StatsAccumulator());
     samples = new double[width][Math.clamp(expectedRows, 1, Math.max(1, SAMPLED_VALUES / width))];
@@ -38,7 +42,8 @@ final class FeatureStatistics {
     while (values.field().getType() instanceof ArrowType.FixedSizeList) {
       values = values.items();
     }
-    for (int row = 0; row < column.length(); row++, rows++) {
+    rows += column.length();
+    for (int row = 0; row < values.length() / moments.length; row++) {
       for (int position = 0; position < moments.length; position++) {
         Object cell = values.value(row * moments.length + position);
         double value =

@@ -114,7 +114,7 @@ final class LeRobotExport {
     for (int i = 0; i < columns.size(); i++) {
       TabularFeature feature = totals.features.get(i);
       if (!feature.type().equals(Fields.UTF8)) {
-        var statistics = new FeatureStatistics(feature.width(), length).add(columns.get(i));
+        var statistics = new FeatureStatistics(feature, length).add(columns.get(i));
         putStatistics(entry, feature.key(), statistics.toJson());
       }
     }

@@ -158,7 +158,7 @@ final class LeRobotTotals {
     for (int i = 0; i < features.size(); i++) {
       TabularFeature feature = features.get(i);
       if (!feature.type().equals(Fields.UTF8)) {
-        FeatureStatistics statistics = new FeatureStatistics(feature.width(), frames);
+        FeatureStatistics statistics = new FeatureStatistics(feature, frames);
         for (int part = 0; part < parts; part++) {
           statistics.add(
               Ipc.read(ByteBuffer.wrap(Files.readAllBytes(rowsOf(part)))).columns().get(i));

@@ -40,7 +40,12 @@ final class PacketFile implements AutoCloseable {
     path = Files.createTempFile(folder, "packets", ".ivf");
     file = new RandomAccessFile(path.toFile(), "rw");
     String fourcc =
-        codec.equals("av1") ? "AV01" : (codec.toUpperCase(Locale.ROOT) + "0").substring(0, 4);
+        switch (codec) {
+          case "av1" -> "AV01";
+          // Under any other name, FFmpeg adds each picture to the one before it.
+          case "png" -> "MPNG";
+          default -> (codec.toUpperCase(Locale.ROOT) + "0").substring(0, 4);
+        };
     ByteBuffer header = ByteBuffer.allocate(HEADER_BYTES).order(LITTLE_ENDIAN);
     header.put("DKIF".getBytes(UTF_8)).putShort((short) 0).putShort((short) HEADER_BYTES);
     // The width and the height are left to the packets. The rate is a fraction.
