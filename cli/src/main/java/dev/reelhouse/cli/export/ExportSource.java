@@ -72,6 +72,11 @@ final class ExportSource {
     JsonNode pin = JsonMapper.shared().readTree(info.getAppMetadata().newInput());
     datasetId = pin.path("dataset_id").asString();
     revision = pin.path("revision").asLong();
+    if (pin.has("live_version")) {
+      // A segment that so far has only the parts of a live stream is in no revision.
+      choice.put("revision", revision);
+      info = FlightCalls.info(client, choice);
+    }
     for (var endpoint : info.getEndpointList()) {
       JsonNode ticket = JsonMapper.shared().readTree(endpoint.getTicket().getTicket().newInput());
       ticket.path("segments").forEach(id -> segments.add(id.asString()));

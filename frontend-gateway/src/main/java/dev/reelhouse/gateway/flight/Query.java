@@ -29,7 +29,8 @@ import tools.jackson.databind.JsonNode;
 
 /** A command that reads a dataset's rows, checked and parsed. */
 final class Query {
-  private static final String SEGMENT_KEYS = "dataset dataset_id op revision live_version segments where";
+  private static final String SEGMENT_KEYS =
+      "dataset dataset_id op revision live_version segments where";
   private static final String DATASET_KEYS = SEGMENT_KEYS + " entities";
   private static final String CELL_KEYS = DATASET_KEYS + " components columns index";
 
