@@ -1,5 +1,6 @@
 """Runs the commands and snippets of the docs as they are written, but for the server's port."""
 
+import json
 import os
 import re
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 
 from harness import EXAMPLES, REPOSITORY, Reelhouse
 from harness.servers import QUICK_JVM
+from harness.tools import python_with_torch
 
 PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
 
@@ -56,6 +58,20 @@ def test_the_commands_and_snippets_work(tmp_path, monkeypatch):
             if page == "README.md":
                 assert len(names["rows"]) == 480
         assert client.get_table("scores").reader().count() == 3
+
+
+def test_the_guide_leads_from_recordings_to_a_training_set(tmp_path):
+    with Reelhouse(tmp_path, "--allow", EXAMPLES.parent, java_options=QUICK_JVM) as server:
+        for name in ["reelhouse", "examples"]:
+            (server.cwd / name).symlink_to(REPOSITORY / name)
+        script = "".join(text for _, text in blocks("docs/guide.md")).replace("51234", str(server.port))
+        script = re.sub(r"uv run --no-project --with \S+", str(python_with_torch()), script)
+        env = {**os.environ, "REELHOUSE_URL": server.url}
+        run = subprocess.run(["sh", "-ec", script], env=env, cwd=server.cwd, capture_output=True, text=True)
+        assert run.returncode == 0, run.stdout + run.stderr
+        assert "16, 4)" in run.stdout
+        info = json.loads((server.cwd / "arm-v1-lerobot/meta/info.json").read_text())
+        assert info["total_episodes"] == len(server.client().get_dataset("arm").segment_ids())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
