@@ -254,7 +254,9 @@ def test_other_peoples_tasks_are_unknown(admin, team, secret, files):
     assert "/secret/b.rrd" not in seen(team, "QueryTasks")
 
 
-def test_no_reply_to_a_limited_token_names_what_lies_outside_its_reach(secured, admin, team, secret, files):
+def test_no_reply_to_a_limited_token_names_what_lies_outside_its_reach(secured, admin, secret, files):
+    # A user of its own: the tasks of `team` quote the paths that other tests have made it ask for.
+    team = User(secured, "walker", "read-write", "--entries", "team_*", "--sources", files / "team")
     shared = admin.client.create_dataset("team_walked")
     shared.register([write_episode(files / "team" / "walked.rrd", "a")]).wait()
     (files / "secret" / "watched").mkdir()
