@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from urllib.parse import quote_plus, urlencode, urlsplit
 
 import pyarrow as pa
@@ -30,8 +31,14 @@ def browser_page():
 def page(browser_page):
     """Fails the test on a script error, a breach of the policy, or a request to another host."""
     page, faults = browser_page, []
+
+    def note_error(message):
+        # Some tests cut the page off from the server.
+        if message.type == "error" and "net::ERR_FAILED" not in message.text:
+            faults.append(message.text)
+
     page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("console", note_error)
     page.on("request", lambda call: urlsplit(call.url).hostname == "127.0.0.1" or faults.append(call.url))
     page.set_viewport_size({"width": 1280, "height": 800})
     yield page
@@ -53,14 +60,15 @@ def test_an_empty_catalog_behind_tokens(page, tmp_path):
         mint = ["token", "--data-dir", server.data_dir, "--host=127.0.0.1"]
         writer = cli(*mint, "--permissions=read-write").strip()
         limited = cli(*mint, "--permissions=read", "--entries=open*").strip()
+        expired = cli(*mint, "--permissions=read", "--expires=1s").strip()
         assert "token" in cli.mistake("ls", status=4)
 
         assert "default-src 'none'" in visit(page, server).headers["content-security-policy"]
-        for token, shown in [("wrong", "The token is not valid"), (limited, "Your catalog is empty")]:
+        for token, shown in [("wrong", "The token is not valid"), (expired, "Your token expired at 20"), (limited, "Your token reaches no entries")]:
             page.get_by_label("Token").fill(token)
             page.get_by_role("button", name="Sign in").click()
             expect(page.get_by_text(shown)).to_be_visible()
-        assert f"reelhouse register --url {server.url} --create" in page.locator("main").inner_text()
+        assert f"reelhouse upload --url {server.url} --create episodes ." in page.locator("main").inner_text()
 
         for name in ["open", "secret"]:
             cli("register", "--create", name, EXAMPLES, "--token", writer)
@@ -68,6 +76,14 @@ def test_an_empty_catalog_behind_tokens(page, tmp_path):
         expect(page.locator("aside nav a")).to_have_text(["open"])
         assert "secret" in cli.mistake("tasks", "secret", "--token", limited, status=3)
         cli.mistake("register", "open", EXAMPLES, "--token", limited, status=4)
+
+        cli("fork", "secret", "open.part", "--token", writer)
+        visit(page, server, entry="open.part", tab="Revisions")
+        expect(page.locator(".tree")).to_have_text("A dataset that your token does not reachopen.part")
+        visit(page, server, entry="open")
+        page.get_by_label("Name of the fork").fill("open.frozen")
+        page.get_by_role("button", name="Freeze 4 segments").click()
+        expect(page.get_by_role("alert")).to_contain_text("token")
         page.get_by_role("button", name="Forget token").click()
         expect(page.get_by_text("This server needs a token")).to_be_visible()
         expect(page.locator("aside nav a")).to_have_count(0)
@@ -83,15 +99,18 @@ def test_segments_are_paged_filtered_and_sorted(page, server, dataset, tmp_path)
         page.get_by_role("button", name="Next").click()
         expect(ids(page)).to_have_text(names[first : first + 50])
     expect(page.get_by_role("button", name="Next")).to_be_disabled()
+    expect(page.get_by_role("button", name="Next")).to_be_focused()
 
     box = page.get_by_label("Filter")
     box.fill("N_11")
     expect(ids(page)).to_have_text(names[110:])
+    box.fill("run 012")
+    expect(page.get_by_text("No segment matches")).to_be_visible()
     box.fill("nope > 1")
     expect(page.get_by_role("alert")).to_contain_text("nope")
     box.fill('count("/speed:Scalars:scalars") = 3 AND property:run:score = 1')
     expect(ids(page)).to_have_text(names[1::3])
-    box.fill("property:run:score = 2")
+    box.fill("run:score = 2")
     expect(ids(page)).to_have_text(names[2::3])
     for order in ["ascending", "descending"]:
         page.get_by_role("button", name="Segment", exact=True).click()
@@ -99,6 +118,73 @@ def test_segments_are_paged_filtered_and_sorted(page, server, dataset, tmp_path)
     expect(ids(page)).to_have_text(names[2::3][::-1])
     page.reload()
     expect(ids(page)).to_have_text(names[2::3][::-1])
+
+    last = page.get_by_role("link", name="run_002")
+    for leave in [page.go_back, page.get_by_label("Close").click]:
+        last.click()
+        expect(page.locator(".outline h2")).to_be_focused()
+        leave()
+        expect(last).to_be_focused()
+        expect(last).to_be_in_viewport()
+        expect(ids(page)).to_have_text(names[2::3][::-1])
+
+    page.get_by_label("Name of the fork").fill(f"{dataset.name}.best")
+    page.get_by_role("button", name="Freeze 40 segments").click()
+    expect(page.locator(".facts")).to_contain_text("frozen")
+    assert sorted(server.client().get_dataset(f"{dataset.name}.best").segment_ids()) == names[2::3]
+
+    page.goto(f"{server.http_url}/#entry={dataset.name}&page=9&sort=property:gone&segment=run_000&timeline=lost")
+    expect(ids(page)).to_have_text(names[100:])
+    expect(page.locator(".note")).to_contain_text(["lost", "property:gone", "no page 9"])
+
+
+def test_columns_past_the_first_hundred_can_be_reached(page, reelhouse, solo_dataset, tmp_path):
+    with recording(tmp_path / "a.rrd", "a") as stream:
+        stream.send_property("run", rr.AnyValues(**{f"p{number:03}": number for number in range(130)}))
+    solo_dataset.register([(tmp_path / "a.rrd").as_uri()]).wait()
+    visit(page, reelhouse, entry=solo_dataset.name)
+    page.get_by_role("button", name="Later columns").click()
+    expect(page.get_by_role("button", name="run:p129")).to_be_visible()
+
+
+def test_an_outage_is_named_and_the_page_recovers(page, reelhouse, solo_dataset):
+    solo_dataset.register_prefix(EXAMPLES.as_uri()).wait()
+    visit(page, reelhouse, entry=solo_dataset.name)
+    expect(ids(page)).to_have_count(4)
+    page.route("**/*Service/*", lambda route: route.abort())
+    try:
+        page.get_by_role("link", name="Revisions").click()
+        expect(page.get_by_role("alert").first).to_contain_text("The server cannot be reached")
+    finally:
+        page.unroute("**/*Service/*")
+    expect(ids(page)).to_have_text(["1"])
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_table_shows_its_columns_and_rows(page, reelhouse, name):
+    table = reelhouse.client().create_table(name, pa.schema({"n": pa.int64(), MARKUP: pa.string()}))
+    table.append(**{"n": list(range(150)), MARKUP: [MARKUP] * 149 + [None]})
+    visit(page, reelhouse, entry=name)
+    expect(page.get_by_text("150 rows, 2 columns")).to_be_visible()
+    expect(page.locator("th")).to_contain_text(["n", MARKUP])
+    expect(ids(page)).to_have_text([str(n) for n in range(100)])
+    page.get_by_role("button", name="Show more").click()
+    expect(page.locator("tbody td:last-child")).to_have_text([MARKUP] * 149 + ["–"])
+
+
+def test_find_links_each_span_to_its_segment(page, reelhouse, solo_dataset, tmp_path):
+    with recording(tmp_path / "a.rrd", "a") as stream:
+        send_scalars(stream, "/force", list(range(400)), [0, 9] * 200)
+    solo_dataset.register([(tmp_path / "a.rrd").as_uri()]).wait()
+    visit(page, reelhouse, entry=solo_dataset.name, tab="Find")
+    page.get_by_label("Condition").fill('"/force:Scalars:scalars" > 5')
+    page.keyboard.press("Enter")
+    starts = page.locator("tbody td:nth-child(2)")
+    expect(starts).to_have_text([str(frame) for frame in range(1, 200, 2)])
+    page.get_by_role("button", name="Show more").click()
+    expect(starts).to_have_count(200)
+    page.get_by_role("link", name="a", exact=True).nth(3).click()
+    expect(page.get_by_text("Cursor at 7.")).to_be_visible()
 
 
 def test_a_segment_is_drawn_from_its_manifest_alone(page, reelhouse, solo_dataset, tmp_path):
@@ -114,14 +200,20 @@ def test_a_segment_is_drawn_from_its_manifest_alone(page, reelhouse, solo_datase
     page.get_by_role("link", name="a", exact=True).click()
     expect(page.locator(".bar")).to_have_text(["", "not on this timeline", "static"])
     painted = "c => [...c.getContext('2d').getImageData(0, 0, c.width, 1).data].filter((_, i) => i % 4 == 3)"
-    assert page.locator("canvas").evaluate(painted) == [255] * 2 + [0] * 6 + [255] * 2
+    assert page.locator(".bar canvas").evaluate(painted) == [255] * 2 + [0] * 6 + [255] * 2
     url = solo_dataset.segment_url("a")
     expect(page.get_by_role("link", name="Open segment in Rerun")).to_have_attribute("href", url)
 
+    bar = page.locator(".bar").first
+    bar.press("ArrowRight")
+    expect(bar).to_have_attribute("href", f"{url}#when=frame@1")
+    bar.dispatch_event("pointerdown", {"clientX": 5000, "pointerType": "touch"})
+    expect(bar).to_have_attribute("href", f"{url}#when=frame@9")
+
     page.get_by_label("Timeline").select_option("t")
-    expect(page.locator(".path").first).to_have_text("/late")
-    page.locator(".bar").first.hover()
-    expect(page.locator(".bar").first).to_have_attribute("href", f"{url}#when=t@1.500000000s")
+    page.reload()
+    expect(page.locator(".tracks .path").first).to_have_text("/late")
+    expect(bar).to_have_attribute("href", f"{url}#when=t@1.500000000s")
 
 
 def test_hostile_names_stay_text(page, reelhouse, solo_dataset, tmp_path):
@@ -139,6 +231,7 @@ def test_hostile_names_stay_text(page, reelhouse, solo_dataset, tmp_path):
     expect(page.locator(".outline h2")).to_have_text(MARKUP)
     expect(page.get_by_label("Timeline")).to_have_value(MARKUP)
     expect(page.locator("tbody td").filter(has_text=MARKUP)).to_have_count(3)
+    expect(page.locator(".files")).to_contain_text(f"{MARKUP}.rrd")
     expect(page.locator("main img")).to_have_count(0)
     link = page.get_by_role("link", name="Open segment in Rerun")
     expect(link).to_have_attribute("href", solo_dataset.segment_url(quote_plus(MARKUP)))
@@ -176,7 +269,6 @@ def test_tasks_follow_along_and_name_failed_and_truncated_files(page, reelhouse,
     expect(page.locator("tbody tr")).to_have_text(
         [re.compile("^warning.*cut.rrd"), re.compile("^failed.*junk.rrd")]
     )
-    page.reload()
     page.get_by_role("link", name="1 incomplete file").click()
     expect(page.locator("tbody tr")).to_have_text([re.compile("^cutbasetruncated")])
 
@@ -204,15 +296,19 @@ def test_search_links_each_hit_to_its_moment(page, reelhouse, solo_dataset, tmp_
     visit(page, reelhouse, entry=solo_dataset.name, tab="Search")
     expect(page.get_by_text("no search index yet")).to_be_visible()
 
+    _, *offered = shlex.split(page.locator(".snippet code").inner_text())
+    Command()(*offered)
+
     searches = [
         ("/log:TextLog:text", "--text", "slipped", 10),
         ("/probe:mode", "--scalar", "0", 0),
         ("/probe:vector", "--vector", "[0.1, 0.9]", 10),
     ]
     for column, kind, query, frame in searches:
-        Command()("index", "create", solo_dataset.name, column, kind, "--url", reelhouse.url)
-        page.reload()
+        if column not in offered:
+            Command()("index", "create", solo_dataset.name, column, kind, "--url", reelhouse.url)
         page.get_by_label("Index").select_option(column)
+        expect(page.get_by_label("Query")).to_have_value("")
         page.get_by_label("Query").fill(query)
         page.get_by_role("button", name="Search").click()
         best = page.locator("tbody").get_by_role("link", name="Open in Rerun").first
@@ -228,6 +324,10 @@ def test_search_links_each_hit_to_its_moment(page, reelhouse, solo_dataset, tmp_
     page.keyboard.press("Enter")
     expect(page.get_by_text("No hits")).to_be_visible()
 
+    visit(page, reelhouse, entry=solo_dataset.name, tab="Search", index="/gone:text", query="slipped")
+    expect(page.get_by_text("no index on /gone:text")).to_be_visible()
+    expect(page.locator("tbody")).to_have_count(0)
+
 
 def test_revisions_and_the_fork_tree(page, reelhouse, solo_dataset):
     cli, root = Command({"REELHOUSE_URL": reelhouse.url}), solo_dataset.name
@@ -240,6 +340,8 @@ def test_revisions_and_the_fork_tree(page, reelhouse, solo_dataset):
     expect(page.locator("tbody tr")).to_have_text(
         [re.compile(r"^2unregister.1"), re.compile(r"^1register\+4")]
     )
+    page.get_by_role("button", name="Segments").first.click()
+    expect(page.locator(".changes li")).to_have_text(["removedepisode_3base"])
     for name in [f"{root}.copy", root]:
         page.locator(".tree").get_by_role("link", name=name, exact=True).click()
         expect(page.locator(".tree b")).to_have_text(name)

@@ -3,6 +3,10 @@
 export const CLOUD = "rerun.cloud.v1alpha1.RerunCloudService";
 export const BROWSE = "reelhouse.browse.v1.BrowseService";
 export const VERSIONS = "reelhouse.v1.VersionService";
+export const TASKS = "reelhouse.v1.TaskService";
+export const INVALID_ARGUMENT = 3;
+export const NOT_FOUND = 5;
+export const UNAVAILABLE = 14;
 export const UNAUTHENTICATED = 16;
 
 const PREFIX_BYTES = 5;
@@ -12,7 +16,21 @@ const TRAILERS_FLAG = 0x80;
 export const token = {
   get: () => sessionStorage.getItem("token") ?? "",
   set: (text) => sessionStorage.setItem("token", text),
+  /** When the token says that it expires, if it is a JWT. */
+  expiry() {
+    try {
+      const claims = token.get().split(".")[1].replaceAll("-", "+").replaceAll("_", "/");
+      return new Date(JSON.parse(atob(claims)).exp * 1000);
+    } catch {
+      return undefined;
+    }
+  },
 };
+
+/** Stands for a failed connection, and for a proxy that has no server behind it. */
+function unreachable() {
+  throw Object.assign(new Error("The server cannot be reached."), { code: UNAVAILABLE });
+}
 
 class CallError extends Error {
   constructor(headers) {
@@ -27,10 +45,11 @@ export async function stream(service, method, request = {}, { entry, signal } = 
   if (token.get()) headers.authorization = `Bearer ${token.get()}`;
   if (entry) headers["x-rerun-entry-id"] = entry.id;
   const body = frame(JSON.stringify(request));
-  const response = await fetch(`${service}/${method}`, { method: "POST", headers, body, signal });
+  const response = await fetch(`${service}/${method}`, { method: "POST", headers, body, signal }).catch(unreachable);
+  if ([502, 503, 504].includes(response.status)) unreachable();
   if (!response.ok) throw new Error(`The server answered ${response.status}: ${await response.text()}`);
 
-  const bytes = new DataView(await response.arrayBuffer());
+  const bytes = new DataView(await response.arrayBuffer().catch(unreachable));
   const replies = [];
   let trailers = response.headers;
   for (let at = 0; at < bytes.byteLength; ) {
@@ -43,8 +62,10 @@ export async function stream(service, method, request = {}, { entry, signal } = 
     }
     at += PREFIX_BYTES + length;
   }
-  if (trailers.get("grpc-status") !== "0") throw new CallError(trailers);
-  return replies;
+  if (trailers.get("grpc-status") === "0") return replies;
+  const error = new CallError(trailers);
+  if (error.code === UNAUTHENTICATED && !signal?.aborted) dispatchEvent(new CustomEvent("refused", { detail: error }));
+  throw error;
 }
 
 export async function call(...parameters) {

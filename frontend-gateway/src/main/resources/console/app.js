@@ -1,73 +1,81 @@
 // Draws the page that the address names.
 
-import { listEntries, token, UNAUTHENTICATED } from "./api.js";
-import { el, fill, notice, problem } from "./dom.js";
-import { entryPage } from "./entry.js";
-import { homePage, signInPage } from "./home.js";
+import { listEntries, token } from "./api.js";
+import { EntryPage } from "./entry.js";
+import { number } from "./format.js";
+import { HomePage, SignInPage } from "./home.js";
 import { link, place } from "./links.js";
+import { useLoad } from "./load.js";
+import { button, loaded, notice } from "./parts.js";
+import { html, render, useEffect, useLayoutEffect, useState } from "./preact/standalone.module.js";
 
-const MAX_LISTED = 200;
+const LISTED = 200;
+const REFRESH_MS = 10_000;
 
-let visit;
-let nameFilter = "";
+function App() {
+  const [here, setHere] = useState(place);
+  // Each token has its own session, so nothing that one has loaded is shown to the next.
+  const [session, setSession] = useState({ number: 0 });
+  useLayoutEffect(() => {
+    addEventListener("hashchange", () => setHere(place()));
+    addEventListener("refused", ({ detail }) => setSession((old) => ({ ...old, refusal: detail })));
+  }, []);
+  useEffect(() => {
+    document.title = here.entry ? `${here.entry} · Reelhouse` : "Reelhouse";
+  }, [here.entry]);
 
-async function show() {
-  visit?.abort();
-  visit = new AbortController();
-  const { signal } = visit;
-  const here = place();
-  document.title = here.entry ? `${here.entry} · Reelhouse` : "Reelhouse";
-  let content;
-  try {
-    const entries = await listEntries(signal);
-    showEntries(entries, here.entry);
-    content = await page(entries, here, signal);
-  } catch (error) {
-    if (error.code === UNAUTHENTICATED) showEntries([]);
-    content =
-      error.code === UNAUTHENTICATED ? signInPage(token.get() ? error : null, useToken) : problem(error);
+  function signIn(text) {
+    token.set(text);
+    setSession((old) => ({ number: old.number + 1 }));
   }
-  if (signal.aborted) return;
-  fill(document.getElementById("page"), content);
-  const signOut = el("button", { onclick: () => useToken("") }, "Forget token");
-  fill(document.getElementById("session"), token.get() ? signOut : null);
+  return session.refusal
+    ? layout(null, signIn, html`<${SignInPage} refusal=${session.refusal} signIn=${signIn} />`)
+    : html`<${Catalog} key=${session.number} here=${here} signIn=${signIn} />`;
 }
 
-function page(entries, here, signal) {
-  if (!here.entry) return homePage(entries);
-  const entry = entries.find(({ name }) => name === here.entry);
-  return entry ? entryPage(entry, here, signal) : notice(`There is no entry “${here.entry}”.`);
+function Catalog({ here, signIn }) {
+  const entries = useLoad(listEntries, [here.entry], { everyMs: REFRESH_MS });
+  const named = entries.data?.find(({ name }) => name === here.entry);
+  function page(all) {
+    if (!here.entry) return html`<${HomePage} entries=${all} />`;
+    if (named) return html`<${EntryPage} key=${named.id} entry=${named} here=${here} />`;
+    return !entries.loading && notice(`There is no entry “${here.entry}”.`);
+  }
+  return layout(
+    entries.data?.length > 0 && html`<${EntryList} entries=${entries.data} current=${here.entry} />`,
+    signIn,
+    // An entry's page reports an outage itself.
+    loaded(named ? { data: entries.data } : entries, page, { keep: true }),
+  );
 }
 
-function useToken(text) {
-  token.set(text);
-  show();
-}
+const layout = (list, signIn, page) => html`
+  <aside>
+    <a class="brand" href="#"><img src="console/logo.svg" alt="" />Reelhouse</a>
+    <nav aria-label="Entries">${list}</nav>
+    <footer>${token.get() !== "" && button("Forget token", true, () => signIn(""))}</footer>
+  </aside>
+  <main>${page}</main>`;
 
-function showEntries(entries, current) {
-  const list = el("div");
-  const item = ({ name }) =>
-    el(
-      "a",
-      { href: link({ entry: name }), title: name, ariaCurrent: name === current ? "page" : null },
-      name,
+function EntryList({ entries, current }) {
+  const [part, setPart] = useState("");
+  const [limit, setLimit] = useState(LISTED);
+  const found = entries.filter(({ name }) => name.toLowerCase().includes(part.toLowerCase()));
+  const item = ({ id, name }) =>
+    html`<a key=${id} href=${link({ entry: name })} title=${name} aria-current=${name === current ? "page" : null}>${name}</a>`;
+  function group(title, kind) {
+    const members = found.filter((entry) => entry.kind === kind);
+    const rest = members.length - limit;
+    return (
+      members.length > 0 &&
+      html`<h2>${title}</h2>
+        ${members.slice(0, limit).map(item)}
+        ${rest > 0 && button(`Show ${number(rest)} more`, true, () => setLimit(Infinity))}`
     );
-  const group = (title, members) =>
-    members.length > 0 && [
-      el("h2", title),
-      members.slice(0, MAX_LISTED).map(item),
-      members.length > MAX_LISTED && el("p.quiet", `and ${members.length - MAX_LISTED} more`),
-    ];
-  const search = el("input", { type: "search", placeholder: "Find an entry", value: nameFilter });
-  search.oninput = () => {
-    nameFilter = search.value;
-    const found = entries.filter(({ name }) => name.toLowerCase().includes(nameFilter.toLowerCase()));
-    const ofKind = (kind) => found.filter((entry) => entry.kind === kind);
-    fill(list, group("Datasets", ofKind("dataset")), group("Tables", ofKind("table")));
-  };
-  search.oninput();
-  fill(document.getElementById("entries"), entries.length > 0 && search, list);
+  }
+  return html`
+    <input type="search" aria-label="Find an entry" placeholder="Find an entry" onInput=${(event) => setPart(event.target.value)} />
+    <div>${group("Datasets", "dataset")}${group("Tables", "table")}</div>`;
 }
 
-addEventListener("hashchange", show);
-show();
+render(html`<${App} />`, document.body);

@@ -1,66 +1,75 @@
 // The page of a dataset or a table: its heading, its tabs, and how to connect to it.
 
 import { BROWSE, call } from "./api.js";
-import { badge, el, snippet } from "./dom.js";
+import { FindTab } from "./find.js";
 import { bytes, count, date, number, python, shell } from "./format.js";
 import { pythonClient, tokenHint, urlFlag } from "./home.js";
 import { entryUrl, link } from "./links.js";
-import { revisionsTab } from "./revisions.js";
-import { searchTab } from "./search.js";
-import { segmentsTab } from "./segments.js";
-import { tasksTab } from "./tasks.js";
+import { useLoad } from "./load.js";
+import { badge, loaded, snippet } from "./parts.js";
+import { html } from "./preact/standalone.module.js";
+import { RevisionsTab } from "./revisions.js";
+import { RowsTab } from "./rows.js";
+import { SearchTab } from "./search.js";
+import { SegmentsTab } from "./segments.js";
+import { TasksTab } from "./tasks.js";
 
-const TABS = new Map([
-  ["Segments", segmentsTab],
-  ["Search", searchTab],
-  ["Revisions", revisionsTab],
-  ["Tasks", tasksTab],
-  ["Connect", connectTab],
+const REFRESH_MS = 3000;
+
+const DATASET_TABS = new Map([
+  ["Segments", SegmentsTab],
+  ["Search", SearchTab],
+  ["Find", FindTab],
+  ["Revisions", RevisionsTab],
+  ["Tasks", TasksTab],
+  ["Connect", ConnectTab],
+]);
+const TABLE_TABS = new Map([
+  ["Rows", RowsTab],
+  ["Connect", ConnectTab],
 ]);
 
-export async function entryPage(entry, here, signal) {
-  if (entry.kind === "table")
-    return [heading(entry, [`Table, updated ${date(entry.updatedAt)}`]), connectTab(entry)];
+export function EntryPage({ entry, here }) {
+  if (entry.kind === "dataset") return html`<${DatasetPage} entry=${entry} here=${here} />`;
+  return [heading(entry, [`Table, updated ${date(entry.updatedAt)}`]), tabs(TABLE_TABS, { entry, here })];
+}
 
-  const summary = await call(BROWSE, "SummarizeDataset", {}, { entry, signal });
-  const facts = [
-    count(summary.segments, "segment"),
-    count(summary.chunks, "chunk"),
-    bytes(summary.sizeBytes),
-    `revision ${number(summary.revision)}`,
-    summary.frozen && badge("frozen"),
-    summary.incompleteLayers &&
-      el(
-        "a.badge.truncated",
-        { href: link({ entry: entry.name, incomplete: "yes" }) },
-        count(summary.incompleteLayers, "incomplete file"),
-      ),
-  ];
-  const current = TABS.has(here.tab) ? here.tab : "Segments";
+function DatasetPage({ entry, here }) {
+  const load = (signal) => call(BROWSE, "SummarizeDataset", {}, { entry, signal });
+  return loaded(useLoad(load, [], { everyMs: REFRESH_MS }), (summary) => {
+    const incomplete = link({ entry: entry.name, incomplete: "yes" });
+    const facts = [
+      count(summary.segments, "segment"),
+      count(summary.chunks, "chunk"),
+      bytes(summary.sizeBytes),
+      `revision ${number(summary.revision)}`,
+      summary.frozen && badge("frozen"),
+      summary.incompleteLayers &&
+        html`<a class="badge truncated" href=${incomplete}>${count(summary.incompleteLayers, "incomplete file")}</a>`,
+    ];
+    // The tabs load again when `version` changes.
+    const version = `${summary.revision} ${summary.chunks}`;
+    return [heading(entry, facts), tabs(DATASET_TABS, { entry, here, summary, version })];
+  });
+}
+
+function tabs(views, props) {
+  const names = [...views.keys()];
+  const current = views.has(props.here.tab) ? props.here.tab : names[0];
   const tab = (name) =>
-    el(
-      "a",
-      { href: link({ entry: entry.name, tab: name }), ariaCurrent: name === current ? "page" : null },
-      name,
-    );
-  return [
-    heading(entry, facts),
-    el("nav.tabs", { ariaLabel: "Views" }, [...TABS.keys()].map(tab)),
-    TABS.get(current)(entry, here, signal),
-  ];
+    html`<a href=${link({ entry: props.entry.name, tab: name })} aria-current=${name === current ? "page" : null}>${name}</a>`;
+  return html`<nav class="tabs" aria-label="Views">${names.map(tab)}</nav><${views.get(current)} ...${props} />`;
 }
 
-function heading(entry, facts) {
-  const items = facts.filter(Boolean).map((fact) => el("li", fact));
-  const open = el("a.button", { href: entryUrl(entry) }, "Open in Rerun");
-  return el(
-    "header",
-    el("div.title", el("h1", { title: entry.name }, entry.name), open),
-    el("ul.facts", items),
-  );
-}
+const heading = (entry, facts) => html`<header>
+  <div class="title">
+    <h1 title=${entry.name}>${entry.name}</h1>
+    <a class="button" href=${entryUrl(entry)}>Open in Rerun</a>
+  </div>
+  <ul class="facts">${facts.filter(Boolean).map((fact) => html`<li>${fact}</li>`)}</ul>
+</header>`;
 
-function connectTab(entry) {
+function ConnectTab({ entry }) {
   const name = python(entry.name);
   const read =
     entry.kind === "table"
@@ -70,9 +79,6 @@ function connectTab(entry) {
     tokenHint(),
     snippet("Python", `${pythonClient}\n${read}`),
     snippet("Viewer", `rerun ${shell(entryUrl(entry))}`),
-    snippet(
-      "Shell",
-      `reelhouse info${urlFlag} ${entry.name.startsWith("-") ? "-- " : ""}${shell(entry.name)}`,
-    ),
+    snippet("Shell", `reelhouse info${urlFlag} ${entry.name.startsWith("-") ? "-- " : ""}${shell(entry.name)}`),
   ];
 }

@@ -30,3 +30,14 @@ export const shortTime = (kind, value) => exactTime(kind, value).replace(/(\.\d{
 export const python = JSON.stringify;
 export const shell = (text) =>
   /^[\w+:/.@][\w+:/.@-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+
+/** A URL with its file's name as people wrote it. */
+export function readable(url = "") {
+  try {
+    return /^\w+:\/\//.test(url) ? decodeURIComponent(url) : url;
+  } catch {
+    return url;
+  }
+}
+
+export const cellText = (value) => (typeof value === "object" ? JSON.stringify(value) : String(value));

@@ -1,84 +1,69 @@
 // The pages that are about the server, and not about one entry.
 
 import { token } from "./api.js";
-import { el, problem, snippet, table } from "./dom.js";
-import { count, date, python, shell } from "./format.js";
+import { count, date, number, python, shell } from "./format.js";
 import { link, serverUrl } from "./links.js";
+import { button, problem, snippet, submit, table } from "./parts.js";
+import { html, useState } from "./preact/standalone.module.js";
 
-const MAX_LISTED = 200;
+const LISTED = 200;
 
 /** The lines that connect. With tokens, the SDK and the command read REDAP_TOKEN themselves. */
 export const pythonClient = `import rerun as rr\n\nclient = rr.catalog.CatalogClient(${python(serverUrl)})`;
 export const urlFlag = serverUrl === "rerun+http://127.0.0.1:51234" ? "" : ` --url ${shell(serverUrl)}`;
-export const tokenHint = () => token.get() !== "" && el("p.quiet", "Set REDAP_TOKEN to your token first.");
+export const tokenHint = () => token.get() !== "" && html`<p class="quiet">Set REDAP_TOKEN to your token first.</p>`;
 
-export function homePage(entries) {
+export function HomePage({ entries }) {
+  const [limit, setLimit] = useState(LISTED);
   if (entries.length === 0) return firstRunPage();
-  const newest = entries
-    .toSorted((a, b) => new Date(b.updatedAt) - new Date(a.updatedAt))
-    .slice(0, MAX_LISTED);
-  const row = ({ name, kind, updatedAt }) => [
-    el("a", { href: link({ entry: name }) }, name),
-    kind,
-    date(updatedAt),
-  ];
+  const newest = entries.toSorted((a, b) => new Date(b.updatedAt) - new Date(a.updatedAt));
+  const row = ({ id, name, kind, updatedAt }) => html`
+    <tr key=${id}><td><a href=${link({ entry: name })}>${name}</a></td><td>${kind}</td><td>${date(updatedAt)}</td></tr>`;
   const total = (kind) => count(entries.filter((entry) => entry.kind === kind).length, kind);
-  return [
-    el("header", el("h1", "Catalog"), el("p.quiet", `${total("dataset")} and ${total("table")}`)),
-    table(["Name", "Kind", "Updated"], newest.map(row)),
-    el("h2", "Connect"),
-    tokenHint(),
-    snippet("Python", pythonClient),
-    snippet("Viewer", `rerun ${shell(serverUrl)}`),
-  ];
+  const rest = entries.length - limit;
+  return html`
+    <header><h1>Catalog</h1><p class="quiet">${total("dataset")} and ${total("table")}</p></header>
+    ${table(["Name", "Kind", "Updated"], newest.slice(0, limit).map(row))}
+    ${rest > 0 && html`<div class="pager">${button(`Show ${number(rest)} more`, true, () => setLimit(Infinity))}</div>`}
+    <h2>Connect</h2>
+    ${tokenHint()}
+    ${snippet("Python", pythonClient)}
+    ${snippet("Viewer", `rerun ${shell(serverUrl)}`)}`;
 }
 
 function firstRunPage() {
-  const step = (title, text, ...rest) => el("li", el("h2", title), el("p.quiet", text), rest);
-  return el(
-    "div.narrow",
-    el("h1", "Your catalog is empty"),
-    tokenHint(),
-    el(
-      "ol.steps",
-      step(
-        "Register some recordings",
-        "Name a folder or an s3:// prefix that holds .rrd files. They stay where they are. " +
-          "The server must be allowed to read the place: see reelhouse serve --allow.",
-        snippet("Shell", `reelhouse register${urlFlag} --create episodes ./recordings`),
-      ),
-      step(
-        "Look at them",
-        "Reload this page, or open the viewer.",
-        snippet("Viewer", `rerun ${shell(serverUrl)}`),
-      ),
-      step(
+  const step = (title, text, code) => html`<li><h2>${title}</h2><p class="quiet">${text}</p>${code}</li>`;
+  return html`<div class="narrow">
+    <h1>${token.get() ? "Your token reaches no entries" : "Your catalog is empty"}</h1>
+    ${tokenHint()}
+    <ol class="steps">
+      ${step(
+        "Bring in some recordings",
+        "Run this in a folder that holds .rrd files, MCAP bags or a LeRobot dataset. " +
+          "To leave files where they are, use reelhouse register instead.",
+        snippet("Shell", `reelhouse upload${urlFlag} --create episodes .`),
+      )}
+      ${step("Look at them", "They appear on this page, and in the viewer.", snippet("Viewer", `rerun ${shell(serverUrl)}`))}
+      ${step(
         "Query them",
         "The stock Rerun SDK connects as it is.",
         snippet("Python", `${pythonClient}\nprint(client.get_dataset("episodes").segment_table())`),
-      ),
-    ),
-  );
+      )}
+    </ol>
+  </div>`;
 }
 
-export function signInPage(refusal, useToken) {
-  const input = el("input", {
-    type: "password",
-    ariaLabel: "Token",
-    placeholder: "Paste a token",
-    required: true,
-  });
-  input.pattern = "\\s*[!-~]+\\s*";
-  const onsubmit = (event) => {
-    event.preventDefault();
-    useToken(input.value.trim());
-  };
-  return el(
-    "div.narrow",
-    el("h1", "This server needs a token"),
-    el("form.toolbar", { onsubmit }, input, el("button.primary", "Sign in")),
-    refusal && problem(refusal),
-    el("p.quiet", "The token stays in this tab. Whoever runs the server can make one:"),
-    snippet("Shell", `reelhouse token --host ${shell(location.hostname)} --permissions read`),
-  );
+export function SignInPage({ refusal, signIn }) {
+  const expiry = token.expiry();
+  const reason = expiry < new Date() ? { message: `Your token expired at ${date(expiry.toISOString())}.` } : refusal;
+  return html`<div class="narrow">
+    <h1>This server needs a token</h1>
+    <form class="toolbar" onSubmit=${submit((fields) => signIn(fields.token.trim()))}>
+      <input name="token" type="password" aria-label="Token" placeholder="Paste a token" required pattern=${"\\s*[!-~]+\\s*"} />
+      <button class="primary">Sign in</button>
+    </form>
+    ${token.get() !== "" && problem(reason)}
+    <p class="quiet">The token stays in this tab. Whoever runs the server can make one:</p>
+    ${snippet("Shell", `reelhouse token --host ${shell(location.hostname)} --permissions read`)}
+  </div>`;
 }

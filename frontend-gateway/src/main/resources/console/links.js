@@ -8,8 +8,15 @@ export const serverUrl = `rerun${secure ? "" : "+http"}://${location.hostname}:$
 export const place = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 export const link = (to) => `#${new URLSearchParams(Object.entries(to).filter(([, value]) => value))}`;
 
-/** Notes a change in the address, so that it can be shared, without loading the page again. */
-export const remember = (change) => history.replaceState(null, "", link({ ...place(), ...change }));
+/** The present place with some changes. An empty value removes its key. */
+export const linkWith = (change) => link({ ...place(), ...change });
+
+/** Goes to a changed place. With `replace`, Back skips the place that is left. */
+export function go(change, { replace = false } = {}) {
+  if (linkWith(change) === linkWith({})) return;
+  history[replace ? "replaceState" : "pushState"](null, "", linkWith(change));
+  dispatchEvent(new Event("hashchange"));
+}
 
 export const entryUrl = (entry) => `${serverUrl}/entry/${entry.id}`;
 

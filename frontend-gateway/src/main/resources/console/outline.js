@@ -1,103 +1,102 @@
 // One segment: its entities over time, drawn from its manifest, and its files.
 
-import { BROWSE, call } from "./api.js";
-import { badge, el, fill, problem, select } from "./dom.js";
-import { bytes, count, number, shortTime } from "./format.js";
-import { segmentUrl } from "./links.js";
-
-const TICKS = 4;
-
-/** Longer times, such as dates, leave room only for the two ends of the axis. */
-const MAX_TICK_CHARS = 10;
+import { BROWSE, call, NOT_FOUND } from "./api.js";
+import { ticks, useCursor } from "./axis.js";
+import { bytes, count, number, readable, shortTime } from "./format.js";
+import { go, segmentUrl } from "./links.js";
+import { useLoad } from "./load.js";
+import { badge, loaded, note, select } from "./parts.js";
+import { html, useEffect, useLayoutEffect, useRef } from "./preact/standalone.module.js";
 
 /** Entities below one root share a colour. */
 const HUES = [250, 75, 305, 25, 165, 205];
 const rootOf = (path) => path.split("/")[1];
 
-export async function outline(entry, id, signal, close) {
-  const load = (timeline) => call(BROWSE, "OutlineSegment", { segmentId: id, timeline }, { entry, signal });
-  const listing = call(BROWSE, "ListSegments", { segmentIds: [id] }, { entry, signal });
-  const [first, { segments }] = await Promise.all([load(), listing]);
+export function Outline({ entry, here, version }) {
+  const id = here.segment;
+  async function load(signal) {
+    const outline = (timeline) => call(BROWSE, "OutlineSegment", { segmentId: id, timeline }, { entry, signal });
+    const [picture, { segments }] = await Promise.all([
+      outline(here.timeline).catch(async (error) => {
+        if (error.code !== NOT_FOUND) throw error;
+        return { ...(await outline()), note: error.message };
+      }),
+      call(BROWSE, "ListSegments", { segmentIds: [id] }, { entry, signal }),
+    ]);
+    return { ...picture, layers: segments[0].layers };
+  }
+  const result = useLoad(load, [here.timeline], { version });
+  const heading = useRef();
+  useEffect(() => heading.current.focus(), []);
 
-  const picture = el("div", tracks(entry, id, first));
-  const redraw = async (name) =>
-    fill(picture, await load(name).then((next) => tracks(entry, id, next), problem));
-  const timelines = (first.timelines ?? []).map(({ name }) => name);
-  const file = ({ name, url, chunks, sizeBytes, state }) =>
-    el(
-      "li",
-      el("b", { title: name }, name),
-      state !== "complete" && badge(state),
-      el("span", { title: url }, url),
-      `${count(chunks, "chunk")}, ${bytes(sizeBytes)}`,
-    );
-  return el(
-    "section.outline",
-    el(
-      "div.title",
-      el("h2", { title: id }, id),
-      timelines.length > 0 && select("Timeline", timelines, first.timeline.name, redraw),
-      el("a.button.primary", { href: segmentUrl(entry, id) }, "Open segment in Rerun"),
-      el("button", { onclick: close, ariaLabel: "Close" }, "×"),
-    ),
-    picture,
-    el("ul.files", segments[0].layers.map(file)),
-  );
+  const close = () => go({ segment: "", time: "" });
+  const timelines = (result.data?.timelines ?? []).map(({ name }) => name);
+  const chosen = result.loading && here.timeline ? here.timeline : result.data?.timeline?.name;
+  const draw = (outline) => html`
+    ${note(outline.note)}
+    <${Tracks} entry=${entry} id=${id} outline=${outline} time=${outline.note ? "" : here.time} />
+    <ul class="files">${outline.layers.map(file)}</ul>`;
+  return html`<section class="outline" onKeyDown=${(event) => event.key === "Escape" && close()}>
+    <div class="title">
+      <h2 ref=${heading} tabindex="-1" title=${id}>${id}</h2>
+      ${timelines.length > 0 && select("Timeline", timelines, chosen, (timeline) => go({ timeline, time: "" }, { replace: true }))}
+      <a class="button primary" href=${segmentUrl(entry, id)}>Open segment in Rerun</a>
+      <button aria-label="Close" onClick=${close}>×</button>
+    </div>
+    ${loaded(result, draw)}
+  </section>`;
 }
 
-function tracks(entry, id, { timeline, entities = [], totalEntities = 0 }) {
-  const start = BigInt(timeline?.start ?? 0);
-  const span = BigInt(timeline?.end ?? 0) - start;
-  const timeAt = (fraction) => start + (span * BigInt(Math.round(fraction * 1e6)) + 500_000n) / 1_000_000n;
+const file = ({ name, url, chunks, sizeBytes, state }) => html`<li>
+  <b title=${name}>${name}</b>
+  ${state !== "complete" && badge(state)}
+  <span title=${readable(url)}>${readable(url)}</span>
+  ${count(chunks, "chunk")}, ${bytes(sizeBytes)}
+</li>`;
 
+function Tracks({ entry, id, outline, time }) {
+  const { timeline, entities = [], totalEntities = 0 } = outline;
+  const cursor = useCursor(entry, id, timeline, time);
   const moving = entities.filter(({ density }) => density?.some(Boolean));
   const most = Math.max(...moving.map(({ density }) => Math.max(...density)));
   const roots = [...new Set(moving.map(({ path }) => rootOf(path)))];
 
   function track({ path, density = [], hasStatic, rows, sizeBytes }) {
-    const bar = el("a.bar", { ariaLabel: `Open ${path} in Rerun`, href: segmentUrl(entry, id) });
-    if (density.some(Boolean)) {
-      bar.append(strip(density, most, HUES[roots.indexOf(rootOf(path)) % HUES.length]));
-      bar.onpointermove = ({ offsetX }) => {
-        const time = timeAt(Math.min(1, Math.max(0, offsetX / bar.clientWidth)));
-        bar.href = segmentUrl(entry, id, timeline, time);
-        bar.title = `Open at ${shortTime(timeline.kind, time)}`;
-      };
-    } else {
-      bar.append(hasStatic ? "static" : "not on this timeline");
-    }
-    return el(
-      "div.track",
-      el("span.path", { title: path }, el("bdi", { dir: "ltr" }, path)),
-      bar,
-      el("span", count(rows, "row")),
-      el("span", bytes(sizeBytes)),
-    );
+    const hue = HUES[roots.indexOf(rootOf(path)) % HUES.length];
+    const bar = density.some(Boolean)
+      ? html`<a class="bar timed" aria-label="Open ${path} in Rerun" ...${cursor.linkProps}>
+          <${Density} density=${density} most=${most} hue=${hue} />
+        </a>`
+      : html`<span class="bar">${hasStatic ? "static" : "not on this timeline"}</span>`;
+    return html`<div class="track" key=${path}>
+      <span class="path" title=${path}><bdi dir="ltr">${path}</bdi></span>
+      ${bar}
+      <span>${count(rows, "row")}</span>
+      <span>${bytes(sizeBytes)}</span>
+    </div>`;
   }
 
-  function axis() {
-    const ticks = Array.from({ length: TICKS + 1 }, (_, i) => shortTime(timeline.kind, timeAt(i / TICKS)));
-    const fits = ticks.every((tick) => tick.length <= MAX_TICK_CHARS);
-    const labels = (fits ? ticks : [ticks[0], ticks[TICKS]]).map((tick) => el("span", tick));
-    return el("div.track.axis", el("span"), el("div", labels));
-  }
-
-  return el(
-    "div.tracks",
-    timeline && axis(),
-    [...new Set([...moving, ...entities])].map(track),
-    entities.length < totalEntities &&
-      el("p.quiet", `The first ${entities.length} of ${number(totalEntities)} entities`),
-  );
+  return html`<div style=${{ "--cursor": `${cursor.fraction * 100}%` }}>
+    ${timeline && html`<p class="quiet moment">Cursor at ${shortTime(timeline.kind, cursor.time)}. A click on a track opens Rerun there.</p>`}
+    ${timeline && ticks(timeline)}
+    <div class="tracks">
+      ${[...new Set([...moving, ...entities])].map(track)}
+      ${entities.length < totalEntities && html`<p class="quiet">The first ${entities.length} of ${number(totalEntities)} entities</p>`}
+    </div>
+  </div>`;
 }
 
 /** One pixel for each part of the timeline, stronger where there are more rows. */
-function strip(density, most, hue) {
-  const canvas = el("canvas", { width: density.length, height: 1 });
-  const pen = canvas.getContext("2d");
-  density.forEach((rows, x) => {
-    pen.fillStyle = `oklch(0.74 0.12 ${hue} / ${rows > 0 ? 0.45 + 0.55 * Math.sqrt(rows / most) : 0})`;
-    pen.fillRect(x, 0, 1, 1);
-  });
-  return canvas;
+function Density({ density, most, hue }) {
+  const canvas = useRef();
+  useLayoutEffect(() => {
+    // Setting the width clears the canvas.
+    Object.assign(canvas.current, { width: density.length, height: 1 });
+    const pen = canvas.current.getContext("2d");
+    density.forEach((rows, x) => {
+      pen.fillStyle = `oklch(0.74 0.12 ${hue} / ${rows > 0 ? 0.45 + 0.55 * Math.sqrt(rows / most) : 0})`;
+      pen.fillRect(x, 0, 1, 1);
+    });
+  }, [density, most, hue]);
+  return html`<canvas ref=${canvas} />`;
 }

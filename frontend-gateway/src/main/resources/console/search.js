@@ -1,77 +1,92 @@
-// Searches one of a dataset's indexes, and links each hit to its moment in the viewer.
+// Searches one of a dataset's indexes, and links each hit to its moment.
 
 import { BROWSE, CLOUD, call } from "./api.js";
-import { el, notice, region, select, snippet, table } from "./dom.js";
-import { shell, shortTime } from "./format.js";
+import { number, shell, shortTime } from "./format.js";
 import { urlFlag } from "./home.js";
-import { link, remember, segmentUrl } from "./links.js";
+import { go, link, segmentUrl } from "./links.js";
+import { useLoad } from "./load.js";
+import { Input, idLink, loaded, more, note, notice, select, snippet, submit, table } from "./parts.js";
+import { html, useState } from "./preact/standalone.module.js";
 
+const REFRESH_MS = 5000;
 const HINTS = {
   inverted: 'Words, or a "quoted phrase"',
   vector: "A vector, such as [0.1, 0.7]",
   btree: "An exact value",
 };
 
-export function searchTab(entry, here, pageSignal) {
-  const tab = region(pageSignal);
-  tab.load(async (signal) => {
-    const { indexes = [] } = await call(CLOUD, "ListIndexes", {}, { entry, signal });
-    if (indexes.length > 0)
-      return searchForm(entry, here, signal, new Map(indexes.map((i) => [nameOf(i), i])));
-    return [
-      notice("This dataset has no search index yet. Make one on a column of text, vectors or values."),
-      snippet("Shell", `reelhouse index create${urlFlag} ${shell(entry.name)} /log:TextLog:text --text`),
-    ];
-  });
-  return tab;
-}
-
 const nameOf = ({ column }) => `${column.entityPath.path}:${column.component.component}`;
 
-function searchForm(entry, here, signal, indexes) {
-  const results = region(signal);
-  const names = [...indexes.keys()];
-  const query = el("input", { type: "search", ariaLabel: "Query", required: true, value: here.query ?? "" });
-  const where = el("input", {
-    ariaLabel: "Segments",
-    placeholder: "In segments where…",
-    value: here.where ?? "",
-  });
-  const hint = () => (query.placeholder = HINTS[Object.keys(indexes.get(column.value).properties)[0]]);
-  const column = select("Index", names, here.index, hint);
+async function listIndexes(entry, signal) {
+  const { indexes = [] } = await call(CLOUD, "ListIndexes", {}, { entry, signal });
+  return new Map(indexes.map((index) => [nameOf(index), index]));
+}
 
-  function search(event) {
-    event?.preventDefault();
-    remember({ index: column.value, query: query.value, where: where.value });
-    const request = { index: indexes.get(column.value), query: query.value, segmentFilter: where.value };
-    results.load(async (signal) => {
-      const reply = await call(BROWSE, "FindMoments", request, { entry, signal });
-      const found = hits(entry, request.index, reply);
-      return reply.warning ? [el("p.problem", { role: "status" }, reply.warning), found] : found;
-    });
+export function SearchTab({ entry, here }) {
+  const result = useLoad((signal) => listIndexes(entry, signal), [], { everyMs: REFRESH_MS });
+  return loaded(result, (indexes) =>
+    indexes.size === 0 ? html`<${NoIndex} entry=${entry} />` : html`<${SearchForm} entry=${entry} here=${here} indexes=${indexes} />`,
+  );
+}
+
+function NoIndex({ entry }) {
+  const columns = useLoad((signal) => call(BROWSE, "ListColumns", {}, { entry, signal }), []);
+  function command({ textColumns = [] }) {
+    const column = textColumns.find((name) => name.endsWith(":text"));
+    const flags = `${urlFlag} --text${entry.name.startsWith("-") ? " --" : ""}`;
+    return column && snippet("Shell", `reelhouse index create${flags} ${shell(entry.name)} ${shell(column)}`);
   }
-
-  hint();
-  if (here.query) search();
   return [
-    el("form.toolbar", { onsubmit: search }, column, query, where, el("button.primary", "Search")),
-    results,
+    notice("This dataset has no search index yet. Make one on a column of text, vectors or values, with reelhouse index create."),
+    loaded(columns, command),
   ];
 }
 
-function hits(entry, index, { moments = [], timelineKind }) {
-  if (moments.length === 0) return notice("No hits.");
-  const timeline = { name: index.timeIndex.timeline.name, kind: timelineKind };
-  const row = ({ segmentId, time = 0, score = 0, value }) => [
-    el("a", { href: link({ entry: entry.name, segment: segmentId }) }, segmentId),
-    shortTime(timeline.kind, time),
-    Number(score).toPrecision(3),
-    el("td.wrap", value),
-    el("a", { href: segmentUrl(entry, segmentId, timeline, time) }, "Open in Rerun"),
-  ];
-  const vector = "vector" in index.properties;
-  return table(
-    ["Segment", timeline.name, vector ? "Distance" : "Score", vector ? "" : "Value", ""],
-    moments.map(row),
-  );
+function SearchForm({ entry, here, indexes }) {
+  const names = [...indexes.keys()];
+  const gone = here.index && !indexes.has(here.index);
+  const name = here.index && !gone ? here.index : names[0];
+  const [searches, setSearches] = useState(0);
+  function search(fields) {
+    go({ ...fields, index: name });
+    setSearches(searches + 1);
+  }
+  return html`
+    <form class="toolbar" onSubmit=${submit(search)}>
+      ${select("Index", names, name, (index) => go({ index, query: "" }))}
+      <${Input} name="query" type="search" aria-label="Query" required value=${here.query}
+        placeholder=${HINTS[Object.keys(indexes.get(name).properties)[0]]} />
+      <${Input} name="where" aria-label="Segments" placeholder="In segments where…" value=${here.where} />
+      <button class="primary">Search</button>
+    </form>
+    ${gone && note(`The dataset has no index on ${here.index}.`)}
+    ${here.query && !gone && html`<${Hits} key=${JSON.stringify([name, here.query, here.where, searches])} entry=${entry} name=${name} here=${here} />`}`;
+}
+
+function Hits({ entry, name, here }) {
+  const [limit, setLimit] = useState(100);
+  async function load(signal) {
+    // The index may have been replaced, by one on another timeline.
+    const index = (await listIndexes(entry, signal)).get(name);
+    if (!index) throw new Error(`The dataset has no index on ${name}.`);
+    const request = { index, query: here.query, segmentFilter: here.where, limit };
+    return { ...request, ...(await call(BROWSE, "FindMoments", request, { entry, signal })) };
+  }
+  function draw({ index, limit, moments = [], timelineKind, warning }) {
+    const timeline = { name: index.timeIndex.timeline.name, kind: timelineKind };
+    const vector = "vector" in index.properties;
+    const row = ({ segmentId, time = "0", score = 0, value }) => html`<tr>
+      <td>${idLink(segmentId, link({ entry: entry.name, segment: segmentId, timeline: timeline.name, time }))}</td>
+      <td>${shortTime(timeline.kind, time)}</td>
+      <td>${Number(score).toPrecision(3)}</td>
+      <td class="wrap">${value}</td>
+      <td><a href=${segmentUrl(entry, segmentId, timeline, time)}>Open in Rerun</a></td>
+    </tr>`;
+    const headings = ["Segment", timeline.name, vector ? "Distance" : "Score", vector ? "" : "Value", ""];
+    return html`
+      ${note(warning)}
+      ${moments.length === 0 ? notice("No hits.") : table(headings, moments.map(row))}
+      ${moments.length === limit && more(`The best ${number(limit)} hits`, limit, setLimit)}`;
+  }
+  return loaded(useLoad(load, [limit]), draw, { keep: true });
 }

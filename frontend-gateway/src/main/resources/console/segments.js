@@ -1,123 +1,126 @@
 // The segment table. The server filters, sorts and pages it, so its size does not matter here.
 
-import { BROWSE, call } from "./api.js";
-import { badge, checkbox, el, notice, region, table } from "./dom.js";
+import { BROWSE, call, INVALID_ARGUMENT, NOT_FOUND } from "./api.js";
+import { toFilter } from "./filter.js";
 import { bytes, count, number } from "./format.js";
-import { link, remember } from "./links.js";
-import { outline } from "./outline.js";
+import { FreezeForm } from "./freeze.js";
+import { go, linkWith } from "./links.js";
+import { useLoad } from "./load.js";
+import { Outline } from "./outline.js";
+import { badge, button, cell, checkbox, Input, idLink, loaded, note, notice, table } from "./parts.js";
+import { html, useEffect, useRef } from "./preact/standalone.module.js";
 
 const PAGE_ROWS = 50;
+const PAGE_COLUMNS = 100;
 const TYPING_PAUSE_MS = 250;
 
-export function segmentsTab(entry, here, signal) {
-  const view = { ...here };
-  const detail = region(signal);
-  const results = region(signal);
+const pageNumber = (text) => Math.min(1e7, Math.max(1, Math.trunc(text) || 1));
 
-  function change(changes) {
-    Object.assign(view, { page: "" }, changes);
-    remember(view);
-    results.load(loadPage);
+export function SegmentsTab({ entry, here, summary, version }) {
+  const question = [here.filter, here.incomplete, here.sort, here.descending, here.page, here.columns];
+  const result = useLoad((signal) => loadPage(entry, here, signal), question, { version });
+
+  const typing = useRef();
+  useEffect(() => () => clearTimeout(typing.current), []);
+  function onText(filter) {
+    clearTimeout(typing.current);
+    // Back leaves a filter in one step, however many pauses it was typed with.
+    typing.current = setTimeout(() => go({ filter, page: "" }, { replace: Boolean(here.filter) }), TYPING_PAUSE_MS);
   }
 
-  function open(id) {
-    remember(Object.assign(view, { segment: id }));
-    detail.load(async (signal) => id && outline(entry, id, signal, () => open("")));
-    for (const name of results.querySelectorAll("td a")) name.ariaCurrent = String(name.textContent === id);
-  }
+  // When a segment is closed, the focus returns to its link.
+  const list = useRef();
+  const opened = useRef();
+  useEffect(() => {
+    if (!here.segment) [...list.current.querySelectorAll("a.id")].find((a) => a.title === opened.current)?.focus();
+    opened.current = here.segment;
+  }, [here.segment]);
 
-  async function loadPage(signal) {
-    const page = Math.max(1, Math.trunc(view.page) || 1);
-    const offset = (page - 1) * PAGE_ROWS;
-    const request = {
-      filter: toFilter(view.filter ?? ""),
-      incompleteOnly: Boolean(view.incomplete),
-      orderBy: view.sort,
-      descending: Boolean(view.descending),
-      offset,
-      limit: PAGE_ROWS,
-    };
-    const {
-      total = 0,
-      columns = [],
-      segments = [],
-    } = await call(BROWSE, "ListSegments", request, { entry, signal });
-    if (total === 0)
-      return notice(view.filter || view.incomplete ? "No segment matches." : "No segments yet.");
-    const turn = (label, to, disabled) =>
-      el("button", { disabled, onclick: () => change({ page: to }) }, label);
-    const headings = [
-      sorter("Segment", "rerun_segment_id"),
-      "Layers",
-      sorter("Size", "rerun_size_bytes"),
-      ...columns.map((name) => sorter(name.replace(/^property:/, ""), name)),
-    ];
-    return [
-      table(headings, segments.map(row)),
-      el(
-        "div.pager",
-        el(
-          "span.quiet",
-          `${number(offset + 1)}–${number(offset + segments.length)} of ${count(total, "segment")}`,
-        ),
-        turn("Previous", page - 1, page === 1),
-        turn("Next", page + 1, offset + PAGE_ROWS >= total),
-      ),
-    ];
-  }
+  const draw = (page) =>
+    page.total === 0
+      ? notice(here.filter || here.incomplete ? "No segment matches." : "No segments yet.")
+      : html`${page.notes.map(note)}${pager(page)}${segmentTable(page, here)}
+          ${!here.incomplete && !result.loading && html`<${FreezeForm} entry=${entry} revision=${summary.revision} where=${page.filter} total=${page.total} />`}`;
+  return html`
+    <div>${here.segment && html`<${Outline} key=${here.segment} entry=${entry} here=${here} version=${version} />`}</div>
+    <div class="toolbar">
+      <${Input} type="search" aria-label="Filter" value=${here.filter} onText=${onText}
+        placeholder=${"Part of an id, or a condition such as run:score >= 9"} />
+      ${checkbox("Incomplete only", Boolean(here.incomplete), (on) => go({ incomplete: on && "yes", page: "" }))}
+    </div>
+    <div ref=${list}>${loaded(result, draw, { keep: true })}</div>`;
+}
 
-  function sorter(label, column) {
-    const active = view.sort === column;
-    const onclick = () => change({ sort: column, descending: active && !view.descending ? "yes" : "" });
-    const ariaSort = active ? (view.descending ? "descending" : "ascending") : null;
-    return el("th", { ariaSort }, el("button", { title: column, onclick }, label));
-  }
-
-  function row({ id, layers, cells = [] }) {
-    const onclick = (event) => {
-      if (event.ctrlKey || event.metaKey) return;
-      event.preventDefault();
-      open(id);
-      scrollTo(0, 0);
-    };
-    const href = link({ entry: entry.name, segment: id });
-    return [
-      el("a", { href, onclick, title: id, ariaCurrent: String(id === view.segment) }, id),
-      layers.map(({ name, state }) => el("span.layer", name, state !== "complete" && badge(state))),
-      bytes(layers.reduce((sum, { sizeBytes = 0 }) => sum + Number(sizeBytes), 0)),
-      ...cells.map(cell),
-    ];
-  }
-
-  let typing;
-  const filter = el("input", {
-    type: "search",
-    ariaLabel: "Filter",
-    placeholder: "Part of an id, or a condition such as property:run:score >= 9",
-    spellcheck: false,
-    value: view.filter ?? "",
-    oninput() {
-      clearTimeout(typing);
-      typing = setTimeout(() => signal.aborted || change({ filter: filter.value }), TYPING_PAUSE_MS);
-    },
+/** An address may name an order or a page that cannot be had. The rows then come with a note. */
+async function loadPage(entry, here, signal) {
+  const { segmentColumns: all = [] } = await call(BROWSE, "ListColumns", {}, { entry, signal });
+  const columnPage = Math.min(pageNumber(here.columns), Math.ceil(all.length / PAGE_COLUMNS) || 1);
+  const request = {
+    filter: toFilter(here.filter ?? "", all),
+    incompleteOnly: Boolean(here.incomplete),
+    orderBy: here.sort,
+    descending: Boolean(here.descending),
+    offset: (pageNumber(here.page) - 1) * PAGE_ROWS,
+    limit: PAGE_ROWS,
+    columns: all.slice((columnPage - 1) * PAGE_COLUMNS, columnPage * PAGE_COLUMNS),
+  };
+  const list = (change) => call(BROWSE, "ListSegments", Object.assign(request, change), { entry, signal });
+  const notes = [];
+  let reply = await list().catch((error) => {
+    if (!here.sort || ![INVALID_ARGUMENT, NOT_FOUND].includes(error.code)) throw error;
+    notes.push(`The rows are in the order of their ids. ${error.message}`);
+    return list({ orderBy: "", descending: false });
   });
-  const incomplete = checkbox("Incomplete only", Boolean(view.incomplete), (on) =>
-    change({ incomplete: on ? "yes" : "" }),
-  );
-  results.load(loadPage);
-  if (view.segment) open(view.segment);
-  return [detail, el("div.toolbar", filter, incomplete), results];
+  if (reply.total > 0 && request.offset >= reply.total) {
+    notes.push(`There is no page ${number(pageNumber(here.page))}, so this is the last one.`);
+    reply = await list({ offset: Math.floor((reply.total - 1) / PAGE_ROWS) * PAGE_ROWS });
+  }
+  return { ...request, total: 0, segments: [], ...reply, notes, columnPage, totalColumns: all.length };
 }
 
-/** One word that is not a property's name is looked for in the ids. */
-function toFilter(typed) {
-  const text = typed.trim();
-  if (text === "" || /[\s<>=]|^"?property:/.test(text)) return text;
-  return `rerun_segment_id ILIKE '%${text.replace(/[\\%_]/g, "\\$&").replaceAll("'", "''")}%'`;
+function pager({ offset, segments, total, columns, columnPage, totalColumns }) {
+  const page = offset / PAGE_ROWS + 1;
+  const before = (columnPage - 1) * PAGE_COLUMNS;
+  return html`<div class="pager sticky">
+    <span class="quiet">${number(offset + 1)}–${number(offset + segments.length)} of ${count(total, "segment")}</span>
+    ${
+      totalColumns > PAGE_COLUMNS && [
+        html`<span class="quiet">${before + 1}–${before + columns.length} of ${count(totalColumns, "column")}</span>`,
+        button("Earlier columns", columnPage > 1, () => go({ columns: columnPage - 1 })),
+        button("Later columns", before + PAGE_COLUMNS < totalColumns, () => go({ columns: columnPage + 1 })),
+      ]
+    }
+    ${button("Previous", page > 1, () => turn(page - 1))}
+    ${button("Next", offset + PAGE_ROWS < total, () => turn(page + 1))}
+  </div>`;
 }
 
-function cell(value) {
-  if (value === null) return el("span.quiet", "–");
-  const text = typeof value === "object" ? JSON.stringify(value) : String(value);
-  return el("td", { title: text }, text);
+/** Shows the new page from its first row. */
+function turn(page) {
+  go({ page });
+  const list = document.querySelector(".pager.sticky").parentNode;
+  if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
+}
+
+function segmentTable({ columns, segments, orderBy, descending }, here) {
+  function sorter(label, column) {
+    const active = orderBy === column;
+    const sort = () => go({ sort: column, descending: active && !descending && "yes", page: "" });
+    return html`<th aria-sort=${active ? (descending ? "descending" : "ascending") : null}>
+      <button title=${column} onClick=${sort}>${label}</button>
+    </th>`;
+  }
+  const row = ({ id, layers, cells = [] }) => html`<tr key=${id}>
+    <td>${idLink(id, linkWith({ segment: id, time: "" }), id === here.segment)}</td>
+    <td>${layers.map(({ name, state }) => html`<span class="layer">${name}${state !== "complete" && badge(state)}</span>`)}</td>
+    <td>${bytes(layers.reduce((sum, { sizeBytes = 0 }) => sum + Number(sizeBytes), 0))}</td>
+    ${cells.map(cell)}
+  </tr>`;
+  const headings = [
+    sorter("Segment", "rerun_segment_id"),
+    "Layers",
+    sorter("Size", "rerun_size_bytes"),
+    ...columns.map((name) => sorter(name.replace(/^property:/, ""), name)),
+  ];
+  return table(headings, segments.map(row));
 }

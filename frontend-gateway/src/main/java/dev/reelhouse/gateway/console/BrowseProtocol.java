@@ -17,9 +17,13 @@ import org.springframework.stereotype.Component;
 final class BrowseProtocol implements PublicProtocol {
   private final Entries entries;
   private final MomentSearch search;
+  private final SpanSearch spans;
+  private final TablePreviews tables;
   private final RegistryBrowseServiceGrpc.RegistryBrowseServiceBlockingStub registry;
 
-  BrowseProtocol(Entries entries, InternalChannels channels, MomentSearch search) {
+  BrowseProtocol(Entries entries, InternalChannels channels, MomentSearch search, SpanSearch spans, TablePreviews tables) {
+    this.spans = spans;
+    this.tables = tables;
     this.search = search;
     this.entries = entries;
     this.registry = RegistryBrowseServiceGrpc.newBlockingStub(channels.registry());
@@ -49,6 +53,13 @@ final class BrowseProtocol implements PublicProtocol {
     rpcs.unary(
         BrowseServiceGrpc.getFindMomentsMethod(),
         request -> entries.withDataset(entry -> search.find(entry, request)));
+    rpcs.unary(
+        BrowseServiceGrpc.getFindSpansMethod(),
+        request -> entries.withDataset(entry -> spans.find(entry, request)));
+    rpcs.unary(
+        BrowseServiceGrpc.getListColumnsMethod(),
+        _ -> entries.withDataset(entry -> registry.listColumns(call(entry).build())));
+    rpcs.unary(BrowseServiceGrpc.getPreviewTableMethod(), request -> tables.read(entries.id(), request));
     routes.grpc(rpcs.build(), _ -> Rule.READ);
   }
 

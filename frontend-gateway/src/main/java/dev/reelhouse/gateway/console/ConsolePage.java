@@ -17,15 +17,22 @@ final class ConsolePage implements PublicProtocol {
           + " base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
           + " require-trusted-types-for 'script'";
 
+  /** Where the jar of the pom's {@code htm} dependency has its build of Preact. */
+  private static final String PREACT = "META-INF/resources/_static/htm/3.1.1/preact";
+
   @Override
   public void addRoutes(Routes routes) {
-    FileService files =
-        FileService.builder(ConsolePage.class.getClassLoader(), "console")
+    FileService page = files("console");
+    routes.http(HttpMethod.GET, "/", Rule.ANYONE, page);
+    routes.http(HttpMethod.GET, "prefix:/console/preact/", Rule.ANYONE, files(PREACT));
+    routes.http(HttpMethod.GET, "prefix:/console/", Rule.ANYONE, page);
+  }
+
+  private static FileService files(String folder) {
+    return FileService.builder(ConsolePage.class.getClassLoader(), folder)
             .cacheControl(ServerCacheControl.REVALIDATED)
             .setHeader(HttpHeaderNames.CONTENT_SECURITY_POLICY, POLICY)
             .setHeader(HttpHeaderNames.REFERRER_POLICY, "no-referrer")
             .build();
-    routes.http(HttpMethod.GET, "/", Rule.ANYONE, files);
-    routes.http(HttpMethod.GET, "prefix:/console/", Rule.ANYONE, files);
   }
 }

@@ -27,7 +27,6 @@ import org.springframework.stereotype.Component;
 /** Runs a typed query on an index, and takes the hits out of Arrow. */
 @Component
 final class MomentSearch {
-  private static final int LIMIT = 100;
   private static final int MAX_VALUE_CHARS = 1000;
 
   private final ManifestRegistryServiceGrpc.ManifestRegistryServiceBlockingStub registry;
@@ -37,11 +36,12 @@ final class MomentSearch {
   }
 
   Moments find(DatasetHandle entry, FindMomentsRequest request) {
+    int limit = RowLimit.of(request.getLimit());
     IndexConfig index = request.getIndex();
     SearchDatasetRequest.Builder search =
         switch (index.getProperties().getPropsCase()) {
           case INVERTED -> SearchRequests.text(request.getQuery());
-          case VECTOR -> SearchRequests.vector(request.getQuery(), LIMIT);
+          case VECTOR -> SearchRequests.vector(request.getQuery(), limit);
           case BTREE, PROPS_NOT_SET ->
               SearchRequests.value(request.getQuery(), field(entry, index.getColumn()));
         };
@@ -53,7 +53,7 @@ final class MomentSearch {
             .setQuery(search.getQuery())
             .setProperties(search.getProperties())
             .setSegmentFilter(request.getSegmentFilter())
-            .setScanParameters(ScanParameters.newBuilder().setLimitLen(LIMIT));
+            .setScanParameters(ScanParameters.newBuilder().setLimitLen(limit));
     Moments.Builder reply = Moments.newBuilder();
     registry
         .searchDataset(call.build())

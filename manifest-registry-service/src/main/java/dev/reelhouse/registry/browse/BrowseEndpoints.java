@@ -1,6 +1,9 @@
 package dev.reelhouse.registry.browse;
 
 import com.google.common.primitives.Floats;
+import dev.reelhouse.arrow.Fields;
+import dev.reelhouse.proto.browse.ColumnNames;
+import org.apache.arrow.vector.types.pojo.Field;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.browse.DatasetSummary;
 import dev.reelhouse.proto.browse.EntityOutline;
@@ -66,6 +69,7 @@ final class BrowseEndpoints implements BindableService {
         (call, replies) -> pages.list(snapshot(call), call.getSegments(), replies));
     rpcs.unary(RegistryBrowseServiceGrpc.getOutlineSegmentMethod(), this::outline);
     rpcs.unary(RegistryBrowseServiceGrpc.getListTasksMethod(), this::listTasks);
+    rpcs.unary(RegistryBrowseServiceGrpc.getListColumnsMethod(), this::listColumns);
     return rpcs.build();
   }
 
@@ -99,6 +103,20 @@ final class BrowseEndpoints implements BindableService {
         .setEntities((int) entities)
         .addAllTimelines(snapshot.columns().timelines().stream().map(Timeline::name).toList())
         .build();
+  }
+
+  private ColumnNames listColumns(BrowseCall call) {
+    Snapshot snapshot = snapshot(call);
+    ColumnNames.Builder reply = ColumnNames.newBuilder().addAllSegmentColumns(pages.columns(snapshot));
+    for (Field field : snapshot.columns().fields()) {
+      if (field.getName().startsWith("/")
+          && !field.getName().startsWith("/__")
+          && field.getChildren().size() == 1
+          && field.getChildren().getFirst().getType().equals(Fields.UTF8)) {
+        reply.addTextColumns(field.getName());
+      }
+    }
+    return reply.build();
   }
 
   private SegmentOutline outline(BrowseCall call) {

@@ -15,6 +15,7 @@ import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.scans.LayerTable;
 import dev.reelhouse.registry.scans.LayerTables;
 import dev.reelhouse.rrd.Dataframes;
+import dev.reelhouse.rrd.JsonCells;
 import dev.reelhouse.rrd.schema.Sorbet;
 import dev.reelhouse.service.Replies;
 import java.util.ArrayList;
@@ -52,7 +53,7 @@ final class SegmentPages {
             .limit(request.hasLimit() ? Integer.toUnsignedLong(request.getLimit()) : matches.size())
             .toList();
     List<String> columns =
-        request.getColumnsCount() > 0 ? request.getColumnsList() : defaultColumns(table);
+        request.getColumnsCount() > 0 ? request.getColumnsList() : columns(table).limit(DEFAULT_COLUMNS).toList();
     for (List<Segment> part :
         wanted.isEmpty() ? List.of(wanted) : Lists.partition(wanted, PAGE_ROWS)) {
       SegmentPage.Builder page =
@@ -120,8 +121,12 @@ final class SegmentPages {
         });
   }
 
-  /** Properties, then each timeline's start and end. */
-  private static List<String> defaultColumns(LayerTable table) {
+  /** The columns that people want to see: properties, then each timeline's start and end. */
+  List<String> columns(Snapshot snapshot) {
+    return columns(tables.segments(snapshot, Filter.parse(""))).toList();
+  }
+
+  private static Stream<String> columns(LayerTable table) {
     List<String> properties = new ArrayList<>();
     List<String> bounds = new ArrayList<>();
     for (Field field : table.fields()) {
@@ -133,9 +138,7 @@ final class SegmentPages {
       }
     }
     return Stream.concat(properties.stream(), bounds.stream())
-        .distinct()
-        .limit(DEFAULT_COLUMNS)
-        .toList();
+        .distinct();
   }
 
   private static SegmentRow.Builder describe(Segment segment) {

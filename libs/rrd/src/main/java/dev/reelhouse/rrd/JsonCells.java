@@ -1,8 +1,9 @@
-package dev.reelhouse.registry.browse;
+package dev.reelhouse.rrd;
 
 import com.google.protobuf.Struct;
 import com.google.protobuf.Value;
-import com.google.protobuf.util.Values;
+import com.google.protobuf.ListValue;
+import com.google.protobuf.NullValue;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.rrd.schema.Sorbet;
@@ -16,17 +17,19 @@ import org.apache.arrow.vector.types.pojo.Field;
 import org.jspecify.annotations.Nullable;
 
 /** Arrow values in a form that JSON can carry and a table can show. */
-final class JsonCells {
+public final class JsonCells {
   private static final int MAX_CHARACTERS = 1000;
   private static final int MAX_ITEMS = 32;
   private static final long MAX_EXACT_IN_A_DOUBLE = 1L << 53;
   private static final String ELLIPSIS = "…";
 
+  private static final Value NULL = Value.newBuilder().setNullValue(NullValue.NULL_VALUE).build();
+
   private JsonCells() {}
 
-  static Value of(Column column, int row) {
+  public static Value of(Column column, int row) {
     if (column.isNull(row)) {
-      return Values.ofNull();
+      return NULL;
     }
     return switch (column.field().getType()) {
       case ArrowType.List _ when column.offset(row + 1) - column.offset(row) == 1 ->
@@ -34,7 +37,7 @@ final class JsonCells {
               ? time(column.items(), column.offset(row))
               : of(column.items(), column.offset(row));
       case ArrowType type when type.equals(Fields.TIMESTAMP) -> time(column, row);
-      case ArrowType type when type.equals(Fields.DURATION) -> Values.of(column.getLong(row) / 1e9);
+      case ArrowType type when type.equals(Fields.DURATION) -> of(column.getLong(row) / 1e9);
       case ArrowType.FloatingPoint type
           when type.getPrecision() == org.apache.arrow.vector.types.FloatingPointPrecision.SINGLE ->
           // 0.1 as it was logged, and not 0.10000000149.
@@ -51,30 +54,30 @@ final class JsonCells {
 
   private static Value time(Column column, int row) {
     return column.value(row) instanceof Long nanos
-        ? Values.of(Instant.EPOCH.plusNanos(nanos).toString())
-        : Values.ofNull();
+        ? of(Instant.EPOCH.plusNanos(nanos))
+        : NULL;
   }
 
   private static Value of(@Nullable Object value) {
     return switch (value) {
-      case null -> Values.ofNull();
-      case Boolean flag -> Values.of(flag);
+      case null -> NULL;
+      case Boolean flag -> Value.newBuilder().setBoolValue(flag).build();
       case Long whole when whole >= -MAX_EXACT_IN_A_DOUBLE && whole <= MAX_EXACT_IN_A_DOUBLE ->
-          Values.of(whole.doubleValue());
-      case Double real when Double.isFinite(real) -> Values.of(real);
-      case ByteBuffer bytes -> Values.of(bytes.remaining() + " bytes");
+          of(whole.doubleValue());
+      case Double real when Double.isFinite(real) -> Value.newBuilder().setNumberValue(real).build();
+      case ByteBuffer bytes -> of(bytes.remaining() + " bytes");
       case List<?> items ->
-          Values.of(
+          Value.newBuilder().setListValue(ListValue.newBuilder().addAllValues(
               Stream.concat(
                       items.stream().limit(MAX_ITEMS).map(JsonCells::of),
-                      Stream.of(Values.of(ELLIPSIS)).filter(_ -> items.size() > MAX_ITEMS))
-                  .toList());
+                      Stream.of(of(ELLIPSIS)).filter(_ -> items.size() > MAX_ITEMS))
+                  .toList())).build();
       case Map<?, ?> members -> {
         Struct.Builder struct = Struct.newBuilder();
         members.forEach((name, member) -> struct.putFields(String.valueOf(name), of(member)));
-        yield Values.of(struct.build());
+        yield Value.newBuilder().setStructValue(struct).build();
       }
-      default -> Values.of(cut(value.toString()));
+      default -> Value.newBuilder().setStringValue(cut(value.toString())).build();
     };
   }
 

@@ -1,0 +1,39 @@
+// Finds the spans of time in which a condition on the signals holds.
+
+import { BROWSE, call } from "./api.js";
+import { count, shortTime } from "./format.js";
+import { go, link, segmentUrl } from "./links.js";
+import { useLoad } from "./load.js";
+import { Input, idLink, loaded, more, notice, submit, table } from "./parts.js";
+import { html, useState } from "./preact/standalone.module.js";
+
+export function FindTab({ entry, here, version }) {
+  const request = { condition: here.condition, atLeast: here.for, timeline: here.timeline };
+  return html`
+    <form class="toolbar" onSubmit=${submit(go)}>
+      <${Input} name="condition" type="search" aria-label="Condition" required value=${here.condition}
+        placeholder=${'A condition, such as "/arm/gripper:Scalars:scalars" < 0.03'} />
+      <${Input} name="for" class="short" aria-label="For at least" placeholder="For at least…" value=${here.for} />
+      <${Input} name="timeline" class="short" aria-label="On timeline" placeholder="On timeline…" value=${here.timeline} />
+      <button class="primary">Find</button>
+    </form>
+    ${here.condition && html`<${Spans} key=${JSON.stringify(request)} entry=${entry} request=${request} version=${version} />`}`;
+}
+
+function Spans({ entry, request, version }) {
+  const [limit, setLimit] = useState(100);
+  const load = (signal) => call(BROWSE, "FindSpans", { ...request, limit }, { entry, signal });
+  function draw({ spans = [], timeline, more: cut }) {
+    if (spans.length === 0) return notice("The condition holds nowhere.");
+    const row = ({ segmentId, start = "0", end = "0" }) => html`<tr>
+      <td>${idLink(segmentId, link({ entry: entry.name, segment: segmentId, timeline: timeline.name, time: start }))}</td>
+      <td>${shortTime(timeline.kind, start)}</td>
+      <td>${shortTime(timeline.kind, end)}</td>
+      <td><a href=${segmentUrl(entry, segmentId, timeline, start)}>Open in Rerun</a></td>
+    </tr>`;
+    return html`
+      ${table(["Segment", `From (${timeline.name})`, "To", ""], spans.map(row))}
+      ${cut && more(`The first ${count(spans.length, "span")}`, limit, setLimit)}`;
+  }
+  return loaded(useLoad(load, [limit], { version }), draw, { keep: true });
+}
