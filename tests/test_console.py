@@ -5,12 +5,13 @@ import re
 import shlex
 from urllib.parse import quote_plus, urlencode, urlsplit
 
+import numpy as np
 import pyarrow as pa
 import pytest
 import rerun as rr
 from playwright.sync_api import expect
 
-from harness import EXAMPLES, Reelhouse
+from harness import EXAMPLES, Reelhouse, videos
 from harness.browser import chromium_page
 from harness.command import Command
 from harness.recordings import message_ends, recording, send_scalars, write_episode
@@ -64,7 +65,11 @@ def test_an_empty_catalog_behind_tokens(page, tmp_path):
         assert "token" in cli.mistake("ls", status=4)
 
         assert "default-src 'none'" in visit(page, server).headers["content-security-policy"]
-        for token, shown in [("wrong", "The token is not valid"), (expired, "Your token expired at 20"), (limited, "Your token reaches no entries")]:
+        for token, shown in [
+            ("wrong", "The token is not valid"),
+            (expired, "Your token expired at 20"),
+            (limited, "Your token reaches no entries"),
+        ]:
             page.get_by_label("Token").fill(token)
             page.get_by_role("button", name="Sign in").click()
             expect(page.get_by_text(shown)).to_be_visible()
@@ -133,7 +138,9 @@ def test_segments_are_paged_filtered_and_sorted(page, server, dataset, tmp_path)
     expect(page.locator(".facts")).to_contain_text("frozen")
     assert sorted(server.client().get_dataset(f"{dataset.name}.best").segment_ids()) == names[2::3]
 
-    page.goto(f"{server.http_url}/#entry={dataset.name}&page=9&sort=property:gone&segment=run_000&timeline=lost")
+    page.goto(
+        f"{server.http_url}/#entry={dataset.name}&page=9&sort=property:gone&segment=run_000&timeline=lost"
+    )
     expect(ids(page)).to_have_text(names[100:])
     expect(page.locator(".note")).to_contain_text(["lost", "property:gone", "no page 9"])
 
@@ -169,7 +176,7 @@ def test_a_table_shows_its_columns_and_rows(page, reelhouse, name):
     expect(page.locator("th")).to_contain_text(["n", MARKUP])
     expect(ids(page)).to_have_text([str(n) for n in range(100)])
     page.get_by_role("button", name="Show more").click()
-    expect(page.locator("tbody td:last-child")).to_have_text([MARKUP] * 149 + ["–"])
+    expect(page.locator("tbody td:last-child")).to_have_text([MARKUP] * 149 + ["\N{EN DASH}"])
 
 
 def test_find_links_each_span_to_its_segment(page, reelhouse, solo_dataset, tmp_path):
@@ -198,13 +205,13 @@ def test_a_segment_is_drawn_from_its_manifest_alone(page, reelhouse, solo_datase
 
     visit(page, reelhouse, entry=solo_dataset.name)
     page.get_by_role("link", name="a", exact=True).click()
-    expect(page.locator(".bar")).to_have_text(["", "not on this timeline", "static"])
+    expect(page.locator(".tracks .bar")).to_have_text(["", "not on this timeline", "static"])
     painted = "c => [...c.getContext('2d').getImageData(0, 0, c.width, 1).data].filter((_, i) => i % 4 == 3)"
     assert page.locator(".bar canvas").evaluate(painted) == [255] * 2 + [0] * 6 + [255] * 2
     url = solo_dataset.segment_url("a")
     expect(page.get_by_role("link", name="Open segment in Rerun")).to_have_attribute("href", url)
 
-    bar = page.locator(".bar").first
+    bar = page.locator(".tracks .bar").first
     bar.press("ArrowRight")
     expect(bar).to_have_attribute("href", f"{url}#when=frame@1")
     bar.dispatch_event("pointerdown", {"clientX": 5000, "pointerType": "touch"})
@@ -347,3 +354,65 @@ def test_revisions_and_the_fork_tree(page, reelhouse, solo_dataset):
         expect(page.locator(".tree b")).to_have_text(name)
         expect(page.locator(".tree :is(a, b)")).to_have_text([root, f"{root}.good", f"{root}.copy"])
         expect(page.locator(".tree")).to_contain_text("from revision 2, where property:run:score >= 9")
+
+
+CENTERS = (
+    """all => all.map(c => [...c.getContext('2d').getImageData(c.width / 2, c.height / 2, 1, 1).data])"""
+)
+
+
+def assert_colors(pictures, colors):
+    expect(pictures).to_have_count(len(colors))
+    for picture in pictures.all():
+        expect(picture).to_have_attribute("width", re.compile("."))
+    np.testing.assert_allclose(np.array(pictures.evaluate_all(CENTERS))[:, :3], colors, atol=12)
+
+
+def test_cameras_of_each_kind_show_their_own_frames(page, server, dataset, tmp_path):
+    def color(frame):
+        return 20 + frame * 2, 200 - frame * 2, 90
+
+    def picture(frame):
+        return np.full((64, 96, 3), color(frame), np.uint8)
+
+    with recording(tmp_path / "a.rrd", "a") as stream:
+        for frame in range(80):
+            stream.set_time("frame", sequence=frame)
+            stream.log("/bgr", rr.Image(picture(frame)[..., ::-1], color_model="BGR"))
+            stream.log("/jpeg", rr.Image(picture(frame)).compress())
+        stream.log("/junk", rr.EncodedImage(contents=b"no picture", media_type="image/png"))
+        for codec, (_, _, _, fourcc) in videos.CODECS.items():
+            stream.log(f"/{codec}", rr.VideoStream(codec=fourcc), static=True)
+            samples = [bytes(packet) for packet in videos.encode(codec, range(80), picture)]
+            frames = rr.TimeColumn("frame", sequence=range(80))
+            stream.send_columns(f"/{codec}", [frames], rr.VideoStream.columns(sample=samples))
+    dataset.register([(tmp_path / "a.rrd").as_uri(), write_episode(tmp_path / "b.rrd", "b")]).wait()
+
+    visit(page, server, entry=dataset.name, view="gallery", segment="a")
+    expect(page.locator(".cover")).to_have_text(["", "No camera"])
+    expect(page.get_by_text("neither a JPEG nor a PNG")).to_be_visible()
+    for camera in ["bgr", "jpeg", *videos.CODECS]:
+        strip = page.locator(".frames").get_by_role("img", name=f"/{camera} at ")
+        frames = [int(one.get_attribute("aria-label").split()[-1]) for one in strip.all()]
+        assert len(frames) >= 4, page.locator(".outline").inner_text()
+        assert_colors(strip, [color(frame) for frame in frames])
+
+
+@pytest.mark.parametrize("chunk_rows", [1000, 200_000])
+def test_a_plot_shows_a_spike_and_a_gap_beside_the_log(page, reelhouse, solo_dataset, tmp_path, chunk_rows):
+    """Short chunks are drawn from their summaries, and long ones are read."""
+    with recording(tmp_path / "a.rrd", "a") as stream:
+        for start in [*range(0, 200_000, chunk_rows), *range(300_000, 500_000, chunk_rows)]:
+            frames = np.arange(start, start + chunk_rows)
+            send_scalars(stream, "/force", frames, np.where(frames == 100_600, 77.0, -1.0))
+            stream.flush()
+        stream.set_time("frame", sequence=100_600)
+        stream.log("/log", rr.TextLog(MARKUP, level="WARN"))
+    solo_dataset.register([(tmp_path / "a.rrd").as_uri()]).wait()
+
+    visit(page, reelhouse, entry=solo_dataset.name, segment="a")
+    expect(page.locator(".range")).to_have_text("77-1")
+    path = page.locator(".plot path").get_attribute("d")
+    assert [float(x) for x in re.findall(r"M([\d.]+)", path)] == [0.5, 240.5]
+    assert [float(x) for x in re.findall(r"([\d.]+) [\d.]+V0.0", path)] == [80.5]
+    expect(page.locator(".log li")).to_have_text([f"100600WARN{MARKUP}"])

@@ -45,7 +45,9 @@ export async function stream(service, method, request = {}, { entry, signal } = 
   if (token.get()) headers.authorization = `Bearer ${token.get()}`;
   if (entry) headers["x-rerun-entry-id"] = entry.id;
   const body = frame(JSON.stringify(request));
-  const response = await fetch(`${service}/${method}`, { method: "POST", headers, body, signal }).catch(unreachable);
+  const response = await fetch(`${service}/${method}`, { method: "POST", headers, body, signal }).catch(
+    unreachable,
+  );
   if ([502, 503, 504].includes(response.status)) unreachable();
   if (!response.ok) throw new Error(`The server answered ${response.status}: ${await response.text()}`);
 
@@ -64,7 +66,8 @@ export async function stream(service, method, request = {}, { entry, signal } = 
   }
   if (trailers.get("grpc-status") === "0") return replies;
   const error = new CallError(trailers);
-  if (error.code === UNAUTHENTICATED && !signal?.aborted) dispatchEvent(new CustomEvent("refused", { detail: error }));
+  if (error.code === UNAUTHENTICATED && !signal?.aborted)
+    dispatchEvent(new CustomEvent("refused", { detail: error }));
   throw error;
 }
 

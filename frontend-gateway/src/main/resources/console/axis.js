@@ -53,5 +53,9 @@ export function useCursor(entry, segment, timeline, firstTime) {
     move(event, to < timeAt(0) ? timeAt(0) : to > timeAt(1) ? timeAt(1) : to);
   }
   const href = segmentUrl(entry, segment, timeline, time);
-  return { time, fraction: fractionOf(time), linkProps: { href, onPointerMove: point, onPointerDown: point, onKeyDown } };
+  return {
+    time,
+    fraction: fractionOf(time),
+    linkProps: { href, onPointerMove: point, onPointerDown: point, onKeyDown },
+  };
 }

@@ -79,6 +79,9 @@ function ConnectTab({ entry }) {
     tokenHint(),
     snippet("Python", `${pythonClient}\n${read}`),
     snippet("Viewer", `rerun ${shell(entryUrl(entry))}`),
-    snippet("Shell", `reelhouse info${urlFlag} ${entry.name.startsWith("-") ? "-- " : ""}${shell(entry.name)}`),
+    snippet(
+      "Shell",
+      `reelhouse info${urlFlag} ${entry.name.startsWith("-") ? "-- " : ""}${shell(entry.name)}`,
+    ),
   ];
 }

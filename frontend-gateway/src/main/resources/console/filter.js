@@ -1,7 +1,8 @@
 // Turns what is typed in the filter box into a filter.
 
 const QUOTED = /('(?:[^']|'')*'|"(?:[^"]|"")*")/;
-const CONDITION = /[<>=]|^"?property:|\w\(.*\)|\s(like|ilike|between)\s|\sin\s*\(|\sis\s+(not\s+)?(null|true|false)/i;
+const CONDITION =
+  /[<>=]|^"?property:|\w\(.*\)|\s(like|ilike|between)\s|\sin\s*\(|\sis\s+(not\s+)?(null|true|false)/i;
 
 /** A condition may name properties as their headings do. Any other text is looked for in the ids. */
 export function toFilter(typed, columns) {
@@ -9,7 +10,9 @@ export function toFilter(typed, columns) {
   const full = (name) => (!known.has(name) && known.has(`property:${name}`) ? `property:${name}` : name);
   const expand = (part) => {
     if (part.startsWith("'")) return part;
-    return part.startsWith('"') ? part.replace(/^"(.*)"$/, (_, name) => `"${full(name)}"`) : part.replace(/[\p{L}\p{N}_:]+/gu, full);
+    return part.startsWith('"')
+      ? part.replace(/^"(.*)"$/, (_, name) => `"${full(name)}"`)
+      : part.replace(/[\p{L}\p{N}_:]+/gu, full);
   };
   const text = typed.trim();
   const condition = text.split(QUOTED).map(expand).join("");

@@ -6,6 +6,7 @@ import { go, link, segmentUrl } from "./links.js";
 import { useLoad } from "./load.js";
 import { Input, idLink, loaded, more, notice, submit, table } from "./parts.js";
 import { html, useState } from "./preact/standalone.module.js";
+import { cover, useCovers } from "./thumbnails.js";
 
 export function FindTab({ entry, here, version }) {
   const request = { condition: here.condition, atLeast: here.for, timeline: here.timeline };
@@ -23,17 +24,24 @@ export function FindTab({ entry, here, version }) {
 function Spans({ entry, request, version }) {
   const [limit, setLimit] = useState(100);
   const load = (signal) => call(BROWSE, "FindSpans", { ...request, limit }, { entry, signal });
+  const result = useLoad(load, [limit], { version });
+  const covers = useCovers(
+    entry,
+    result.data?.spans?.map(({ segmentId }) => segmentId),
+    version,
+  );
   function draw({ spans = [], timeline, more: cut }) {
     if (spans.length === 0) return notice("The condition holds nowhere.");
     const row = ({ segmentId, start = "0", end = "0" }) => html`<tr>
       <td>${idLink(segmentId, link({ entry: entry.name, segment: segmentId, timeline: timeline.name, time: start }))}</td>
       <td>${shortTime(timeline.kind, start)}</td>
       <td>${shortTime(timeline.kind, end)}</td>
+      <td class="hit">${cover(covers.data?.get(segmentId))}</td>
       <td><a href=${segmentUrl(entry, segmentId, timeline, start)}>Open in Rerun</a></td>
     </tr>`;
     return html`
-      ${table(["Segment", `From (${timeline.name})`, "To", ""], spans.map(row))}
+      ${table(["Segment", `From (${timeline.name})`, "To", "", ""], spans.map(row))}
       ${cut && more(`The first ${count(spans.length, "span")}`, limit, setLimit)}`;
   }
-  return loaded(useLoad(load, [limit], { version }), draw, { keep: true });
+  return loaded(result, draw, { keep: true });
 }

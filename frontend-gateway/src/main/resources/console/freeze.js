@@ -11,7 +11,12 @@ export function FreezeForm({ entry, revision, where, total }) {
   const action = useAction();
   const freeze = ({ name }) =>
     action.run(async () => {
-      await call(VERSIONS, "ForkDataset", { source: { dataset: entry.name, revision }, name, where, frozen: true });
+      await call(VERSIONS, "ForkDataset", {
+        source: { dataset: entry.name, revision },
+        name,
+        where,
+        frozen: true,
+      });
       location.hash = link({ entry: name });
     });
   return html`

@@ -11,7 +11,8 @@ const LISTED = 200;
 /** The lines that connect. With tokens, the SDK and the command read REDAP_TOKEN themselves. */
 export const pythonClient = `import rerun as rr\n\nclient = rr.catalog.CatalogClient(${python(serverUrl)})`;
 export const urlFlag = serverUrl === "rerun+http://127.0.0.1:51234" ? "" : ` --url ${shell(serverUrl)}`;
-export const tokenHint = () => token.get() !== "" && html`<p class="quiet">Set REDAP_TOKEN to your token first.</p>`;
+export const tokenHint = () =>
+  token.get() !== "" && html`<p class="quiet">Set REDAP_TOKEN to your token first.</p>`;
 
 export function HomePage({ entries }) {
   const [limit, setLimit] = useState(LISTED);
@@ -55,7 +56,8 @@ function firstRunPage() {
 
 export function SignInPage({ refusal, signIn }) {
   const expiry = token.expiry();
-  const reason = expiry < new Date() ? { message: `Your token expired at ${date(expiry.toISOString())}.` } : refusal;
+  const reason =
+    expiry < new Date() ? { message: `Your token expired at ${date(expiry.toISOString())}.` } : refusal;
   return html`<div class="narrow">
     <h1>This server needs a token</h1>
     <form class="toolbar" onSubmit=${submit((fields) => signIn(fields.token.trim()))}>

@@ -6,7 +6,9 @@ import { bytes, count, number, readable, shortTime } from "./format.js";
 import { go, segmentUrl } from "./links.js";
 import { useLoad } from "./load.js";
 import { badge, loaded, note, select } from "./parts.js";
+import { Signals } from "./plots.js";
 import { html, useEffect, useLayoutEffect, useRef } from "./preact/standalone.module.js";
+import { Cameras } from "./thumbnails.js";
 
 /** Entities below one root share a colour. */
 const HUES = [250, 75, 305, 25, 165, 205];
@@ -15,7 +17,8 @@ const rootOf = (path) => path.split("/")[1];
 export function Outline({ entry, here, version }) {
   const id = here.segment;
   async function load(signal) {
-    const outline = (timeline) => call(BROWSE, "OutlineSegment", { segmentId: id, timeline }, { entry, signal });
+    const outline = (timeline) =>
+      call(BROWSE, "OutlineSegment", { segmentId: id, timeline }, { entry, signal });
     const [picture, { segments }] = await Promise.all([
       outline(here.timeline).catch(async (error) => {
         if (error.code !== NOT_FOUND) throw error;
@@ -34,7 +37,7 @@ export function Outline({ entry, here, version }) {
   const chosen = result.loading && here.timeline ? here.timeline : result.data?.timeline?.name;
   const draw = (outline) => html`
     ${note(outline.note)}
-    <${Tracks} entry=${entry} id=${id} outline=${outline} time=${outline.note ? "" : here.time} />
+    <${Tracks} entry=${entry} id=${id} version=${version} outline=${outline} time=${outline.note ? "" : here.time} />
     <ul class="files">${outline.layers.map(file)}</ul>`;
   return html`<section class="outline" onKeyDown=${(event) => event.key === "Escape" && close()}>
     <div class="title">
@@ -54,7 +57,7 @@ const file = ({ name, url, chunks, sizeBytes, state }) => html`<li>
   ${count(chunks, "chunk")}, ${bytes(sizeBytes)}
 </li>`;
 
-function Tracks({ entry, id, outline, time }) {
+function Tracks({ entry, id, outline, time, version }) {
   const { timeline, entities = [], totalEntities = 0 } = outline;
   const cursor = useCursor(entry, id, timeline, time);
   const moving = entities.filter(({ density }) => density?.some(Boolean));
@@ -79,6 +82,8 @@ function Tracks({ entry, id, outline, time }) {
   return html`<div style=${{ "--cursor": `${cursor.fraction * 100}%` }}>
     ${timeline && html`<p class="quiet moment">Cursor at ${shortTime(timeline.kind, cursor.time)}. A click on a track opens Rerun there.</p>`}
     ${timeline && ticks(timeline)}
+    <${Cameras} entry=${entry} id=${id} timeline=${timeline} version=${version} />
+    ${timeline && html`<${Signals} entry=${entry} id=${id} timeline=${timeline} cursor=${cursor} version=${version} />`}
     <div class="tracks">
       ${[...new Set([...moving, ...entities])].map(track)}
       ${entities.length < totalEntities && html`<p class="quiet">The first ${entities.length} of ${number(totalEntities)} entities</p>`}

@@ -16,7 +16,9 @@ export const idLink = (id, href, current) =>
   html`<a class="id" href=${href} title=${id} aria-current=${current}><bdi dir="ltr">${id}</bdi></a>`;
 
 export const cell = (value) =>
-  value === null ? html`<td class="quiet">–</td>` : html`<td title=${cellText(value)}>${cellText(value)}</td>`;
+  value === null
+    ? html`<td class="quiet">–</td>`
+    : html`<td title=${cellText(value)}>${cellText(value)}</td>`;
 
 /** A heading is text or a `th`. Each row is a `tr`. */
 export const table = (headings, rows) => html`

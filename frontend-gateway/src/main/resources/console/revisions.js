@@ -11,7 +11,8 @@ const PAGE_ROWS = 100;
 
 export function RevisionsTab({ entry, here, version }) {
   const before = /^\d{1,18}$/.test(here.before) ? here.before : undefined;
-  const load = (signal) => call(VERSIONS, "GetHistory", { dataset: entry.name, limit: PAGE_ROWS, before }, { signal });
+  const load = (signal) =>
+    call(VERSIONS, "GetHistory", { dataset: entry.name, limit: PAGE_ROWS, before }, { signal });
 
   function row({ revision = "0", change, layersAdded, layersRemoved, user, time }) {
     const open = here.revision === revision;
@@ -43,7 +44,12 @@ function Changes({ entry, revision }) {
   const [limit, setLimit] = useState(PAGE_ROWS);
   async function load(signal) {
     const at = (revision) => ({ dataset: entry.name, revision });
-    const parts = await stream(VERSIONS, "DiffRevisions", { from: at(Math.max(0, revision - 1)), to: at(revision) }, { signal });
+    const parts = await stream(
+      VERSIONS,
+      "DiffRevisions",
+      { from: at(Math.max(0, revision - 1)), to: at(revision) },
+      { signal },
+    );
     return parts.flatMap(({ changes = [] }) => changes);
   }
   const item = ({ kind, segmentId, layer }) => html`<li>
@@ -62,21 +68,28 @@ function Changes({ entry, revision }) {
 /** Each ancestor's link tells how the dataset below it was forked. */
 function family(entry, ancestors, forks) {
   const self = html`<li><b>${entry.name}</b>${origin(ancestors[0])}${descendants(forks)}</li>`;
-  const wrap = (child, parent, i) => html`<li>${name(parent)}${origin(ancestors[i + 1])}<ul>${child}</ul></li>`;
+  const wrap = (child, parent, i) =>
+    html`<li>${name(parent)}${origin(ancestors[i + 1])}<ul>${child}</ul></li>`;
   return html`<ul>${ancestors.reduce(wrap, self)}</ul>`;
 }
 
 const descendants = (forks = []) =>
-  forks.length > 0 && html`<ul>${forks.map((fork) => html`<${Branch} key=${fork.dataset} fork=${fork} />`)}</ul>`;
+  forks.length > 0 &&
+  html`<ul>${forks.map((fork) => html`<${Branch} key=${fork.dataset} fork=${fork} />`)}</ul>`;
 
 function Branch({ fork }) {
-  const below = useLoad((signal) => call(VERSIONS, "GetHistory", { dataset: fork.dataset, limit: 1 }, { signal }), []);
+  const below = useLoad(
+    (signal) => call(VERSIONS, "GetHistory", { dataset: fork.dataset, limit: 1 }, { signal }),
+    [],
+  );
   return html`<li>${name(fork)}${origin(fork)}${loaded(below, ({ forks }) => descendants(forks))}</li>`;
 }
 
 function name({ dataset, deleted }) {
   if (!dataset) return html`<span class="quiet">A dataset that your token does not reach</span>`;
-  return deleted ? [dataset, badge("deleted")] : html`<a href=${link({ entry: dataset, tab: "Revisions" })}>${dataset}</a>`;
+  return deleted
+    ? [dataset, badge("deleted")]
+    : html`<a href=${link({ entry: dataset, tab: "Revisions" })}>${dataset}</a>`;
 }
 
 function origin(fork) {

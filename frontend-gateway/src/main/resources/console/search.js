@@ -7,6 +7,7 @@ import { go, link, segmentUrl } from "./links.js";
 import { useLoad } from "./load.js";
 import { Input, idLink, loaded, more, note, notice, select, snippet, submit, table } from "./parts.js";
 import { html, useState } from "./preact/standalone.module.js";
+import { cover, useCovers } from "./thumbnails.js";
 
 const REFRESH_MS = 5000;
 const HINTS = {
@@ -25,7 +26,9 @@ async function listIndexes(entry, signal) {
 export function SearchTab({ entry, here }) {
   const result = useLoad((signal) => listIndexes(entry, signal), [], { everyMs: REFRESH_MS });
   return loaded(result, (indexes) =>
-    indexes.size === 0 ? html`<${NoIndex} entry=${entry} />` : html`<${SearchForm} entry=${entry} here=${here} indexes=${indexes} />`,
+    indexes.size === 0
+      ? html`<${NoIndex} entry=${entry} />`
+      : html`<${SearchForm} entry=${entry} here=${here} indexes=${indexes} />`,
   );
 }
 
@@ -37,7 +40,9 @@ function NoIndex({ entry }) {
     return column && snippet("Shell", `reelhouse index create${flags} ${shell(entry.name)} ${shell(column)}`);
   }
   return [
-    notice("This dataset has no search index yet. Make one on a column of text, vectors or values, with reelhouse index create."),
+    notice(
+      "This dataset has no search index yet. Make one on a column of text, vectors or values, with reelhouse index create.",
+    ),
     loaded(columns, command),
   ];
 }
@@ -72,6 +77,11 @@ function Hits({ entry, name, here }) {
     const request = { index, query: here.query, segmentFilter: here.where, limit };
     return { ...request, ...(await call(BROWSE, "FindMoments", request, { entry, signal })) };
   }
+  const result = useLoad(load, [limit]);
+  const covers = useCovers(
+    entry,
+    result.data?.moments?.map(({ segmentId }) => segmentId),
+  );
   function draw({ index, limit, moments = [], timelineKind, warning }) {
     const timeline = { name: index.timeIndex.timeline.name, kind: timelineKind };
     const vector = "vector" in index.properties;
@@ -80,13 +90,14 @@ function Hits({ entry, name, here }) {
       <td>${shortTime(timeline.kind, time)}</td>
       <td>${Number(score).toPrecision(3)}</td>
       <td class="wrap">${value}</td>
+      <td class="hit">${cover(covers.data?.get(segmentId))}</td>
       <td><a href=${segmentUrl(entry, segmentId, timeline, time)}>Open in Rerun</a></td>
     </tr>`;
-    const headings = ["Segment", timeline.name, vector ? "Distance" : "Score", vector ? "" : "Value", ""];
+    const headings = ["Segment", timeline.name, vector ? "Distance" : "Score", vector ? "" : "Value", "", ""];
     return html`
       ${note(warning)}
       ${moments.length === 0 ? notice("No hits.") : table(headings, moments.map(row))}
       ${moments.length === limit && more(`The best ${number(limit)} hits`, limit, setLimit)}`;
   }
-  return loaded(useLoad(load, [limit]), draw, { keep: true });
+  return loaded(result, draw, { keep: true });
 }

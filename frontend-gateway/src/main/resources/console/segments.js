@@ -9,6 +9,7 @@ import { useLoad } from "./load.js";
 import { Outline } from "./outline.js";
 import { badge, button, cell, checkbox, Input, idLink, loaded, note, notice, table } from "./parts.js";
 import { html, useEffect, useRef } from "./preact/standalone.module.js";
+import { Gallery } from "./thumbnails.js";
 
 const PAGE_ROWS = 50;
 const PAGE_COLUMNS = 100;
@@ -25,27 +26,33 @@ export function SegmentsTab({ entry, here, summary, version }) {
   function onText(filter) {
     clearTimeout(typing.current);
     // Back leaves a filter in one step, however many pauses it was typed with.
-    typing.current = setTimeout(() => go({ filter, page: "" }, { replace: Boolean(here.filter) }), TYPING_PAUSE_MS);
+    typing.current = setTimeout(
+      () => go({ filter, page: "" }, { replace: Boolean(here.filter) }),
+      TYPING_PAUSE_MS,
+    );
   }
 
   // When a segment is closed, the focus returns to its link.
   const list = useRef();
   const opened = useRef();
   useEffect(() => {
-    if (!here.segment) [...list.current.querySelectorAll("a.id")].find((a) => a.title === opened.current)?.focus();
+    if (!here.segment)
+      [...list.current.querySelectorAll("a.id")].find((a) => a.title === opened.current)?.focus();
     opened.current = here.segment;
   }, [here.segment]);
 
   const draw = (page) =>
     page.total === 0
       ? notice(here.filter || here.incomplete ? "No segment matches." : "No segments yet.")
-      : html`${page.notes.map(note)}${pager(page)}${segmentTable(page, here)}
+      : html`${page.notes.map(note)}${pager(page)}${here.view === "gallery" ? html`<${Gallery} entry=${entry} page=${page} here=${here} version=${version} />` : segmentTable(page, here)}
           ${!here.incomplete && !result.loading && html`<${FreezeForm} entry=${entry} revision=${summary.revision} where=${page.filter} total=${page.total} />`}`;
   return html`
     <div>${here.segment && html`<${Outline} key=${here.segment} entry=${entry} here=${here} version=${version} />`}</div>
     <div class="toolbar">
       <${Input} type="search" aria-label="Filter" value=${here.filter} onText=${onText}
         placeholder=${"Part of an id, or a condition such as run:score >= 9"} />
+      <button aria-pressed=${here.view !== "gallery"} onClick=${() => go({ view: "" })}>Table</button>
+      <button aria-pressed=${here.view === "gallery"} onClick=${() => go({ view: "gallery" })}>Gallery</button>
       ${checkbox("Incomplete only", Boolean(here.incomplete), (on) => go({ incomplete: on && "yes", page: "" }))}
     </div>
     <div ref=${list}>${loaded(result, draw, { keep: true })}</div>`;

@@ -21,7 +21,12 @@ final class BrowseProtocol implements PublicProtocol {
   private final TablePreviews tables;
   private final RegistryBrowseServiceGrpc.RegistryBrowseServiceBlockingStub registry;
 
-  BrowseProtocol(Entries entries, InternalChannels channels, MomentSearch search, SpanSearch spans, TablePreviews tables) {
+  BrowseProtocol(
+      Entries entries,
+      InternalChannels channels,
+      MomentSearch search,
+      SpanSearch spans,
+      TablePreviews tables) {
     this.spans = spans;
     this.tables = tables;
     this.search = search;
@@ -59,7 +64,19 @@ final class BrowseProtocol implements PublicProtocol {
     rpcs.unary(
         BrowseServiceGrpc.getListColumnsMethod(),
         _ -> entries.withDataset(entry -> registry.listColumns(call(entry).build())));
-    rpcs.unary(BrowseServiceGrpc.getPreviewTableMethod(), request -> tables.read(entries.id(), request));
+    rpcs.unary(
+        BrowseServiceGrpc.getPreviewTableMethod(), request -> tables.read(entries.id(), request));
+    rpcs.stream(
+        BrowseServiceGrpc.getGetThumbnailsMethod(),
+        (request, replies) ->
+            entries.streamFromDataset(
+                entry -> registry.getThumbnails(call(entry).setThumbnails(request).build()),
+                replies));
+    rpcs.unary(
+        BrowseServiceGrpc.getPlotSegmentMethod(),
+        request ->
+            entries.withDataset(
+                entry -> registry.plotSegment(call(entry).setOutline(request).build())));
     routes.grpc(rpcs.build(), _ -> Rule.READ);
   }
 

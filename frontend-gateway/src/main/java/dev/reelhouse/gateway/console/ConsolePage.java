@@ -30,9 +30,9 @@ final class ConsolePage implements PublicProtocol {
 
   private static FileService files(String folder) {
     return FileService.builder(ConsolePage.class.getClassLoader(), folder)
-            .cacheControl(ServerCacheControl.REVALIDATED)
-            .setHeader(HttpHeaderNames.CONTENT_SECURITY_POLICY, POLICY)
-            .setHeader(HttpHeaderNames.REFERRER_POLICY, "no-referrer")
-            .build();
+        .cacheControl(ServerCacheControl.REVALIDATED)
+        .setHeader(HttpHeaderNames.CONTENT_SECURITY_POLICY, POLICY)
+        .setHeader(HttpHeaderNames.REFERRER_POLICY, "no-referrer")
+        .build();
   }
 }

@@ -26,7 +26,11 @@ final class SpanSearch {
 
   FoundSpans find(DatasetHandle entry, FindSpansRequest request) {
     int limit = RowLimit.of(request.getLimit());
-    var call = SignalsCall.newBuilder().setEntry(entry).setTimeline(request.getTimeline()).addEntities("/**");
+    var call =
+        SignalsCall.newBuilder()
+            .setEntry(entry)
+            .setTimeline(request.getTimeline())
+            .addEntities("/**");
     call.getFindBuilder().setCondition(request.getCondition()).setAtLeast(request.getAtLeast());
     FoundSpans.Builder reply = FoundSpans.newBuilder();
     // Closing the context ends the search.
@@ -49,7 +53,10 @@ final class SpanSearch {
     String timeline = requireNonNull(spans.schema().getCustomMetadata().get("index"));
     int taken = Math.min(spans.rows(), limit - reply.getSpansCount());
     for (int row = 0; row < taken; row++) {
-      reply.getTimelineBuilder().setName(timeline).setKind(Timeline.of(timeline, starts.field()).kind().label());
+      reply
+          .getTimelineBuilder()
+          .setName(timeline)
+          .setKind(Timeline.of(timeline, starts.field()).kind().label());
       reply
           .addSpansBuilder()
           .setSegmentId(segments.getString(row))

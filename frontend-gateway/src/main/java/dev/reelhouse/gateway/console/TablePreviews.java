@@ -29,7 +29,8 @@ final class TablePreviews {
 
   TablePreview read(EntryId table, PreviewTableRequest request) {
     int limit = RowLimit.of(request.getLimit());
-    var schema = catalog.getTableSchema(GetTableSchemaRequest.newBuilder().setTableId(table).build());
+    var schema =
+        catalog.getTableSchema(GetTableSchemaRequest.newBuilder().setTableId(table).build());
     TablePreview.Builder reply = TablePreview.newBuilder();
     for (Field field : Dataframes.decode(schema.getSchema()).getFields()) {
       reply.addColumnsBuilder().setName(field.getName()).setType(field.getType().toString());

@@ -1,9 +1,9 @@
 package dev.reelhouse.rrd;
 
-import com.google.protobuf.Struct;
-import com.google.protobuf.Value;
 import com.google.protobuf.ListValue;
 import com.google.protobuf.NullValue;
+import com.google.protobuf.Struct;
+import com.google.protobuf.Value;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.rrd.schema.Sorbet;
@@ -53,9 +53,7 @@ public final class JsonCells {
   }
 
   private static Value time(Column column, int row) {
-    return column.value(row) instanceof Long nanos
-        ? of(Instant.EPOCH.plusNanos(nanos))
-        : NULL;
+    return column.value(row) instanceof Long nanos ? of(Instant.EPOCH.plusNanos(nanos)) : NULL;
   }
 
   private static Value of(@Nullable Object value) {
@@ -64,14 +62,19 @@ public final class JsonCells {
       case Boolean flag -> Value.newBuilder().setBoolValue(flag).build();
       case Long whole when whole >= -MAX_EXACT_IN_A_DOUBLE && whole <= MAX_EXACT_IN_A_DOUBLE ->
           of(whole.doubleValue());
-      case Double real when Double.isFinite(real) -> Value.newBuilder().setNumberValue(real).build();
+      case Double real when Double.isFinite(real) ->
+          Value.newBuilder().setNumberValue(real).build();
       case ByteBuffer bytes -> of(bytes.remaining() + " bytes");
       case List<?> items ->
-          Value.newBuilder().setListValue(ListValue.newBuilder().addAllValues(
-              Stream.concat(
-                      items.stream().limit(MAX_ITEMS).map(JsonCells::of),
-                      Stream.of(of(ELLIPSIS)).filter(_ -> items.size() > MAX_ITEMS))
-                  .toList())).build();
+          Value.newBuilder()
+              .setListValue(
+                  ListValue.newBuilder()
+                      .addAllValues(
+                          Stream.concat(
+                                  items.stream().limit(MAX_ITEMS).map(JsonCells::of),
+                                  Stream.of(of(ELLIPSIS)).filter(_ -> items.size() > MAX_ITEMS))
+                              .toList()))
+              .build();
       case Map<?, ?> members -> {
         Struct.Builder struct = Struct.newBuilder();
         members.forEach((name, member) -> struct.putFields(String.valueOf(name), of(member)));

@@ -2,14 +2,14 @@ package dev.reelhouse.registry.browse;
 
 import com.google.common.primitives.Floats;
 import dev.reelhouse.arrow.Fields;
-import dev.reelhouse.proto.browse.ColumnNames;
-import org.apache.arrow.vector.types.pojo.Field;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.proto.browse.ColumnNames;
 import dev.reelhouse.proto.browse.DatasetSummary;
 import dev.reelhouse.proto.browse.EntityOutline;
 import dev.reelhouse.proto.browse.ListTasksRequest;
 import dev.reelhouse.proto.browse.OutlineSegmentRequest;
 import dev.reelhouse.proto.browse.SegmentOutline;
+import dev.reelhouse.proto.browse.SegmentSignals;
 import dev.reelhouse.proto.browse.TaskList;
 import dev.reelhouse.proto.browse.TimelineRange;
 import dev.reelhouse.proto.registry.BrowseCall;
@@ -17,9 +17,12 @@ import dev.reelhouse.proto.registry.RegistryBrowseServiceGrpc;
 import dev.reelhouse.registry.checksums.ContentChecksums;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Layer;
+import dev.reelhouse.registry.datasets.Segment;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.packs.Packs;
+import dev.reelhouse.registry.previews.SegmentCameras;
+import dev.reelhouse.registry.previews.SegmentPlots;
 import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.rrd.index.Outline;
 import dev.reelhouse.rrd.schema.Sorbet;
@@ -33,6 +36,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import org.apache.arrow.vector.types.pojo.Field;
 import org.springframework.stereotype.Component;
 
 /** Serves {@code RegistryBrowseService}. */
@@ -46,14 +50,20 @@ final class BrowseEndpoints implements BindableService {
   private final Packs packs;
   private final Tasks tasks;
   private final ContentChecksums checksums;
+  private final SegmentCameras cameras;
+  private final SegmentPlots plots;
 
   BrowseEndpoints(
       Snapshots snapshots,
       SegmentPages pages,
       Packs packs,
       Tasks tasks,
-      ContentChecksums checksums) {
+      ContentChecksums checksums,
+      SegmentCameras cameras,
+      SegmentPlots plots) {
     this.checksums = checksums;
+    this.cameras = cameras;
+    this.plots = plots;
     this.snapshots = snapshots;
     this.pages = pages;
     this.packs = packs;
@@ -70,6 +80,10 @@ final class BrowseEndpoints implements BindableService {
     rpcs.unary(RegistryBrowseServiceGrpc.getOutlineSegmentMethod(), this::outline);
     rpcs.unary(RegistryBrowseServiceGrpc.getListTasksMethod(), this::listTasks);
     rpcs.unary(RegistryBrowseServiceGrpc.getListColumnsMethod(), this::listColumns);
+    rpcs.stream(
+        RegistryBrowseServiceGrpc.getGetThumbnailsMethod(),
+        (call, replies) -> cameras.send(snapshot(call), call.getThumbnails(), replies));
+    rpcs.unary(RegistryBrowseServiceGrpc.getPlotSegmentMethod(), this::plot);
     return rpcs.build();
   }
 
@@ -107,7 +121,8 @@ final class BrowseEndpoints implements BindableService {
 
   private ColumnNames listColumns(BrowseCall call) {
     Snapshot snapshot = snapshot(call);
-    ColumnNames.Builder reply = ColumnNames.newBuilder().addAllSegmentColumns(pages.columns(snapshot));
+    ColumnNames.Builder reply =
+        ColumnNames.newBuilder().addAllSegmentColumns(pages.columns(snapshot));
     for (Field field : snapshot.columns().fields()) {
       if (field.getName().startsWith("/")
           && !field.getName().startsWith("/__")
@@ -141,6 +156,16 @@ final class BrowseEndpoints implements BindableService {
           range -> row.addAllDensity(Floats.asList(entity.density(range, DENSITY_PARTS))));
     }
     return reply.build();
+  }
+
+  private SegmentSignals plot(BrowseCall call) {
+    Snapshot snapshot = snapshot(call);
+    Segment segment = snapshot.segment(call.getOutline().getSegmentId());
+    Outline outline =
+        new Outline(segment.layers().stream().map(layer -> packs.index(layer.span())).toList());
+    return choose(outline.ranges(), call.getOutline())
+        .map(range -> plots.draw(snapshot.head().storageId(), segment, range))
+        .orElse(SegmentSignals.getDefaultInstance());
   }
 
   private static Optional<Outline.Range> choose(

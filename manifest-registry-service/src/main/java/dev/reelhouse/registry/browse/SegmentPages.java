@@ -53,7 +53,9 @@ final class SegmentPages {
             .limit(request.hasLimit() ? Integer.toUnsignedLong(request.getLimit()) : matches.size())
             .toList();
     List<String> columns =
-        request.getColumnsCount() > 0 ? request.getColumnsList() : columns(table).limit(DEFAULT_COLUMNS).toList();
+        request.getColumnsCount() > 0
+            ? request.getColumnsList()
+            : columns(table).limit(DEFAULT_COLUMNS).toList();
     for (List<Segment> part :
         wanted.isEmpty() ? List.of(wanted) : Lists.partition(wanted, PAGE_ROWS)) {
       SegmentPage.Builder page =
@@ -137,8 +139,7 @@ final class SegmentPages {
         properties.add(field.getName());
       }
     }
-    return Stream.concat(properties.stream(), bounds.stream())
-        .distinct();
+    return Stream.concat(properties.stream(), bounds.stream()).distinct();
   }
 
   private static SegmentRow.Builder describe(Segment segment) {

@@ -160,6 +160,15 @@ public final class LayerSummaries implements Derivation {
     return parts;
   }
 
+  /**
+   * The summary of one layer, which is empty if it has no numbers. It may wait as {@link #forEach}
+   * does.
+   */
+  public LayerSummary of(long storageId, Layer layer) {
+    return load(storageId, List.of(layer))
+        .getOrDefault(layer.id(), LayerSummary.getDefaultInstance());
+  }
+
   private Map<Long, LayerSummary> load(long storageId, List<Layer> layers) {
     Map<Long, LayerSummary> found =
         new HashMap<>(parsed.getAllPresent(Lists.transform(layers, Layer::id)));

@@ -1,0 +1,211 @@
+package dev.reelhouse.registry.previews;
+
+import com.google.common.base.Ascii;
+import com.google.common.collect.MinMaxPriorityQueue;
+import dev.reelhouse.arrow.Column;
+import dev.reelhouse.common.memory.MemoryAccount;
+import dev.reelhouse.common.memory.MemoryBudget;
+import dev.reelhouse.common.memory.Reservation;
+import dev.reelhouse.filter.CellValues;
+import dev.reelhouse.proto.browse.LogLine;
+import dev.reelhouse.proto.browse.Plot;
+import dev.reelhouse.proto.browse.SegmentSignals;
+import dev.reelhouse.proto.signals.BlockSummary;
+import dev.reelhouse.proto.signals.FieldSummary;
+import dev.reelhouse.proto.signals.PositionSummary;
+import dev.reelhouse.proto.signals.TimeSummary;
+import dev.reelhouse.registry.datasets.Layer;
+import dev.reelhouse.registry.datasets.Segment;
+import dev.reelhouse.registry.signals.LayerSummaries;
+import dev.reelhouse.rrd.Chunk;
+import dev.reelhouse.rrd.index.Outline;
+import dev.reelhouse.service.Rpcs;
+import dev.reelhouse.signals.NumericFields;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.IntToDoubleFunction;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.springframework.stereotype.Component;
+
+/** A segment's signals and log on one timeline. Long signals are drawn from their summaries. */
+@Component
+public final class SegmentPlots {
+  private static final int MAX_PLOTS = 12;
+  private static final int MAX_LOG_LINES = 1000;
+  private static final int MAX_LINE_CHARS = 500;
+
+  /** A summary's block that covers more parts than this is too coarse, and its values are read. */
+  private static final int MAX_BLOCK_PARTS = 4;
+
+  private static final Set<String> SCALARS = Set.of("Scalars:scalars");
+  private static final Set<String> LOG = Set.of("TextLog:text");
+
+  private record Signal(Layer layer, Field field) {}
+
+  private final LayerSummaries summaries;
+  private final MemoryAccount reading;
+
+  SegmentPlots(LayerSummaries summaries, MemoryBudget budget) {
+    this.summaries = summaries;
+    reading = budget.account("plots", budget.heapBytes() / 3);
+  }
+
+  public SegmentSignals draw(long storageId, Segment segment, Outline.Range range) {
+    SegmentSignals.Builder reply = SegmentSignals.newBuilder().setParts(Envelopes.PARTS);
+    List<Signal> signals = new ArrayList<>();
+    for (Layer layer : segment.layers()) {
+      layer.schema().fields().stream()
+          .filter(field -> !NumericFields.of(field).isEmpty())
+          .forEach(field -> signals.add(new Signal(layer, field)));
+    }
+    signals.sort(
+        Comparator.comparing((Signal signal) -> !ComponentChunks.isOneOf(signal.field, SCALARS))
+            .thenComparing(signal -> signal.field.getName()));
+    for (Signal signal : signals) {
+      Plot plot = plot(storageId, signal, range);
+      if (plot.getSeriesCount() > 0 && reply.getPlotsCount() == MAX_PLOTS) {
+        reply.setMorePlots(true);
+        break;
+      } else if (plot.getSeriesCount() > 0) {
+        reply.addPlots(plot);
+      }
+    }
+    addLog(segment, range.timeline().name(), reply);
+    return reply.build();
+  }
+
+  private Plot plot(long storageId, Signal signal, Outline.Range range) {
+    String column = signal.field.getName();
+    String timeline = range.timeline().name();
+    List<BlockSummary> blocks =
+        summaries.of(storageId, signal.layer).getColumnsList().stream()
+            .filter(summary -> summary.getName().equals(column))
+            .flatMap(summary -> summary.getBlocksList().stream())
+            .filter(block -> !times(block, timeline).isEmpty())
+            .filter(block -> block.getFieldsList().stream().noneMatch(FieldSummary::getTooWide))
+            .toList();
+    if (blocks.isEmpty()) {
+      return Plot.getDefaultInstance();
+    }
+    Envelopes envelopes = new Envelopes(range.start(), range.end());
+    ComponentChunks chunks = ComponentChunks.of(summaries.open(signal.layer), signal.field);
+    if (blocks.stream()
+        .map(block -> times(block, timeline).getFirst())
+        .allMatch(
+            time ->
+                envelopes.part(time.getEnd()) - envelopes.part(time.getStart())
+                    < MAX_BLOCK_PARTS)) {
+      blocks.forEach(block -> addBlock(block, times(block, timeline).getFirst(), envelopes));
+    } else {
+      List<List<String>> paths = NumericFields.of(signal.field);
+      read(chunks, chunk -> addValues(chunks, chunk, paths, timeline, envelopes));
+    }
+    boolean isNamed = ComponentChunks.isOneOf(signal.field, SCALARS);
+    return envelopes.encode(
+        column, isNamed ? chunks.sibling("SeriesLines:names").firstCell() : List.of());
+  }
+
+  private static List<TimeSummary> times(BlockSummary block, String timeline) {
+    return block.getTimesList().stream()
+        .filter(time -> time.getTimeline().equals(timeline))
+        .toList();
+  }
+
+  private static void addBlock(BlockSummary block, TimeSummary time, Envelopes envelopes) {
+    for (FieldSummary field : block.getFieldsList()) {
+      for (int position = 0; position < field.getPositionsCount(); position++) {
+        PositionSummary values = field.getPositions(position);
+        if (values.getCount() > 0) {
+          envelopes.add(
+              field.getPath(),
+              position,
+              time.getStart(),
+              time.getEnd(),
+              values.getMin(),
+              values.getMax());
+        }
+      }
+    }
+  }
+
+  private static void addValues(
+      ComponentChunks chunks,
+      Chunk chunk,
+      List<List<String>> paths,
+      String timeline,
+      Envelopes envelopes) {
+    Column cells = chunks.cells(chunk);
+    Column times = ComponentChunks.times(chunk, timeline);
+    if (cells == null || times == null) {
+      return;
+    }
+    for (List<String> path : paths) {
+      String name = NumericFields.name(path);
+      CellValues values = new CellValues(cells, path);
+      IntToDoubleFunction numbers = CellValues.doubles(values.values());
+      for (int row = 0; row < cells.length(); row++) {
+        long time = times.getLong(row);
+        values.forEach(
+            row,
+            (position, at) -> {
+              double value = at < 0 ? Double.NaN : numbers.applyAsDouble(at);
+              envelopes.add(name, position, time, time, value, value);
+            });
+      }
+    }
+  }
+
+  private void addLog(Segment segment, String timeline, SegmentSignals.Builder reply) {
+    MinMaxPriorityQueue<LogLine> first =
+        MinMaxPriorityQueue.orderedBy(Comparator.comparingLong(LogLine::getTime))
+            .maximumSize(MAX_LOG_LINES)
+            .create();
+    for (Layer layer : segment.layers()) {
+      for (Field field : layer.schema().fields()) {
+        if (!ComponentChunks.isOneOf(field, LOG)) {
+          continue;
+        }
+        ComponentChunks texts = ComponentChunks.of(summaries.open(layer), field);
+        ComponentChunks levels = texts.sibling("TextLog:level");
+        read(
+            texts,
+            chunk -> {
+              Column times = ComponentChunks.times(chunk, timeline);
+              for (int row = 0; times != null && row < chunk.rows(); row++) {
+                if (texts.value(chunk, row) instanceof String text) {
+                  reply.setTotalLogLines(reply.getTotalLogLines() + 1);
+                  first.add(
+                      LogLine.newBuilder()
+                          .setTime(times.getLong(row))
+                          .setLevel(
+                              levels.value(chunk, row) instanceof String level
+                                  ? Ascii.truncate(level, 20, "…")
+                                  : "")
+                          .setText(Ascii.truncate(text, MAX_LINE_CHARS, "…"))
+                          .build());
+                }
+              }
+            });
+      }
+    }
+    while (!first.isEmpty()) {
+      reply.addLog(first.removeFirst());
+    }
+  }
+
+  private void read(ComponentChunks chunks, Consumer<Chunk> visitor) {
+    try (Reservation _ = reading.reserve(Math.min(chunks.readingBytes(), reading.limitBytes()))) {
+      chunks
+          .layer()
+          .forEachChunk(
+              chunks.numbers(),
+              chunk -> {
+                Rpcs.checkNotCancelled();
+                visitor.accept(chunk);
+              });
+    }
+  }
+}
