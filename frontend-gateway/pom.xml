@@ -57,11 +57,17 @@
       <groupId>org.springframework.security</groupId>
       <artifactId>spring-security-oauth2-jose</artifactId>
     </dependency>
-    <!-- The console's one library: Preact with htm's templates, as a single module. -->
+    <!-- The console's libraries: Preact with htm's templates, as a single module, and uPlot. -->
     <dependency>
       <groupId>org.mvnpm</groupId>
       <artifactId>htm</artifactId>
       <version>3.1.1</version>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.webjars.npm</groupId>
+      <artifactId>uplot</artifactId>
+      <version>1.6.30</version>
       <scope>runtime</scope>
     </dependency>
     <dependency>

@@ -416,3 +416,34 @@ def test_a_plot_shows_a_spike_and_a_gap_beside_the_log(page, reelhouse, solo_dat
     assert [float(x) for x in re.findall(r"M([\d.]+)", path)] == [0.5, 240.5]
     assert [float(x) for x in re.findall(r"([\d.]+) [\d.]+V0.0", path)] == [80.5]
     expect(page.locator(".log li")).to_have_text([f"100600WARN{MARKUP}"])
+
+
+def test_episodes_are_reviewed_with_the_keyboard(page, reelhouse, solo_dataset):
+    solo_dataset.register_prefix(EXAMPLES.as_uri()).wait()
+    visit(page, reelhouse, entry=solo_dataset.name)
+    page.get_by_role("link", name="episode_1").click()
+    for number, key in enumerate("ajr", start=1):
+        expect(page.get_by_role("heading", name=f"episode_{number}")).to_be_focused()
+        page.keyboard.press(key)
+    expect(page.locator(".outline h2")).to_have_text("episode_4")
+    page.get_by_label("Property").press_sequentially("review:note=a rough jerk é")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("cell", name="a rough jerk é")).to_be_visible()
+    for condition, number in [
+        ("= 'accepted'", 1),
+        ("= 'rejected'", 3),
+        ("IS NULL AND review:note IS NULL", 2),
+    ]:
+        page.get_by_label("Filter").fill(f"review:verdict {condition}")
+        expect(ids(page)).to_have_text([f"episode_{number}"])
+
+
+def test_findings_link_to_their_moments(page, reelhouse, solo_dataset, tmp_path):
+    with recording(tmp_path / "a.rrd", "a") as stream:
+        values = np.sin(np.arange(200) / 10)
+        values[50] = np.nan
+        send_scalars(stream, "/force", range(200), values)
+    solo_dataset.register([(tmp_path / "a.rrd").as_uri()]).wait()
+    visit(page, reelhouse, entry=solo_dataset.name, tab="Findings")
+    link = page.locator("tbody tr", has_text="nan").get_by_role("link", name="Open in Rerun")
+    expect(link).to_have_attribute("href", re.compile(r"segment_id=a#when=frame@\d+$"))

@@ -3,6 +3,7 @@
 export const CLOUD = "rerun.cloud.v1alpha1.RerunCloudService";
 export const BROWSE = "reelhouse.browse.v1.BrowseService";
 export const VERSIONS = "reelhouse.v1.VersionService";
+export const FLIGHT = "arrow.flight.protocol.FlightService";
 export const TASKS = "reelhouse.v1.TaskService";
 export const INVALID_ARGUMENT = 3;
 export const NOT_FOUND = 5;

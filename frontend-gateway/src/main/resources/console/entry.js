@@ -1,7 +1,7 @@
 // The page of a dataset or a table: its heading, its tabs, and how to connect to it.
 
 import { BROWSE, call } from "./api.js";
-import { FindTab } from "./find.js";
+import { FindingsTab, FindTab } from "./find.js";
 import { bytes, count, date, number, python, shell } from "./format.js";
 import { pythonClient, tokenHint, urlFlag } from "./home.js";
 import { entryUrl, link } from "./links.js";
@@ -20,6 +20,7 @@ const DATASET_TABS = new Map([
   ["Segments", SegmentsTab],
   ["Search", SearchTab],
   ["Find", FindTab],
+  ["Findings", FindingsTab],
   ["Revisions", RevisionsTab],
   ["Tasks", TasksTab],
   ["Connect", ConnectTab],

@@ -1,4 +1,4 @@
-// Finds the spans of time in which a condition on the signals holds.
+// Finds the spans of time in which a condition on the signals holds, and those that the quality checks report.
 
 import { BROWSE, call } from "./api.js";
 import { count, shortTime } from "./format.js";
@@ -18,12 +18,17 @@ export function FindTab({ entry, here, version }) {
       <${Input} name="timeline" class="short" aria-label="On timeline" placeholder="On timeline…" value=${here.timeline} />
       <button class="primary">Find</button>
     </form>
-    ${here.condition && html`<${Spans} key=${JSON.stringify(request)} entry=${entry} request=${request} version=${version} />`}`;
+    ${here.condition && html`<${Spans} method="FindSpans" none="The condition holds nowhere." key=${JSON.stringify(request)} entry=${entry} request=${request} version=${version} />`}`;
 }
 
-function Spans({ entry, request, version }) {
+export function FindingsTab({ entry, here, version }) {
+  const request = { timeline: here.timeline };
+  return html`<${Spans} method="ListFindings" none="The checks found nothing." key=${here.timeline} entry=${entry} request=${request} version=${version} />`;
+}
+
+function Spans({ method, none, entry, request, version }) {
   const [limit, setLimit] = useState(100);
-  const load = (signal) => call(BROWSE, "FindSpans", { ...request, limit }, { entry, signal });
+  const load = (signal) => call(BROWSE, method, { ...request, limit }, { entry, signal });
   const result = useLoad(load, [limit], { version });
   const covers = useCovers(
     entry,
@@ -31,16 +36,17 @@ function Spans({ entry, request, version }) {
     version,
   );
   function draw({ spans = [], timeline, more: cut }) {
-    if (spans.length === 0) return notice("The condition holds nowhere.");
-    const row = ({ segmentId, start = "0", end = "0" }) => html`<tr>
+    if (spans.length === 0) return notice(none);
+    const row = ({ segmentId, start = "0", end = "0", check, column, detail }) => html`<tr>
       <td>${idLink(segmentId, link({ entry: entry.name, segment: segmentId, timeline: timeline.name, time: start }))}</td>
       <td>${shortTime(timeline.kind, start)}</td>
       <td>${shortTime(timeline.kind, end)}</td>
+      <td class="wrap">${check && html`<span class="badge warning">${check}</span> ${detail}<p class="quiet">${column}</p>`}</td>
       <td class="hit">${cover(covers.data?.get(segmentId))}</td>
       <td><a href=${segmentUrl(entry, segmentId, timeline, start)}>Open in Rerun</a></td>
     </tr>`;
     return html`
-      ${table(["Segment", `From (${timeline.name})`, "To", "", ""], spans.map(row))}
+      ${table(["Segment", `From (${timeline.name})`, "To", "", "", ""], spans.map(row))}
       ${cut && more(`The first ${count(spans.length, "span")}`, limit, setLimit)}`;
   }
   return loaded(result, draw, { keep: true });

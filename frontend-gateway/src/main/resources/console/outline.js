@@ -8,13 +8,14 @@ import { useLoad } from "./load.js";
 import { badge, loaded, note, select } from "./parts.js";
 import { Signals } from "./plots.js";
 import { html, useEffect, useLayoutEffect, useRef } from "./preact/standalone.module.js";
+import { useReview } from "./review.js";
 import { Cameras } from "./thumbnails.js";
 
 /** Entities below one root share a colour. */
 const HUES = [250, 75, 305, 25, 165, 205];
 const rootOf = (path) => path.split("/")[1];
 
-export function Outline({ entry, here, version }) {
+export function Outline({ entry, here, version, ids, frozen }) {
   const id = here.segment;
   async function load(signal) {
     const outline = (timeline) =>
@@ -33,19 +34,21 @@ export function Outline({ entry, here, version }) {
   useEffect(() => heading.current.focus(), []);
 
   const close = () => go({ segment: "", time: "" });
+  const review = useReview(entry, id, ids, frozen);
   const timelines = (result.data?.timelines ?? []).map(({ name }) => name);
   const chosen = result.loading && here.timeline ? here.timeline : result.data?.timeline?.name;
   const draw = (outline) => html`
     ${note(outline.note)}
     <${Tracks} entry=${entry} id=${id} version=${version} outline=${outline} time=${outline.note ? "" : here.time} />
     <ul class="files">${outline.layers.map(file)}</ul>`;
-  return html`<section class="outline" onKeyDown=${(event) => event.key === "Escape" && close()}>
+  return html`<section class="outline" onKeyDown=${(event) => (event.key === "Escape" ? close() : review.onKeyDown(event))}>
     <div class="title">
       <h2 ref=${heading} tabindex="-1" title=${id}>${id}</h2>
       ${timelines.length > 0 && select("Timeline", timelines, chosen, (timeline) => go({ timeline, time: "" }, { replace: true }))}
       <a class="button primary" href=${segmentUrl(entry, id)}>Open segment in Rerun</a>
       <button aria-label="Close" onClick=${close}>×</button>
     </div>
+    ${review.controls}
     ${loaded(result, draw)}
   </section>`;
 }

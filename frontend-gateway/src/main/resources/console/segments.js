@@ -47,7 +47,7 @@ export function SegmentsTab({ entry, here, summary, version }) {
       : html`${page.notes.map(note)}${pager(page)}${here.view === "gallery" ? html`<${Gallery} entry=${entry} page=${page} here=${here} version=${version} />` : segmentTable(page, here)}
           ${!here.incomplete && !result.loading && html`<${FreezeForm} entry=${entry} revision=${summary.revision} where=${page.filter} total=${page.total} />`}`;
   return html`
-    <div>${here.segment && html`<${Outline} key=${here.segment} entry=${entry} here=${here} version=${version} />`}</div>
+    <div>${here.segment && html`<${Outline} key=${here.segment} ids=${result.data?.segments.map(({ id }) => id) ?? []} frozen=${summary.frozen} entry=${entry} here=${here} version=${version} />`}</div>
     <div class="toolbar">
       <${Input} type="search" aria-label="Filter" value=${here.filter} onText=${onText}
         placeholder=${"Part of an id, or a condition such as run:score >= 9"} />

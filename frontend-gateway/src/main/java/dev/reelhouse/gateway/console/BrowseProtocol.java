@@ -77,6 +77,9 @@ final class BrowseProtocol implements PublicProtocol {
         request ->
             entries.withDataset(
                 entry -> registry.plotSegment(call(entry).setOutline(request).build())));
+    rpcs.unary(
+        BrowseServiceGrpc.getListFindingsMethod(),
+        request -> entries.withDataset(entry -> spans.check(entry, request)));
     routes.grpc(rpcs.build(), _ -> Rule.READ);
   }
 

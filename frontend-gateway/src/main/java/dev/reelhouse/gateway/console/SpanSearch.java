@@ -2,10 +2,12 @@ package dev.reelhouse.gateway.console;
 
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.collect.Iterators;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.proto.browse.FindSpansRequest;
 import dev.reelhouse.proto.browse.FoundSpans;
+import dev.reelhouse.proto.browse.ListFindingsRequest;
 import dev.reelhouse.proto.common.DatasetHandle;
 import dev.reelhouse.proto.signals.SignalsCall;
 import dev.reelhouse.proto.signals.SignalsServiceGrpc;
@@ -13,9 +15,10 @@ import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.rrd.schema.Timeline;
 import dev.reelhouse.service.InternalChannels;
 import io.grpc.Context;
+import org.apache.arrow.vector.types.pojo.Schema;
 import org.springframework.stereotype.Component;
 
-/** Finds the first spans in which a condition holds, and takes them out of Arrow. */
+/** Takes the first answers of {@code find} and {@code check} out of Arrow. */
 @Component
 final class SpanSearch {
   private final SignalsServiceGrpc.SignalsServiceBlockingStub registry;
@@ -25,14 +28,29 @@ final class SpanSearch {
   }
 
   FoundSpans find(DatasetHandle entry, FindSpansRequest request) {
-    int limit = RowLimit.of(request.getLimit());
-    var call =
-        SignalsCall.newBuilder()
-            .setEntry(entry)
-            .setTimeline(request.getTimeline())
-            .addEntities("/**");
+    var call = SignalsCall.newBuilder().setEntry(entry).setTimeline(request.getTimeline());
     call.getFindBuilder().setCondition(request.getCondition()).setAtLeast(request.getAtLeast());
+    return ask(call, RowLimit.of(request.getLimit()));
+  }
+
+  FoundSpans check(DatasetHandle entry, ListFindingsRequest request) {
+    var call = SignalsCall.newBuilder().setEntry(entry).setTimeline(request.getTimeline());
+    return ask(
+        call.setCheck(SignalsCall.Check.getDefaultInstance()), RowLimit.of(request.getLimit()));
+  }
+
+  private FoundSpans ask(SignalsCall.Builder call, int limit) {
+    var head = registry.askSignals(call.addEntities("/**").setSchemaOnly(true).build());
+    Schema schema = Dataframes.decode(Iterators.getOnlyElement(head)).schema();
+    String timeline = requireNonNull(schema.getCustomMetadata().get("index"));
+    call.setSchemaOnly(false)
+        .setTimeline(timeline)
+        .setRevision(Long.parseLong(requireNonNull(schema.getCustomMetadata().get("revision"))));
     FoundSpans.Builder reply = FoundSpans.newBuilder();
+    reply
+        .getTimelineBuilder()
+        .setName(timeline)
+        .setKind(Timeline.of(timeline, schema.findField("start")).kind().label());
     // Closing the context ends the search.
     try (Context.CancellableContext search = Context.current().withCancellation()) {
       search.run(
@@ -47,22 +65,24 @@ final class SpanSearch {
   }
 
   private static void add(Batch spans, int limit, FoundSpans.Builder reply) {
-    Column segments = requireNonNull(spans.find("segment"));
     Column starts = requireNonNull(spans.find("start"));
     Column ends = requireNonNull(spans.find("end"));
-    String timeline = requireNonNull(spans.schema().getCustomMetadata().get("index"));
     int taken = Math.min(spans.rows(), limit - reply.getSpansCount());
     for (int row = 0; row < taken; row++) {
       reply
-          .getTimelineBuilder()
-          .setName(timeline)
-          .setKind(Timeline.of(timeline, starts.field()).kind().label());
-      reply
           .addSpansBuilder()
-          .setSegmentId(segments.getString(row))
+          .setSegmentId(text(spans, "segment", row))
           .setStart(starts.getLong(row))
-          .setEnd(ends.getLong(row));
+          .setEnd(ends.getLong(row))
+          .setCheck(text(spans, "check", row))
+          .setColumn(text(spans, "column", row))
+          .setDetail(text(spans, "detail", row));
     }
     reply.setMore(taken < spans.rows());
+  }
+
+  private static String text(Batch spans, String name, int row) {
+    Column column = spans.find(name);
+    return column == null || column.isNull(row) ? "" : column.getString(row);
   }
 }
