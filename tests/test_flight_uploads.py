@@ -139,3 +139,15 @@ def test_a_small_message_cannot_expand_without_limit(uploads):
     wide = pa.table({"frame": zeros} | {f"/labels:{n}": zeros for n in range(70)})
     with pytest.raises(pa.ArrowException, match="at most 512 MiB"):
         uploads.put(wide, pa.ipc.IpcWriteOptions(compression="zstd"))
+
+
+@pytest.mark.parametrize("compressible", [True, False])
+def test_the_sdk_reads_large_blobs_whether_or_not_they_compress(uploads, reelhouse, name, compressible):
+    blobs = [bytes(300_001) if compressible else random.Random(n).randbytes(300_001) for n in range(3)]
+    uploads.put(pa.table({"frame": range(3), "/labels:blob": blobs}))
+    dataset = reelhouse.client().get_dataset(name)
+    rows = dataset.filter_contents("/labels").reader("frame").sort("frame").to_arrow_table()
+    assert rows["/labels:blob"].to_pylist() == [[blob] for blob in blobs]
+    manifest = dataset._manifest().to_arrow_table().to_pylist()
+    size = next(row["rerun_size_bytes"] for row in manifest if row["rerun_layer_name"] == "labels")
+    assert (size < 100_000) == compressible

@@ -32,11 +32,8 @@ public final class FrameChecksum {
     unreadBytes = frameBytes;
   }
 
-  /** The field to write after a frame's header and the rest of its message. */
-  static byte[] field(byte[] header, byte[] message) {
-    CRC32C crc = new CRC32C();
-    crc.update(header);
-    crc.update(message);
+  /** The field that ends a frame, given the CRC of its header and the rest of its message. */
+  static byte[] field(CRC32C crc) {
     crc.update(TAG);
     ByteBuffer field = ByteBuffer.allocate(FIELD_BYTES).order(LITTLE_ENDIAN);
     return field.put(TAG).putInt((int) crc.getValue()).array();

@@ -21,6 +21,9 @@ final class Payloads {
   /** An LZ4 block cannot grow by more than this. */
   private static final int MAX_RATIO = 255;
 
+  private static final int SAMPLES = 4;
+  private static final int SAMPLE_BYTES = 16 << 10;
+
   private Payloads() {}
 
   /** The plain bytes, in a little-endian heap buffer. */
@@ -53,6 +56,21 @@ final class Payloads {
     return message.getCompression() == Compression.COMPRESSION_LZ4 && size >= 0 && size <= most
         ? size
         : 0;
+  }
+
+  /** False for a large payload of encoded video or images, which a few samples give away. */
+  static boolean isWorthCompressing(byte[] plain) {
+    int stride = plain.length / SAMPLES;
+    if (stride < 4 * SAMPLE_BYTES) {
+      return true;
+    }
+    byte[] block = new byte[LZ4.fastCompressor().maxCompressedLength(SAMPLE_BYTES)];
+    int compressed = 0;
+    for (int i = 0; i < SAMPLES; i++) {
+      int from = i * stride + stride / 2;
+      compressed += LZ4.fastCompressor().compress(plain, from, SAMPLE_BYTES, block, 0);
+    }
+    return compressed < 0.97 * SAMPLES * SAMPLE_BYTES;
   }
 
   static ByteString compress(byte[] plain) {

@@ -4,6 +4,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import com.google.protobuf.ByteString;
 import com.google.protobuf.MessageLite;
+import com.google.protobuf.UnsafeByteOperations;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.common.Tuid;
@@ -27,6 +28,8 @@ import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.zip.CRC32C;
+import java.util.zip.CheckedOutputStream;
 
 /** Writes one store to a local file, with a footer and a checksum for each chunk. */
 public final class RrdWriter implements AutoCloseable {
@@ -51,10 +54,11 @@ public final class RrdWriter implements AutoCloseable {
 
   /** Adds a chunk, given as an uncompressed IPC stream. */
   public void add(byte[] stream) throws IOException {
+    boolean compress = Payloads.isWorthCompressing(stream);
     add(
         Chunk.of(Ipc.read(ByteBuffer.wrap(stream))),
-        Compression.COMPRESSION_LZ4,
-        Payloads.compress(stream),
+        compress ? Compression.COMPRESSION_LZ4 : Compression.COMPRESSION_NONE,
+        compress ? Payloads.compress(stream) : UnsafeByteOperations.unsafeWrap(stream),
         Frames.checkSize(stream.length, "A chunk"));
   }
 
@@ -83,11 +87,12 @@ public final class RrdWriter implements AutoCloseable {
     int size = message.getSerializedSize() + FrameChecksum.FIELD_BYTES;
     var frame = new ByteRange(position, Frames.HEADER_BYTES + size);
     if (indexer.add(chunk, frame, plainBytes)) {
-      byte[] header = words(Frames.HEADER_BYTES, Frames.CHUNK, size).array();
-      byte[] bytes = message.toByteArray();
-      write(header);
-      write(bytes);
-      write(FrameChecksum.field(header, bytes));
+      CRC32C crc = new CRC32C();
+      OutputStream checked = new CheckedOutputStream(out, crc);
+      checked.write(words(Frames.HEADER_BYTES, Frames.CHUNK, size).array());
+      message.writeTo(checked);
+      out.write(FrameChecksum.field(crc));
+      position = frame.end();
     }
   }
 

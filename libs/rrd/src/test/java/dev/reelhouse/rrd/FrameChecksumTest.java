@@ -11,6 +11,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
+import java.util.zip.CRC32C;
 import org.junit.jupiter.api.Test;
 
 class FrameChecksumTest {
@@ -18,7 +19,7 @@ class FrameChecksumTest {
 
   @Test
   void isAProtobufFieldThatOtherReadersSkip() throws IOException {
-    var fields = UnknownFieldSet.parseFrom(FrameChecksum.field(new byte[16], new byte[3]));
+    var fields = UnknownFieldSet.parseFrom(FrameChecksum.field(new CRC32C()));
     assertThat(fields.getField(1000).getFixed32List()).hasSize(1);
   }
 
@@ -28,7 +29,9 @@ class FrameChecksumTest {
       byte[] header = new byte[Frames.HEADER_BYTES];
       byte[] message = new byte[random.nextInt(1 << random.nextInt(1, 18))];
       random.nextBytes(message);
-      byte[] frame = Bytes.concat(header, message, FrameChecksum.field(header, message));
+      CRC32C crc = new CRC32C();
+      crc.update(Bytes.concat(header, message));
+      byte[] frame = Bytes.concat(header, message, FrameChecksum.field(crc));
       assertThat(FrameChecksum.crc(ByteBuffer.wrap(frame))).isEqualTo(FrameChecksum.RESIDUE);
       assertThat(isIntactInParts(frame)).isTrue();
 
