@@ -3,8 +3,8 @@ package dev.reelhouse.registry.planning;
 import com.github.benmanes.caffeine.cache.Cache;
 import com.google.protobuf.ByteString;
 import dev.reelhouse.arrow.Ipc;
-import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.common.Workers;
+import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.proto.common.ApplicationId;
 import dev.reelhouse.proto.common.DataframePart;
 import dev.reelhouse.proto.common.StoreId;
@@ -49,7 +49,8 @@ final class EncodedManifests {
     this.packs = packs;
     kept =
         budget.cache(
-            "manifests", (_, parts) -> parts.stream().mapToLong(RrdManifest::getSerializedSize).sum());
+            "manifests",
+            (_, parts) -> parts.stream().mapToLong(RrdManifest::getSerializedSize).sum());
   }
 
   void send(DatasetRef dataset, Segment segment, Consumer<RrdManifest> sink) {
