@@ -64,6 +64,14 @@ class Usage:
         return total
 
 
+@dataclass(frozen=True)
+class Cost:
+    """What one call took."""
+
+    seconds: float
+    cpu_seconds: float
+
+
 @dataclass
 class Timing:
     """The calls of one job on one server."""
@@ -112,15 +120,26 @@ def repeat(call: Callable[[], object], usage: Usage, budget_seconds: float) -> t
     return times, usage.cpu_seconds() - before
 
 
+def one_by_one(calls: Sequence[Callable[[], object]], usage: Usage) -> list[Cost]:
+    """Makes each call once, starting when the server has done what earlier jobs left it."""
+    settle(usage)
+    costs = [Cost(times[0], cpu_seconds) for times, cpu_seconds in (repeat(call, usage, 0) for call in calls)]
+    settle(usage)
+    return costs
+
+
 def turn_about(
-    calls: Sequence[tuple[Callable[[], object], Usage]], budget_seconds: float, rounds: int
+    calls: Sequence[tuple[Callable[[], object], Usage]],
+    budget_seconds: float,
+    rounds: int,
+    warm_up_seconds: float = MAX_WARM_UP_SECONDS,
 ) -> list[Timing]:
     """Times each server's first call, lets each warm up, then has them take turns."""
     timings = [Timing() for _ in calls]
     for timing, (call, usage) in zip(timings, calls, strict=True):
         [timing.first_seconds], timing.first_cpu_seconds = repeat(call, usage, 0)
-        _warm_up(call, usage)
-        _settle(usage)
+        _warm_up(call, usage, warm_up_seconds)
+        settle(usage)
     for _ in range(rounds):
         for timing, (call, usage) in zip(timings, calls, strict=True):
             before = time.process_time()
@@ -132,9 +151,9 @@ def turn_about(
     return timings
 
 
-def _warm_up(call: Callable[[], object], usage: Usage) -> None:
+def _warm_up(call: Callable[[], object], usage: Usage, limit_seconds: float) -> None:
     """Repeats for a second, and then for as long as a JVM is busy compiling, up to a limit."""
-    deadline, was_quiet = time.perf_counter() + MAX_WARM_UP_SECONDS, False
+    deadline, was_quiet = time.perf_counter() + limit_seconds, False
     usage.compiling_share()
     while time.perf_counter() < deadline:
         repeat(call, usage, 1)
@@ -144,7 +163,7 @@ def _warm_up(call: Callable[[], object], usage: Usage) -> None:
         was_quiet = share < QUIET_SHARE
 
 
-def _settle(usage: Usage) -> None:
+def settle(usage: Usage) -> None:
     """Waits for background work, such as compiling, which would slow the other server's turn."""
     for _ in range(30):
         before = usage.cpu_seconds()

@@ -37,9 +37,9 @@ class Job:
     warm_up: int = 3
 
 
-def random_batches(segments: list[str]) -> Iterator[list[tuple[str, Values]]]:
+def random_batches(segments: list[str], seed: int) -> Iterator[list[tuple[str, Values]]]:
     """The frames of each batch's images, and those of the windows of joint states that lead up to them."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     while True:
         images: dict[str, set[int]] = defaultdict(set)
         joints: dict[str, set[int]] = defaultdict(set)
@@ -54,27 +54,29 @@ def random_batches(segments: list[str]) -> Iterator[list[tuple[str, Values]]]:
         ]
 
 
-def samples(flight: Flight, ours: DatasetEntry, theirs: DatasetEntry) -> tuple[Read, Read]:
+def flight_batches(flight: Flight, dataset: DatasetEntry, seed: int = 0) -> Read:
     # A loader pins its revision once, as examples/torch_loader.py does.
-    ticket = flight.tickets(dataset=ours.name)[0]
-    query = {key: ticket[key] for key in ("dataset_id", "revision")} | {
-        "index": "frame",
-        "fill_latest_at": True,
-    }
+    ticket = flight.tickets(dataset=dataset.name)[0]
+    pinned = {key: ticket[key] for key in ("dataset_id", "revision")}
+    batches = random_batches(sorted(dataset.segment_ids()), seed)
+    return lambda: [
+        flight.get(**pinned, index="frame", fill_latest_at=True, entities=[entity], values=values)
+        for entity, values in next(batches)
+    ]
 
-    def over_flight(entity: str, values: Values) -> pa.Table:
-        return flight.get(**query, entities=[entity], values=values)
 
-    def stock(entity: str, values: Values) -> pa.Table:
-        view = theirs.filter_contents([entity]).filter_segments(list(values))
+def stock_batches(dataset: DatasetEntry, seed: int = 0) -> Read:
+    def read(entity: str, values: Values) -> pa.Table:
+        view = dataset.filter_contents([entity]).filter_segments(list(values))
         frames: Any = {segment: np.array(times) for segment, times in values.items()}
         return view.reader(index="frame", using_index_values=frames, fill_latest_at=True).to_arrow_table()
 
-    def reading(read: Callable[[str, Values], pa.Table]) -> Read:
-        batches = random_batches(sorted(ours.segment_ids()))
-        return lambda: [read(*part) for part in next(batches)]
+    batches = random_batches(sorted(dataset.segment_ids()), seed)
+    return lambda: [read(*part) for part in next(batches)]
 
-    return reading(over_flight), reading(stock)
+
+def samples(flight: Flight, ours: DatasetEntry, theirs: DatasetEntry) -> tuple[Read, Read]:
+    return flight_batches(flight, ours), stock_batches(theirs)
 
 
 def read_stock(dataset: DatasetEntry, fill: bool = False) -> list[pa.Table]:

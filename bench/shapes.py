@@ -1,5 +1,6 @@
 """The recordings that benchmarks run on. The stock SDK writes them once for each seed and size."""
 
+import os
 import shutil
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -15,7 +16,8 @@ from harness import REPOSITORY
 from harness.recordings import recording, send_scalars
 
 DATA = REPOSITORY / "bench" / "data"
-EPISODE_FRAMES = 120
+EPISODE_FRAMES = 390
+SHORT_EPISODE_FRAMES = 120
 JOINTS = 7
 LAYERS = ["base", "labels", "depth", "reward", "review"]
 CAMERA_FRAMES = 110
@@ -26,17 +28,21 @@ Writer = Callable[[Path, int, np.random.Generator], None]
 
 @dataclass(frozen=True)
 class Shapes:
-    """Each method gives a folder of recordings. `size` scales their number."""
+    """Each method gives a folder of recordings. `size` scales their number.
+
+    Each `copy` has the same recordings at other paths, which makes them new to a server.
+    """
 
     seed: int
     size: float = 1
+    copy: int = 0
 
     def count(self, full: int) -> int:
         return max(1, round(full * self.size))
 
     def episodes(self) -> Path:
-        """Short episodes of 38 chunks: joints, a pose, points and properties."""
-        return self._folder(_episode, self.count(1000))
+        """Episodes of 125 chunks: joints, a pose, points, events and properties."""
+        return self._folder(_full_episode, self.count(1000))
 
     def small_chunks(self) -> Path:
         """One recording of 50,000 chunks."""
@@ -79,7 +85,16 @@ class Shapes:
             with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
                 list(pool.map(writer, [partial] * count, range(count), generators, chunksize=1 + count // 50))
             partial.rename(folder)
-        return folder
+        return _linked_copy(folder, self.copy) if self.copy else folder
+
+
+def _linked_copy(original: Path, number: int) -> Path:
+    folder = original.with_name(f"{original.name}-copy{number}")
+    if not folder.exists():
+        partial = folder.with_name(folder.name + ".partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        shutil.copytree(original, partial, copy_function=os.link).rename(folder)
+    return folder
 
 
 def segment_id(number: int) -> str:
@@ -97,15 +112,21 @@ def _describe(stream: rr.RecordingStream, random: np.random.Generator) -> None:
     stream.log("/arm", rr.ViewCoordinates.RIGHT_HAND_Z_UP, static=True)
 
 
-def _episode(folder: Path, number: int, random: np.random.Generator) -> None:
+def _motion(stream: rr.RecordingStream, length: int, random: np.random.Generator) -> None:
+    for start in range(0, length, 30):
+        frames = range(start, start + 30)
+        index = [rr.TimeColumn("frame", sequence=frames)]
+        _joints(stream, frames, random)
+        stream.send_columns("/gripper", index, rr.Transform3D.columns(translation=random.random((30, 3))))
+        stream.send_columns("/target", index, rr.Points3D.columns(positions=random.random((30, 3))))
+
+
+def _full_episode(folder: Path, number: int, random: np.random.Generator) -> None:
     with recording(folder / f"{number}.rrd", segment_id(number)) as stream:
         _describe(stream, random)
-        for start in range(0, EPISODE_FRAMES, 30):
-            frames = range(start, start + 30)
-            index = [rr.TimeColumn("frame", sequence=frames)]
-            _joints(stream, frames, random)
-            stream.send_columns("/gripper", index, rr.Transform3D.columns(translation=random.random((30, 3))))
-            stream.send_columns("/target", index, rr.Points3D.columns(positions=random.random((30, 3))))
+        _motion(stream, EPISODE_FRAMES, random)
+        for frame in range(0, EPISODE_FRAMES, 65):
+            send_scalars(stream, "/reward", [frame], [random.random()])
 
 
 def _long_episode(folder: Path, number: int, random: np.random.Generator) -> None:
@@ -146,11 +167,13 @@ def _wide(folder: Path, number: int, random: np.random.Generator) -> None:
 
 
 def _layered(folder: Path, number: int, random: np.random.Generator) -> None:
-    _episode(folder / LAYERS[0], number, random)
+    with recording(folder / LAYERS[0] / f"{number}.rrd", segment_id(number)) as stream:
+        _describe(stream, random)
+        _motion(stream, SHORT_EPISODE_FRAMES, random)
     for layer in LAYERS[1:]:
         with recording(folder / layer / f"{number}.rrd", segment_id(number)) as stream:
             stream.send_property(layer, rr.AnyValues(version=int(random.integers(5))))
-            for start in range(0, EPISODE_FRAMES, 30):
+            for start in range(0, SHORT_EPISODE_FRAMES, 30):
                 send_scalars(stream, f"/{layer}", range(start, start + 30), random.random(30).tolist())
 
 

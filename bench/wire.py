@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from harness import RawClient
 from harness.processes import LOOPBACK
-from harness.raw import SERVICE, decode
+from harness.raw import SERVICE, decode, encode
 
 ALL: dict[str, Any] = {"all": {}}
 CLIENT = {"protocol_level": 3}
@@ -49,6 +49,15 @@ def find(raw: RawClient, contents: dict[str, Any] = ALL, **mode: Any) -> bytes:
 
 def everything(raw: RawClient, segments: dict[str, Any] = ALL) -> bytes:
     return find(raw, range={"timeline": "frame", "segments": segments})
+
+
+def query(raw: RawClient, **fields: Any) -> bytes:
+    return request(raw, "QueryDataset", select_all_entity_paths=True, client_meta=CLIENT, **fields)
+
+
+def fetch_requests(raw: RawClient, plan: pa.Table, chunks_each: int) -> list[bytes]:
+    parts = (plan.slice(start, chunks_each) for start in range(0, plan.num_rows, chunks_each))
+    return [request(raw, "FetchChunks", chunk_infos=[encode(part)]) for part in parts]
 
 
 def fetch_request(plan: Iterator[bytes]) -> bytes:
