@@ -4,11 +4,12 @@ import io
 import json
 import os
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import av
 import numpy as np
@@ -18,6 +19,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 Picture = NDArray[np.uint8]
+P = ParamSpec("P")
+T = TypeVar("T")
 
 FPS = 30
 JOINTS = ["pan", "lift", "elbow", "flex", "roll", "gripper"]
@@ -25,6 +28,16 @@ TASKS = ["pick up the cube", "stack the cups"]
 DECODERS = {0x61766331: "h264", 0x68657631: "hevc", 0x61763031: "libdav1d"}
 
 os.environ.setdefault("SVT_LOG", "1")
+
+
+def on_own_thread(encode: Callable[P, T]) -> Callable[P, T]:
+    """As root, SVT-AV1 leaves its caller's thread at real-time priority, which servers would inherit."""
+
+    def run(*args: P.args, **kwargs: P.kwargs) -> T:
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(encode, *args, **kwargs).result()
+
+    return run
 
 
 def numbered_picture(number: int, height: int = 64, width: int = 96) -> Picture:
@@ -54,6 +67,7 @@ class Camera:
     options: dict[str, str]
     restarts: bool = True
 
+    @on_own_thread
     def encode(self, path: Path, episodes: Sequence[Iterable[Picture]], height: int, width: int) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with av.open(str(path), "w") as container:

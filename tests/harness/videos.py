@@ -9,7 +9,7 @@ import pyarrow as pa
 import rerun as rr
 from rerun.chunk import Chunk
 
-from harness.lerobot_datasets import Picture, number_in, numbered_picture
+from harness.lerobot_datasets import Picture, number_in, numbered_picture, on_own_thread
 
 GROUP = 7
 """Frames from one keyframe to the next."""
@@ -39,6 +39,7 @@ CODECS: dict[str, tuple[str, dict[str, str], str, Any]] = {
 }
 
 
+@on_own_thread
 def encode(
     codec: str, numbers: Iterable[int], picture: Callable[[int], Picture] = numbered_picture
 ) -> list[Any]:
