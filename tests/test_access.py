@@ -11,6 +11,7 @@ import grpc
 import httpx
 import pyarrow as pa
 import pytest
+import rerun as rr
 from google.protobuf.descriptor import FieldDescriptor
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase as ServerReflection,
@@ -19,11 +20,12 @@ from rerun.catalog import NotFoundError
 from rerun.experimental.spans import Curation, SpanTable
 
 from checks import arrow, fetch, plan_everything, raises_status, speeds, unique_name
-from harness import FIXTURES, Reelhouse, wait_until
+from harness import FIXTURES, REPOSITORY, Reelhouse, wait_until
 from harness.bags import drive, write_mcap
 from harness.command import Command
+from harness.processes import Process, free_port
 from harness.raw import decode, entry_id
-from harness.recordings import write_episode
+from harness.recordings import send_scalars, write_episode
 from harness.servers import QUICK_JVM
 from harness.users import User, data_command
 
@@ -468,3 +470,13 @@ def test_the_sdk_and_the_command_connect_over_tls(tmp_path, monkeypatch):
         cli = Command({"REELHOUSE_URL": server.url, "RERUN_DB_TOKEN": token, "REDAP_TOKEN": "stale"})
         assert cli.json("info", "d", "--tls-ca", cert)[0]["segments"] == 1
         assert "certificat" in cli.mistake("ls", status=5)
+
+        port = free_port()
+        flags = ["--dataset=d", f"--port={port}", f"--spool={tmp_path / 'spool'}", f"--tls-ca={cert}"]
+        settings = {"REELHOUSE_URL": server.url, "REDAP_TOKEN": token}
+        with Process([REPOSITORY / "reelhouse", "relay", *flags], tmp_path / "relay.log", settings) as relay:
+            relay.wait_until_ready(lambda: "Listening" in relay.output())
+            with rr.RecordingStream("any", recording_id="robot") as robot:
+                robot.connect_grpc(f"rerun+http://127.0.0.1:{port}/proxy")
+                send_scalars(robot, "/speed", [0], [7])
+                wait_until(lambda: speeds(dataset).get("robot") == [7], "the relayed row")

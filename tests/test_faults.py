@@ -22,6 +22,7 @@ from workload import Workload
 SHORT_RUN = 18
 ROUNDS = int(os.environ.get("REELHOUSE_FAULT_ROUNDS", SHORT_RUN))
 SEED = int(os.environ.get("REELHOUSE_FAULT_SEED", "1"))
+STORAGE = os.environ.get("REELHOUSE_FAULT_STORAGE", "s3")
 ROUNDS_PER_GENERATION = 25
 SILENCE_SECONDS = 5
 
@@ -29,6 +30,14 @@ SILENCE_SECONDS = 5
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     settings = {"REELHOUSE_SILENCE_TIMEOUT": f"{SILENCE_SECONDS}s", "REELHOUSE_WATCH_INTERVAL": "3s"}
+    # Streams roll over every few seconds, and their parts go while the rounds last.
+    settings |= {
+        "REELHOUSE_LIVE_INTERVAL": "3s",
+        "REELHOUSE_LIVE_ROLL_OVER_SIZE": "64KB",
+        "REELHOUSE_LIVE_KEEP_REPLACED": "90s",
+    }
+    if STORAGE == "disk":
+        settings["REELHOUSE_STORAGE"] = tmp_path_factory.mktemp("storage").as_uri()
     with Kubernetes(tmp_path_factory.mktemp("cluster"), settings) as deployment:
         yield deployment
 

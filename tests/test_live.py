@@ -1,8 +1,15 @@
 """Live streams from the stock SDK, straight into a server and through a relay."""
 
+import itertools
 import json
+import random
 import shutil
+import subprocess
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from threading import Event
+from types import SimpleNamespace
 
 import grpc
 import numpy as np
@@ -16,15 +23,20 @@ from harness.command import Command
 from harness.flight import Flight
 from harness.processes import Process, free_port, wait_until
 from harness.raw import RawClient
+from harness.recordings import recording
 from harness.servers import QUICK_JVM
+from harness.tools import rerun_cli
 from harness.users import User
+from workload.gateway import RELAY_SERVICE, SDK_SERVICE
+from workload.runner import attempt
+from workload.streams import Streams, frame_chunks
 
 SPEED = "/speed:Scalars:scalars"
 
 
 @contextmanager
-def robot(port, application, recording="run"):
-    stream = rr.RecordingStream(application, recording_id=recording)
+def robot(port, application):
+    stream = rr.RecordingStream(application, recording_id="run")
     stream.connect_grpc(f"rerun+http://127.0.0.1:{port}/proxy")
     try:
         yield stream
@@ -191,6 +203,125 @@ def test_many_parts_are_merged_and_a_lost_sender_is_committed(reelhouse, name, t
     assert "fell silent" in stream_tasks(reelhouse, name, "success")
 
 
+def test_streams_on_disk_follow_a_model_through_crashes_and_leave_no_parts(tmp_path):
+    """The rounds of `test_faults.py` run the same model against replicas and S3."""
+    settings = {
+        "REELHOUSE_LIVE_INTERVAL": "500ms",
+        "REELHOUSE_LIVE_ROLL_OVER_SIZE": "60KB",
+        "REELHOUSE_LIVE_KEEP_REPLACED": "10s",
+    }
+    with Reelhouse(tmp_path / "server", env=settings, java_options=QUICK_JVM) as server:
+        relay, sdk = RawClient(server.port, RELAY_SERVICE), RawClient(server.port, SDK_SERVICE)
+        clients = SimpleNamespace(relay=relay, sdk=sdk, flight=Flight(server.port))
+        model, outcomes = Streams(frame_chunks(sdk, tmp_path), seed=1), Counter()
+
+        def work(seed, stop):
+            choices, weights = random.Random(seed), model.operations()
+            while not stop.wait(0.01):
+                [operation] = choices.choices(list(weights), list(weights.values()))
+                outcomes[attempt(operation, clients)] += 1
+
+        def go_on(count):
+            goal = outcomes["ok"] + count
+            wait_until(lambda: outcomes["ok"] >= goal or any(w.done() for w in workers), "operations", 120)
+
+        with ThreadPoolExecutor(4) as pool:
+            stop = Event()
+            workers = [pool.submit(work, seed, stop) for seed in range(4)]
+            try:
+                go_on(200)
+                server.kill(database_too=True)
+                server.start()
+                go_on(100)
+            finally:
+                stop.set()
+        for worker in workers:
+            worker.result()
+        model.audit(clients)
+
+        client = server.client()
+        segments = pa.table(client.get_dataset(model.datasets[0]).segment_table())
+        assert ["base", "stream-2"] in [names[:2] for names in segments["rerun_layer_names"].to_pylist()]
+        # The crash may have left a file without its commit, which waits a little longer.
+        [parts] = server.data_dir.glob("*/parts")
+        wait_until(lambda: len(list(parts.iterdir())) <= 4, "the parts' files to go")
+        model.audit(clients)
+        Command({"REELHOUSE_URL": server.url})("verify")
+
+
+def test_streams_share_a_file_and_are_refused_alone(reelhouse, name, tmp_path):
+    relay = RawClient(reelhouse.port, RELAY_SERVICE)
+    chunks = frame_chunks(relay, tmp_path)
+    client = reelhouse.client()
+    datasets = [client.create_dataset(f"{name}_{number}") for number in range(2)]
+    with recording(tmp_path / "text.rrd", "text") as text:
+        text.log("speed", rr.DynamicArchetype("Scalars", components={"scalars": pa.array(["x"])}))
+    refusing = client.create_dataset(f"{name}_text")
+    refusing.register([(tmp_path / "text.rrd").as_uri()]).wait()
+
+    def start(dataset, sender, frame):
+        chunk = chunks[frame + sender][0] | {"store_id": {"kind": 1, "recording_id": "run"}}
+        batch = {"dataset": dataset.name, "sender": sender, "position": frame}
+        return relay.send("SendBatches", None, [batch | {"messages": [{"arrow_msg": chunk}]}])
+
+    def share_a_file():
+        frame = next(frames)
+        *taken, refused = [start(each, n, frame) for n, each in enumerate([*datasets, refusing])]
+        assert [len(list(call)) for call in taken] == [1, 1]
+        with pytest.raises(grpc.RpcError, match=SPEED):
+            list(refused)
+        urls = [set(each.segment_table().to_pydict()["rerun_storage_urls"][0]) for each in datasets]
+        return bool(urls[0] & urls[1])
+
+    frames = itertools.count()
+    wait_until(share_a_file, "two streams to share a file")
+    count = next(frames)
+    for sender, dataset in enumerate(datasets):
+        assert speeds(client, dataset.name) == list(range(sender, sender + count))
+        dataset.delete()
+    assert refusing.segment_ids() == ["text"]
+
+
+def test_the_native_viewer_follows_and_other_readers_do_not_wait(reelhouse, name, tmp_path):
+    client, port = reelhouse.client(), free_port()
+    program = rerun_cli()
+    software_rendering = {
+        "VK_ICD_FILENAMES": "/usr/lib/chromium/vk_swiftshader_icd.json",
+        "LD_LIBRARY_PATH": "/usr/lib/chromium",
+    }
+    with robot(reelhouse.port, name) as stream:
+        drive(stream, range(10))
+        await_speeds(client, name, 10)
+        dataset = client.get_dataset(name)
+        url = dataset.segment_url("run")
+        flags = ["--headless", "--window-size=320x240", "--bind=127.0.0.1", f"--port={port}", url]
+        with Process([program, *flags], tmp_path / "log", software_rendering) as process:
+            process.wait_until_ready(lambda: "Headless viewer running" in process.output())
+            viewer = rr.Viewer.connect(f"rerun+http://127.0.0.1:{port}/proxy")
+
+            def await_frame(frame):
+                wait_until(lambda: last_frame(viewer) == frame, f"the viewer to reach frame {frame}")
+
+            await_frame(9)
+            drive(stream, range(10, 20))
+            await_frame(19)
+
+            subprocess.run([program, "download", url, "-o", tmp_path], check=True, timeout=60)
+            for store in (rr.chunk.RrdReader(tmp_path / "run.rrd"), dataset.segment_store("run")):
+                assert sum(c.num_rows for c in store.stream() if c.entity_path == "/speed") == 20
+
+            stream.log("later", rr.TextLog("a new entity"))
+            drive(stream, range(20, 30))
+            stream.disconnect()
+            await_frame(29)
+            assert "ERROR" not in process.output()
+
+
+def last_frame(viewer):
+    timelines = [timeline for each in viewer.get_state().recordings for timeline in each.timelines]
+    return next((timeline.end for timeline in timelines if timeline.name == "frame"), None)
+
+
 def test_a_registration_must_suit_the_open_streams(reelhouse, solo_dataset, name, tmp_path):
     with rr.RecordingStream(name, recording_id="file") as recording:
         recording.save(tmp_path / "text.rrd")
@@ -222,7 +353,7 @@ def test_a_malformed_chunk_is_refused_by_name(reelhouse, name):
         "uncompressed_size": 9,
         "payload": b"\xff" * 9,
     }
-    sdk = RawClient(reelhouse.port, "rerun.sdk_comms.v1alpha1.MessageProxyService")
+    sdk = RawClient(reelhouse.port, SDK_SERVICE)
     with pytest.raises(grpc.RpcError, match="LZ4"):
         sdk.call("WriteMessages", log_msg={"arrow_msg": chunk})
 

@@ -57,6 +57,18 @@ def test_it_opens_a_segment_and_seeks(viewer, page, solo_dataset, tmp_path):
         wait_until(partial(leads_to, frame, COLORS[latest]), f"the image at frame {frame}", 120)
 
 
+def test_it_follows_a_live_segment(reelhouse, viewer, page, solo_dataset, name):
+    with rr.RecordingStream(name, recording_id="run") as robot:
+        robot.connect_grpc(f"{reelhouse.url}/proxy")
+        # As LeRobot logs its cameras.
+        robot.log("/camera", rr.Image(np.full((48, 64, 3), COLORS[0], np.uint8)), static=True)
+        wait_until(solo_dataset.segment_ids, "the segment")
+        viewer.open(page, solo_dataset.segment_url("run"))
+        wait_until(partial(shows, page, COLORS[0]), "the first image", 120)
+        robot.log("/camera", rr.Image(np.full((48, 64, 3), COLORS[10], np.uint8)), static=True)
+        wait_until(partial(shows, page, COLORS[10]), "the image that came later", 120)
+
+
 def shows(page, color):
     WebViewer.wake(page)
     return screenshot(page).getpixel((450, 270)) == pytest.approx(color, abs=3)

@@ -20,6 +20,9 @@ from harness.processes import LOOPBACK
 ROWS = 6
 """The rows or records of each write."""
 
+RELAY_SERVICE = "reelhouse.v1.LiveService"
+SDK_SERVICE = "rerun.sdk_comms.v1alpha1.MessageProxyService"
+
 FAILURES = (grpc.RpcError, pa.ArrowException, OSError, http.client.HTTPException)
 
 _PASSING = {"UNAVAILABLE", "CANCELLED", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "ABORTED"}
@@ -38,7 +41,9 @@ class Gateway:
         self.raw = deployment.raw(replica)
         self.versions = deployment.raw(replica, "reelhouse.v1.VersionService")
         self.compactor = deployment.raw(replica, "chroma.Compactor")
-        for client in (self.raw, self.versions, self.compactor):
+        self.relay = deployment.raw(replica, RELAY_SERVICE)
+        self.sdk = deployment.raw(replica, SDK_SERVICE)
+        for client in (self.raw, self.versions, self.compactor, self.relay, self.sdk):
             client.timeout_seconds = timeout_seconds
         port = deployment.replicas["gateway"][replica].port
         self.flight = Flight(port, deployment.token, timeout_seconds=timeout_seconds)

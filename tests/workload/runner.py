@@ -14,6 +14,7 @@ from workload.gateway import FAILURES, Gateway, Model, passing_failure
 from workload.layers import Layers, upload_sources
 from workload.records import Records
 from workload.rows import Rows
+from workload.streams import Streams, frame_chunks
 from workload.tables import Entries, Table
 from workload.watches import WatchedLogs
 
@@ -39,10 +40,12 @@ class Workload:
             for timeout in set(CLIENT_TIMEOUTS)
         }
         first, urls = self._gateways[None][0], upload_sources(deployment, folder)
+        chunks = frame_chunks(first.sdk, folder)
         self._generations: list[list[Model]] = [
             [
                 Layers(deployment, urls, seed),
                 Rows(deployment),
+                Streams(chunks, seed),
                 Table(deployment),
                 Entries(),
                 Records(first),
@@ -74,17 +77,17 @@ class Workload:
             for models in self._generations:
                 for model in models:
                     # A connection to a replica that was killed last may still be waiting to try again.
-                    wait_until(lambda m=model, g=gateway: _attempt(m.audit, g) == "ok", "connections", 240)  # type: ignore[misc]
+                    wait_until(lambda m=model, g=gateway: attempt(m.audit, g) == "ok", "connections", 240)  # type: ignore[misc]
 
     def _run(self, gateways: list[Gateway], stop: Event) -> None:
         while not stop.wait(PAUSE_SECONDS):
             models = self._generations[self.generation]
             weights = {key: weight for model in models for key, weight in model.operations().items()}
             [operation] = self._random.choices(list(weights), list(weights.values()))
-            self.outcomes[operation.__name__, _attempt(operation, self._random.choice(gateways))] += 1
+            self.outcomes[operation.__name__, attempt(operation, self._random.choice(gateways))] += 1
 
 
-def _attempt(operation: Callable[[Gateway], object], gateway: Gateway) -> str:
+def attempt(operation: Callable[[Gateway], object], gateway: Gateway) -> str:
     try:
         operation(gateway)
     except FAILURES as error:

@@ -115,7 +115,7 @@ final class Forwarder {
       return true;
     }
     try {
-      send(call, batch);
+      send(call, batch.toBuilder().setIsBehind(batch.getIsBehind() || spool.size() > 1).build());
     } catch (StatusException e) {
       if (e.getStatus().getCode() != Status.Code.INVALID_ARGUMENT) {
         throw e;

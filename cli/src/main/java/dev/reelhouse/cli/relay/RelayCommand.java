@@ -100,9 +100,9 @@ public final class RelayCommand implements Callable<Integer> {
           .maxInboundMessageSize(MAX_MESSAGE_BYTES)
           .addService(
               new Rpcs(MessageProxyServiceGrpc.getServiceDescriptor())
-                  .upload(
+                  .async(
                       MessageProxyServiceGrpc.getWriteMessagesMethod(),
-                      requests -> StreamBatcher.run(requests, memory, store))
+                      StreamBatcher.handler(memory, () -> store))
                   .build())
           .build()
           .start();

@@ -109,6 +109,11 @@ final class Spool implements AutoCloseable {
     return waiting.isEmpty() ? null : waiting.first();
   }
 
+  /** How many batches are waiting. */
+  synchronized int size() {
+    return waiting.size();
+  }
+
   /** A batch, or null if its file is damaged. */
   @Nullable LiveBatch read(long number) throws IOException {
     byte[] bytes = Files.readAllBytes(file(number, "batch"));

@@ -47,8 +47,9 @@ final class BatchRouter {
   }
 
   void store(LiveBatch batch) {
-    if (batch.getPosition() < 0) {
-      throw ReelhouseException.invalid("A batch's position must not be negative");
+    if (batch.getPosition() < 0
+        || batch.getPosition() > Long.MAX_VALUE - batch.getMessagesCount()) {
+      throw ReelhouseException.invalid("A batch's position is out of range");
     }
     Map<Destination, List<ArrowMsg>> chunks = new LinkedHashMap<>();
     List<StoreId> defaultBlueprints = new ArrayList<>();
@@ -71,6 +72,7 @@ final class BatchRouter {
                     .setSender(batch.getSender())
                     .setPosition(batch.getPosition())
                     .addAllChunks(list)
+                    .setIsBehind(batch.getIsBehind())
                     .build()));
     defaultBlueprints.forEach(id -> makeDefault(Destination.of(batch, id)));
     if (batch.getIsLast() || chunks.isEmpty()) {

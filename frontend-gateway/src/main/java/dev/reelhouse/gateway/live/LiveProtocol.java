@@ -13,8 +13,6 @@ import dev.reelhouse.proto.live.LiveBatch;
 import dev.reelhouse.proto.live.LiveReceipt;
 import dev.reelhouse.proto.live.LiveServiceGrpc;
 import dev.reelhouse.proto.sdk.MessageProxyServiceGrpc;
-import dev.reelhouse.proto.sdk.WriteMessagesRequest;
-import dev.reelhouse.proto.sdk.WriteMessagesResponse;
 import dev.reelhouse.service.GrpcErrors;
 import dev.reelhouse.service.InternalChannels;
 import dev.reelhouse.service.Replies;
@@ -24,6 +22,7 @@ import io.grpc.StatusRuntimeException;
 import java.time.Duration;
 import java.util.Iterator;
 import java.util.Set;
+import java.util.function.Consumer;
 import org.springframework.stereotype.Component;
 
 /** Takes live streams: straight from the SDK, and in acknowledged batches from a relay. */
@@ -61,7 +60,9 @@ final class LiveProtocol implements PublicProtocol {
   public void addRoutes(Routes routes) {
     routes.grpc(
         new Rpcs(MessageProxyServiceGrpc.getServiceDescriptor())
-            .upload(MessageProxyServiceGrpc.getWriteMessagesMethod(), this::write)
+            .async(
+                MessageProxyServiceGrpc.getWriteMessagesMethod(),
+                StreamBatcher.handler(memory, this::newStore))
             .build(),
         _ -> Rule.SEND);
     routes.grpc(
@@ -84,9 +85,9 @@ final class LiveProtocol implements PublicProtocol {
             : error);
   }
 
-  private WriteMessagesResponse write(Iterator<WriteMessagesRequest> requests) {
+  private Consumer<LiveBatch> newStore() {
     BatchRouter router = new BatchRouter(entries, channels);
-    return StreamBatcher.run(requests, memory, batch -> storePatiently(router, batch));
+    return batch -> storePatiently(router, batch);
   }
 
   private void receive(Iterator<LiveBatch> batches, Replies<LiveReceipt> receipts) {

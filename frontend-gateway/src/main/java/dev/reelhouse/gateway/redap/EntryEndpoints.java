@@ -2,6 +2,7 @@ package dev.reelhouse.gateway.redap;
 
 import dev.reelhouse.gateway.access.AuditLog;
 import dev.reelhouse.gateway.entries.Entries;
+import dev.reelhouse.gateway.live.Viewers;
 import dev.reelhouse.proto.catalog.ApplyDatasetPolicyCall;
 import dev.reelhouse.proto.catalog.CatalogServiceGrpc;
 import dev.reelhouse.proto.catalog.CatalogServiceGrpc.CatalogServiceBlockingStub;
@@ -33,8 +34,10 @@ final class EntryEndpoints implements RedapEndpoints {
   private final Entries entries;
   private final Channel catalogChannel;
   private final CatalogServiceBlockingStub catalog;
+  private final Viewers viewers;
 
-  EntryEndpoints(Entries entries, InternalChannels channels) {
+  EntryEndpoints(Entries entries, InternalChannels channels, Viewers viewers) {
+    this.viewers = viewers;
     this.entries = entries;
     this.catalogChannel = channels.catalog();
     this.catalog = CatalogServiceGrpc.newBlockingStub(channels.catalog());
@@ -52,7 +55,11 @@ final class EntryEndpoints implements RedapEndpoints {
         // The first message only says that the stream is subscribed: see EarlyHeaders.
         .asyncStream(
             RerunCloudServiceGrpc.getWatchEventsMethod(),
-            StreamRelay.from(catalogChannel, CatalogServiceGrpc.getWatchEventsMethod()));
+            (request, events) -> {
+              viewers.noteWatcher(Rpcs.headers());
+              StreamRelay.from(catalogChannel, CatalogServiceGrpc.getWatchEventsMethod())
+                  .invoke(request, events);
+            });
   }
 
   private UpdateEntryResponse rename(UpdateEntryRequest request) {

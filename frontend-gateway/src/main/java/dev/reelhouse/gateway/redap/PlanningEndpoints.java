@@ -4,6 +4,7 @@ import static dev.reelhouse.proto.cloud.RerunCloudServiceGrpc.*;
 
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.gateway.entries.Entries;
+import dev.reelhouse.gateway.live.Viewers;
 import dev.reelhouse.proto.cloud.DirectUrlMode;
 import dev.reelhouse.proto.cloud.FindChunksRequest;
 import dev.reelhouse.proto.cloud.FindChunksResponse;
@@ -20,6 +21,7 @@ import dev.reelhouse.proto.registry.QueryDatasetCall;
 import dev.reelhouse.service.InternalChannels;
 import dev.reelhouse.service.Replies;
 import dev.reelhouse.service.Rpcs;
+import java.util.Objects;
 import org.springframework.stereotype.Component;
 
 /** The calls that hand out chunk keys. */
@@ -27,8 +29,10 @@ import org.springframework.stereotype.Component;
 final class PlanningEndpoints implements RedapEndpoints {
   private final Entries entries;
   private final ManifestRegistryServiceBlockingStub registry;
+  private final Viewers viewers;
 
-  PlanningEndpoints(Entries entries, InternalChannels channels) {
+  PlanningEndpoints(Entries entries, InternalChannels channels, Viewers viewers) {
+    this.viewers = viewers;
     this.entries = entries;
     this.registry = ManifestRegistryServiceGrpc.newBlockingStub(channels.registry());
   }
@@ -48,7 +52,11 @@ final class PlanningEndpoints implements RedapEndpoints {
   private void manifest(GetRrdManifestRequest request, Replies<GetRrdManifestResponse> replies) {
     var call = GetRrdManifestCall.newBuilder().setRequest(request);
     entries.streamFromDataset(
-        entry -> registry.getRrdManifest(call.setEntry(entry).build()), replies);
+        entry ->
+            Objects.requireNonNullElseGet(
+                viewers.follow(entry, request),
+                () -> registry.getRrdManifest(call.setEntry(entry).build())),
+        replies);
   }
 
   private void query(QueryDatasetRequest request, Replies<QueryDatasetResponse> replies) {

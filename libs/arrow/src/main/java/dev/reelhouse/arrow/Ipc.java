@@ -1,17 +1,21 @@
 package dev.reelhouse.arrow;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.apache.arrow.flatbuf.DictionaryBatch;
+import org.apache.arrow.flatbuf.KeyValue;
 import org.apache.arrow.flatbuf.MessageHeader;
 import org.apache.arrow.flatbuf.RecordBatch;
 import org.apache.arrow.vector.types.pojo.Field;
@@ -95,6 +99,41 @@ public final class Ipc {
           message.header().header(table);
           SchemaReader reader = new SchemaReader(message.headerBytes());
           return new Header(reader.read(table), reader.dictionaryIds);
+        });
+  }
+
+  /**
+   * A copy of a stream's schema message in which some values of the schema's own metadata are
+   * zeros. Streams whose copies are equal differ in nothing else, so one {@link Header} reads all.
+   */
+  public static ByteBuffer headerWithout(ByteBuffer stream, Predicate<String> isBlankedKey) {
+    return checked(
+        () -> {
+          byte[] copy = new byte[headerLength(stream)];
+          stream.get(stream.position(), copy);
+          IpcMessage message = IpcMessage.next(ByteBuffer.wrap(copy).order(LITTLE_ENDIAN));
+          if (message == null || message.header().headerType() != MessageHeader.Schema) {
+            throw ReelhouseException.damaged("an Arrow stream does not start with a schema");
+          }
+          var table = new org.apache.arrow.flatbuf.Schema();
+          message.header().header(table);
+          long budget = copy.length;
+          for (int i = 0; i < table.customMetadataLength() && budget > 0; i++) {
+            KeyValue entry = table.customMetadata(i);
+            ByteBuffer key = entry.keyAsByteBuffer();
+            ByteBuffer value = entry.valueAsByteBuffer();
+            if (key == null || value == null) {
+              continue;
+            }
+            // Entries of a damaged schema may all point at one long text.
+            budget -= (long) key.remaining() + value.remaining();
+            int keyStart = key.arrayOffset() + key.position();
+            if (isBlankedKey.test(new String(copy, keyStart, key.remaining(), UTF_8))) {
+              int start = value.arrayOffset() + value.position();
+              Arrays.fill(copy, start, start + value.remaining(), (byte) 0);
+            }
+          }
+          return ByteBuffer.wrap(copy);
         });
   }
 

@@ -22,9 +22,15 @@ public record IndexedFile(
 
   /** A file that {@link RrdWriter} finished, now that it is in storage. */
   public static IndexedFile written(ObjectStore storage, StoredObject object, IndexedStore store) {
+    return written(storage, object, List.of(store));
+  }
+
+  /** The same for a file of {@link SharedRrdWriter}. */
+  public static IndexedFile written(
+      ObjectStore storage, StoredObject object, List<IndexedStore> stores) {
     ByteRange tail = LayerFile.fingerprintRange(object.size());
     long fingerprint = Frames.hash(storage.read(object, tail.offset(), tail.length()));
-    return new IndexedFile(object, List.of(store), object.size(), fingerprint, false, true);
+    return new IndexedFile(object, stores, object.size(), fingerprint, false, true);
   }
 
   /** Where one of the stores is read from. The layer id is left unset. */

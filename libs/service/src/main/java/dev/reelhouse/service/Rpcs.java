@@ -6,8 +6,10 @@ import com.google.common.util.concurrent.Uninterruptibles;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import io.grpc.Context;
+import io.grpc.Contexts;
 import io.grpc.Metadata;
 import io.grpc.MethodDescriptor;
+import io.grpc.ServerCallHandler;
 import io.grpc.ServerServiceDefinition;
 import io.grpc.ServiceDescriptor;
 import io.grpc.stub.ServerCalls;
@@ -105,8 +107,17 @@ public final class Rpcs {
   /** Binds a server stream that holds no thread. Its handler must neither block nor throw. */
   public <Q, R> Rpcs asyncStream(
       MethodDescriptor<Q, R> method, ServerCalls.ServerStreamingMethod<Q, R> handler) {
+    return async(method, ServerCalls.asyncServerStreamingCall(handler));
+  }
+
+  /** Binds any method to gRPC's callbacks, which must not block. They may use {@link #headers}. */
+  public <Q, R> Rpcs async(MethodDescriptor<Q, R> method, ServerCallHandler<Q, R> handler) {
     unbound.remove(method);
-    builder.addMethod(method, ServerCalls.asyncServerStreamingCall(handler));
+    builder.addMethod(
+        method,
+        (call, headers) ->
+            Contexts.interceptCall(
+                Context.current().withValue(HEADERS, headers), call, headers, handler));
     return this;
   }
 

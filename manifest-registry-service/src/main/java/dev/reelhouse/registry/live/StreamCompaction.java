@@ -1,10 +1,13 @@
 package dev.reelhouse.registry.live;
 
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
+import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.Nanos;
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.streams.CompactStreamTask;
 import dev.reelhouse.registry.datasets.Commits;
 import dev.reelhouse.registry.datasets.DatasetRef;
+import dev.reelhouse.registry.datasets.Draft;
 import dev.reelhouse.registry.datasets.Heads;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.LiveParts;
@@ -25,33 +28,28 @@ import dev.reelhouse.tasks.Lease;
 import dev.reelhouse.tasks.Task;
 import dev.reelhouse.tasks.TaskHandler;
 import java.time.Clock;
-import java.time.Duration;
-import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import org.springframework.stereotype.Component;
 
 /**
- * Looks after one stream for as long as it has parts. It merges small parts, so that a read opens
- * few files, and turns all of them into one layer when the stream ends, is large or is old.
+ * Merges a stream's small parts, so that a read opens few files, and turns all of them into one
+ * layer when the stream ends, is large or is old.
  */
 @Component
 final class StreamCompaction implements TaskHandler {
-  /** The kind of the tasks that tell users how a stream ended. */
-  static final String OUTCOME = "stream";
-
   private static final String KIND = "compact-stream";
   private static final ConcurrencyClass CLASS = new ConcurrencyClass("streams", 96 << 20, 4);
 
   private static final int PARTS_PER_MERGE = 16;
-  private static final long ROLL_OVER_BYTES = 256 << 20;
-  private static final Duration ROLL_OVER_AGE = Duration.ofHours(1);
-  private static final Duration ROUND = Duration.ofSeconds(10);
 
-  /** How long a read may go on with parts that have been replaced. */
-  private static final Duration KEEP_REPLACED = Duration.ofMinutes(15);
+  /** What a part's file gives if it is gone or damaged, as after a restore from a backup. */
+  private static final Set<ErrorCode> LOST =
+      Set.of(ErrorCode.NOT_FOUND, ErrorCode.SOURCE_CHANGED, ErrorCode.DAMAGED_DATA);
 
   private final StreamRows streams;
   private final LiveParts parts;
@@ -61,6 +59,9 @@ final class StreamCompaction implements TaskHandler {
   private final Packs packs;
   private final ObjectStore store;
   private final Tasks tasks;
+  private final PartFiles files;
+  private final StreamOutcomes outcomes;
+  private final LiveSettings settings;
   private final Clock clock;
 
   StreamCompaction(
@@ -72,7 +73,13 @@ final class StreamCompaction implements TaskHandler {
       Packs packs,
       ObjectStore store,
       Tasks tasks,
+      PartFiles files,
+      StreamOutcomes outcomes,
+      LiveSettings settings,
       Clock clock) {
+    this.files = files;
+    this.outcomes = outcomes;
+    this.settings = settings;
     this.streams = streams;
     this.parts = parts;
     this.heads = heads;
@@ -94,47 +101,67 @@ final class StreamCompaction implements TaskHandler {
     return CLASS;
   }
 
-  /** Makes sure that a round is coming. Call it in the transaction that adds a part. */
-  void schedule(LiveStream stream) {
-    submit(payload(stream), ROUND);
+  /** Starts the compaction of every stream that needs one. */
+  void submitDue() {
+    streams
+        .dueForCompaction(PARTS_PER_MERGE, settings.rollOverSize().toBytes(), rollOverNanos())
+        .forEach(this::submit);
   }
 
   /** Waits until the parts of an ended stream are a layer. */
   void finish(LiveStream stream) {
-    var _ = tasks.await(submit(payload(stream), Duration.ZERO));
+    var _ = tasks.await(submit(stream));
   }
 
-  private static CompactStreamTask payload(LiveStream stream) {
-    return CompactStreamTask.newBuilder()
-        .setStreamId(stream.id())
-        .setEntry(stream.dataset().handle())
-        .build();
+  /** Merges a stream's open parts that are in some files into a file of their own. */
+  void moveOut(LiveStream stream, Set<Long> objectIds) {
+    while (!heads.live(stream.dataset().storageId()).isEmpty()) {
+      List<OpenPart> inside =
+          parts.open(stream.id()).stream()
+              .filter(part -> objectIds.contains(part.layer().objectId()))
+              .toList();
+      try {
+        if (!inside.isEmpty()) {
+          merge(stream.dataset(), stream.id(), inside);
+        }
+        return;
+      } catch (ReelhouseException e) {
+        // The stream's own compaction has replaced some of them meanwhile.
+        if (e.code() != ErrorCode.CONFLICT) {
+          throw e;
+        }
+      }
+    }
   }
 
-  /** The task belongs to no dataset, since it must run after its dataset is deleted, too. */
+  /** The task belongs to no dataset, so that it is not among a user's. */
   @CanIgnoreReturnValue
-  private String submit(CompactStreamTask payload, Duration delay) {
-    String key = Long.toString(payload.getStreamId());
+  private String submit(LiveStream stream) {
+    String key = Long.toString(stream.id());
+    var payload =
+        CompactStreamTask.newBuilder().setStreamId(stream.id()).setEntry(stream.dataset().handle());
     return tasks.submit(
-        0,
-        Task.pending(KIND, "stream " + key, payload.toByteString()).key(key).after(delay).system());
+        0, Task.pending(KIND, "stream " + key, payload.build().toByteString()).key(key).system());
   }
 
   @Override
   public void run(Lease lease) {
     CompactStreamTask task = lease.payload(CompactStreamTask.parser());
     DatasetRef dataset = DatasetRef.of(task.getEntry());
-    long streamId = task.getStreamId();
     if (heads.live(dataset.storageId()).isEmpty()) {
-      parts.discardStream(dataset.storageId(), streamId);
-    }
-    if (!parts.expire(dataset.storageId(), streamId, KEEP_REPLACED)) {
-      streams.forgetOld();
       return;
     }
-    // Submitted first, so that a round which fails is not the last.
-    submit(task, KEEP_REPLACED);
-    streams.endIfSilent(streamId).ifPresent(this::noteSilence);
+    try {
+      compact(dataset, task.getStreamId());
+    } catch (ReelhouseException e) {
+      if (!LOST.contains(e.code()) || !dropLostParts(dataset, task.getStreamId())) {
+        throw e;
+      }
+      compact(dataset, task.getStreamId());
+    }
+  }
+
+  private void compact(DatasetRef dataset, long streamId) {
     boolean isOpen = streams.isOpen(streamId);
     List<OpenPart> open = parts.open(streamId);
     if (open.isEmpty()) {
@@ -142,56 +169,89 @@ final class StreamCompaction implements TaskHandler {
     }
     if (!isOpen || isDueToRollOver(open)) {
       seal(dataset, open);
-    } else {
-      merge(dataset, streamId, open);
-      submit(task, ROUND);
+      return;
     }
+    // The parts of a level are neighbours in time.
+    open.stream()
+        .collect(Collectors.groupingBy(OpenPart::level, TreeMap::new, Collectors.toList()))
+        .values()
+        .stream()
+        .filter(level -> level.size() >= PARTS_PER_MERGE)
+        .forEach(level -> merge(dataset, streamId, level));
   }
 
-  private void noteSilence(LiveStream stream) {
-    String note = "The sender or its gateway fell silent. What had been stored by then is kept";
-    tasks.submit(
-        stream.dataset().storageId(),
-        Task.ended(OUTCOME, stream.segmentId(), Task.Status.SUCCESS, note));
+  /** A part that cannot be read would fail every read of its segment, and every compaction. */
+  private boolean dropLostParts(DatasetRef dataset, long streamId) {
+    List<Layer> lost = new ArrayList<>();
+    String cause = "";
+    for (Layer part : layers(parts.open(streamId))) {
+      try {
+        new StreamMerger(_ -> {}).add(stored(part));
+      } catch (ReelhouseException e) {
+        if (!LOST.contains(e.code())) {
+          throw e;
+        }
+        lost.add(part);
+        cause = e.getMessage();
+      }
+    }
+    if (!lost.isEmpty()) {
+      String note = "%d parts of the stream cannot be read, and their rows are left out. %s";
+      outcomes.note(
+          dataset,
+          lost.getFirst().segmentId(),
+          Task.Status.FAILED,
+          note.formatted(lost.size(), cause));
+      files.forget(dataset.storageId(), lost);
+    }
+    return !lost.isEmpty();
+  }
+
+  private long rollOverNanos() {
+    return Nanos.of(clock.instant().minus(settings.rollOverAge()));
   }
 
   private boolean isDueToRollOver(List<OpenPart> open) {
-    Instant oldest = Nanos.toInstant(open.getFirst().layer().registeredAtNanos());
-    return oldest.plus(ROLL_OVER_AGE).isBefore(clock.instant())
-        || open.stream().mapToLong(part -> part.layer().chunkBytes()).sum() >= ROLL_OVER_BYTES;
+    return open.getFirst().layer().registeredAtNanos() < rollOverNanos()
+        || open.stream().mapToLong(part -> part.layer().chunkBytes()).sum()
+            >= settings.rollOverSize().toBytes();
   }
 
-  /** Merges the parts of the lowest level that has many. They are neighbours in time. */
-  private void merge(DatasetRef dataset, long streamId, List<OpenPart> open) {
-    Map<Integer, List<OpenPart>> byLevel =
-        open.stream()
-            .collect(Collectors.groupingBy(OpenPart::level, TreeMap::new, Collectors.toList()));
-    byLevel.forEach(
-        (level, group) -> {
-          if (group.size() >= PARTS_PER_MERGE) {
-            List<Layer> sources = layers(group);
-            Layer merged = copy(dataset, sources);
-            commits.commit(
-                dataset,
-                OUTCOME,
-                draft -> {
-                  parts.add(draft, streamId, merged, level + 1);
-                  parts.remove(draft, sources);
-                });
-          }
+  private void merge(DatasetRef dataset, long streamId, List<OpenPart> group) {
+    List<Layer> sources = layers(group);
+    int level = 1 + group.stream().mapToInt(OpenPart::level).max().orElseThrow();
+    var merged = new LiveParts.NewPart(streamId, copy(dataset, sources));
+    commit(
+        dataset,
+        merged.layer(),
+        draft -> {
+          parts.add(draft, List.of(merged), level);
+          parts.remove(draft, sources);
         });
   }
 
   private void seal(DatasetRef dataset, List<OpenPart> open) {
     List<Layer> sources = layers(open);
     Layer copy = copy(dataset, sources);
-    commits.commit(
+    commit(
         dataset,
-        OUTCOME,
+        copy,
         draft -> {
           parts.remove(draft, sources);
           draft.create(copy.named(freeName(draft.snapshot(), copy.segmentId())));
         });
+  }
+
+  /** If the parts have gone meanwhile, as they do when they are erased, so must their copy. */
+  private void commit(DatasetRef dataset, Layer copy, Consumer<Draft> edit) {
+    try {
+      commits.commit(dataset, StreamOutcomes.KIND, edit);
+    } catch (ReelhouseException e) {
+      if (e.code() == ErrorCode.CONFLICT) {
+        files.deleteUnreferenced(List.of(copy.objectId(), copy.span().packId()));
+      }
+      throw e;
+    }
   }
 
   private static String freeName(Snapshot dataset, String segmentId) {
@@ -206,18 +266,20 @@ final class StreamCompaction implements TaskHandler {
     return open.stream().map(OpenPart::layer).toList();
   }
 
+  private StoredLayer stored(Layer part) {
+    return new StoredLayer(part.id(), packs.index(part.span()), new LayerFile(part.file()), store);
+  }
+
   /** The copy ranks as its last source does, so that the same properties win. */
   private Layer copy(DatasetRef dataset, List<Layer> sources) {
     Layer last = sources.getLast();
     try (NewLayers pending = new NewLayers(packs);
         ManagedLayers.Writer writer =
             managed.newWriter(dataset, last.segmentId(), LiveParts.NAME)) {
-      StreamMerger merger = new StreamMerger(writer::add);
+      StreamMerger merger = new StreamMerger(writer::addEncoded);
       for (Layer source : sources) {
         Rpcs.checkNotCancelled();
-        merger.add(
-            new StoredLayer(
-                source.id(), packs.index(source.span()), new LayerFile(source.file()), store));
+        merger.add(stored(source));
       }
       merger.finish();
       Layer copy = writer.store(pending);

@@ -1,15 +1,16 @@
 package dev.reelhouse.registry.live;
 
-import dev.reelhouse.common.ErrorCode;
-import dev.reelhouse.common.ReelhouseException;
+import com.google.common.primitives.Longs;
 import dev.reelhouse.proto.common.DatasetHandle;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.service.Protos;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
-import java.util.Optional;
+import java.util.Map;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 
@@ -30,33 +31,55 @@ final class StreamRows {
     this.jdbc = jdbc;
   }
 
-  /** The number below which a stream's chunks have been stored, or 0 for a new stream. */
-  long position(long sender, DatasetRef dataset, String segmentId) {
-    return jdbc.sql(
-            "SELECT position FROM registry.streams WHERE sender = ? AND dataset_id = ? AND segment_id = ?")
-        .params(sender, dataset.storageId(), segmentId)
-        .query(Long.class)
-        .optional()
-        .orElse(0L);
+  /** What tells the streams into one dataset apart. */
+  record Key(long sender, String segmentId) {}
+
+  /** A stream's chunks that are numbered below {@code position} have been stored. */
+  record Progress(long id, long position) {}
+
+  /** Those of these streams that exist. Under the dataset's lock they stay as they are. */
+  Map<Key, Progress> find(DatasetRef dataset, Collection<Key> keys) {
+    return progress(
+        jdbc.sql(
+                """
+                SELECT id, sender, segment_id, position
+                FROM unnest(?::bigint[], ?::text[]) AS given (sender, segment_id)
+                JOIN registry.streams USING (sender, segment_id) WHERE dataset_id = ?
+                """)
+            .param(keys.stream().mapToLong(Key::sender).toArray())
+            .param(keys.stream().map(Key::segmentId).toArray(String[]::new))
+            .param(dataset.storageId()));
   }
 
-  /** Notes the chunks from {@code from} up to {@code to} as stored. It reopens an ended stream. */
-  LiveStream advance(long sender, DatasetRef dataset, String segmentId, long from, long to) {
-    return jdbc.sql(
-            """
-            INSERT INTO registry.streams AS s
-              (sender, dataset_id, segment_id, handle, position, heard_at, appended_at)
-            VALUES (?, ?, ?, ?, ?, clock_timestamp(), clock_timestamp())
-            ON CONFLICT (sender, dataset_id, segment_id) DO UPDATE
-            SET position = excluded.position, heard_at = excluded.heard_at,
-              appended_at = excluded.appended_at
-            WHERE s.position <= ? RETURNING id, handle, segment_id
-            """)
-        .params(sender, dataset.storageId(), segmentId, dataset.handle().toByteArray(), to, from)
-        .query(StreamRows::toStream)
-        .optional()
-        .orElseThrow(
-            () -> new ReelhouseException(ErrorCode.CONFLICT, "The batch is being stored twice"));
+  /** Moves streams on to these positions. It makes new streams, and reopens ended ones. */
+  Map<Key, Progress> advance(DatasetRef dataset, Map<Key, Long> positions) {
+    return progress(
+        jdbc.sql(
+                """
+                INSERT INTO registry.streams
+                  (dataset_id, handle, heard_at, appended_at, sender, segment_id, position)
+                SELECT ?, ?, clock_timestamp(), clock_timestamp(), *
+                FROM unnest(?::bigint[], ?::text[], ?::bigint[])
+                ON CONFLICT (sender, dataset_id, segment_id) DO UPDATE
+                SET position = excluded.position, heard_at = excluded.heard_at,
+                  appended_at = excluded.appended_at
+                RETURNING id, sender, segment_id, position
+                """)
+            .params(dataset.storageId(), dataset.handle().toByteArray())
+            .param(positions.keySet().stream().mapToLong(Key::sender).toArray())
+            .param(positions.keySet().stream().map(Key::segmentId).toArray(String[]::new))
+            .param(Longs.toArray(positions.values())));
+  }
+
+  private static Map<Key, Progress> progress(JdbcClient.StatementSpec query) {
+    Map<Key, Progress> found = new HashMap<>();
+    query.query(
+        (ResultSet row) -> {
+          found.put(
+              new Key(row.getLong("sender"), row.getString("segment_id")),
+              new Progress(row.getLong("id"), row.getLong("position")));
+        });
+    return found;
   }
 
   void hear(long sender) {
@@ -75,19 +98,67 @@ final class StreamRows {
         .list();
   }
 
-  /** Ends a stream whose sender is gone, and gives it if it did. */
-  Optional<LiveStream> endIfSilent(long streamId) {
+  /** Ends the streams whose senders are gone, and gives them. */
+  List<LiveStream> endSilent() {
     return jdbc.sql(
             """
-            UPDATE registry.streams s SET heard_at = NULL
-            WHERE id = ? AND heard_at IS NOT NULL AND NOT EXISTS (
-              SELECT FROM registry.streams
-              WHERE sender = s.sender AND heard_at > now() - ? * interval '1 second')
+            UPDATE registry.streams SET heard_at = NULL WHERE id IN (
+              SELECT id FROM registry.streams s WHERE heard_at IS NOT NULL AND NOT EXISTS (
+                SELECT FROM registry.streams
+                WHERE sender = s.sender AND heard_at > now() - ? * interval '1 second')
+              FOR NO KEY UPDATE SKIP LOCKED)
             RETURNING id, handle, segment_id
             """)
-        .params(streamId, SILENCE.toSeconds())
+        .param(SILENCE.toSeconds())
         .query(StreamRows::toStream)
-        .optional();
+        .list();
+  }
+
+  /** The streams whose open parts are to be merged or sealed. */
+  List<LiveStream> dueForCompaction(int partsOfALevel, long bytes, long olderThanNanos) {
+    return jdbc.sql(
+            """
+            SELECT id, handle, segment_id FROM registry.streams s JOIN (
+              SELECT stream_id, count(*) AS parts, sum(chunk_bytes) AS bytes,
+                min(registered_at_nanos) AS oldest
+              FROM registry.live_parts JOIN registry.layers l ON l.id = layer_id
+              WHERE removed_at IS NULL GROUP BY stream_id, level) levels ON stream_id = s.id
+            GROUP BY id HAVING heard_at IS NULL OR max(parts) >= ? OR sum(bytes) >= ? OR min(oldest) < ?
+            """)
+        .params(partsOfALevel, bytes, olderThanNanos)
+        .query(StreamRows::toStream)
+        .list();
+  }
+
+  /** The streams that have an open part in one of these files. */
+  List<LiveStream> withOpenPartsIn(Collection<Long> objectIds) {
+    return jdbc.sql(
+            """
+            SELECT id, handle, segment_id FROM registry.streams WHERE id IN (
+              SELECT stream_id FROM registry.live_parts JOIN registry.layers l ON l.id = layer_id
+              WHERE object_id = ANY (?) AND removed IS NULL)
+            """)
+        .param(Longs.toArray(objectIds))
+        .query(StreamRows::toStream)
+        .list();
+  }
+
+  /** Whether any stream is open, or has parts. */
+  boolean areAnyInUse() {
+    return jdbc.sql(
+            """
+            SELECT FROM registry.live_parts
+            UNION ALL SELECT FROM registry.streams WHERE heard_at IS NOT NULL LIMIT 1
+            """)
+        .query(ResultSet::next);
+  }
+
+  /** Whether any stream into a segment is open. */
+  boolean isLive(long storageId, String segmentId) {
+    return jdbc.sql(
+            "SELECT FROM registry.streams WHERE dataset_id = ? AND segment_id = ? AND heard_at IS NOT NULL")
+        .params(storageId, segmentId)
+        .query(ResultSet::next);
   }
 
   boolean isOpen(long streamId) {

@@ -76,7 +76,8 @@ final class EncodedManifests {
     }
   }
 
-  private void encode(DatasetRef dataset, Segment segment, Consumer<RrdManifest> sink) {
+  /** As {@link #send}, but keeps nothing. */
+  void encode(DatasetRef dataset, Segment segment, Consumer<RrdManifest> sink) {
     HashedSchema schema = schemaOf(segment);
     RrdManifest common =
         RrdManifest.newBuilder()

@@ -1,11 +1,13 @@
 package dev.reelhouse.registry.planning;
 
+import dev.reelhouse.proto.cloud.GetRrdManifestRequest;
 import dev.reelhouse.proto.cloud.GetRrdManifestResponse;
 import dev.reelhouse.proto.registry.GetRrdManifestCall;
 import dev.reelhouse.proto.registry.ManifestRegistryServiceGrpc;
 import dev.reelhouse.registry.api.FirstReply;
 import dev.reelhouse.registry.api.RegistryEndpoints;
 import dev.reelhouse.registry.datasets.DatasetRef;
+import dev.reelhouse.registry.datasets.Segment;
 import dev.reelhouse.registry.datasets.SegmentView;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.service.Replies;
@@ -14,7 +16,7 @@ import org.springframework.stereotype.Component;
 
 /** The manifest of one segment: the chunks of all its layers, each with its key. */
 @Component
-final class ManifestEndpoints implements RegistryEndpoints {
+public final class ManifestEndpoints implements RegistryEndpoints {
   private final Snapshots snapshots;
   private final EncodedManifests manifests;
 
@@ -29,17 +31,32 @@ final class ManifestEndpoints implements RegistryEndpoints {
   }
 
   private void forViewer(GetRrdManifestCall call, Replies<GetRrdManifestResponse> replies) {
-    DatasetRef dataset = DatasetRef.of(call.getEntry());
-    SegmentView snapshot = NamedSegments.view(snapshots, dataset, call.getRequest().getSegmentId());
-    snapshot.checkClient(call.getRequest().getClientMeta().getProtocolLevel());
+    var _ = send(DatasetRef.of(call.getEntry()), call.getRequest(), replies);
+  }
+
+  /** Answers a request, and gives the state of the dataset that it was answered from. */
+  public SegmentView send(
+      DatasetRef dataset, GetRrdManifestRequest request, Replies<GetRrdManifestResponse> replies) {
+    SegmentView snapshot = NamedSegments.view(snapshots, dataset, request.getSegmentId());
+    snapshot.checkClient(request.getClientMeta().getProtocolLevel());
     FirstReply first = new FirstReply(dataset.meta(snapshot));
     manifests.send(
         dataset,
-        snapshot.segment(call.getRequest().getSegmentId().getId()),
+        snapshot.segment(request.getSegmentId().getId()),
         part -> {
           var reply = GetRrdManifestResponse.newBuilder().setRrdManifest(part);
           first.mark(reply::setMeta);
           replies.send(reply.build());
         });
+    return snapshot;
+  }
+
+  /** Goes on with an answer: sends the chunks of layers that the segment has gained since. */
+  public void sendMore(
+      DatasetRef dataset, Segment gained, Replies<GetRrdManifestResponse> replies) {
+    manifests.encode(
+        dataset,
+        gained,
+        part -> replies.send(GetRrdManifestResponse.newBuilder().setRrdManifest(part).build()));
   }
 }

@@ -8,6 +8,7 @@ import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Names;
 import dev.reelhouse.registry.objects.ManagedObject;
 import dev.reelhouse.registry.objects.ManagedObjects;
+import dev.reelhouse.rrd.EncodedChunk;
 import dev.reelhouse.rrd.IndexedFile;
 import dev.reelhouse.rrd.IndexedStore;
 import dev.reelhouse.rrd.RrdWriter;
@@ -33,6 +34,15 @@ public final class ManagedLayers {
         dataset, Names.check("segment id", segmentId), Names.check("layer name", name));
   }
 
+  /** The id under which a managed file holds a segment's chunks. */
+  public static StoreId storeId(DatasetRef dataset, String segmentId) {
+    return StoreId.newBuilder()
+        .setKind(dataset.handle().getStoreKind())
+        .setRecordingId(segmentId)
+        .setApplicationId(ApplicationId.newBuilder().setId("reelhouse"))
+        .build();
+  }
+
   /** One layer on its way. Closing it discards what {@link #store} has not taken. */
   public final class Writer implements AutoCloseable {
     private final String segmentId;
@@ -43,14 +53,8 @@ public final class ManagedLayers {
     private Writer(DatasetRef dataset, String segmentId, String name) {
       this.segmentId = segmentId;
       this.name = name;
-      StoreId id =
-          StoreId.newBuilder()
-              .setKind(dataset.handle().getStoreKind())
-              .setRecordingId(segmentId)
-              .setApplicationId(ApplicationId.newBuilder().setId("reelhouse"))
-              .build();
       try {
-        file = new RrdWriter(staged, id);
+        file = new RrdWriter(staged, storeId(dataset, segmentId));
       } catch (IOException e) {
         throw ManagedObjects.stagingFailed(e);
       }
@@ -58,6 +62,14 @@ public final class ManagedLayers {
 
     /** Adds a chunk, given as an uncompressed IPC stream. */
     public void add(byte[] chunk) {
+      try {
+        file.add(chunk);
+      } catch (IOException e) {
+        throw ManagedObjects.stagingFailed(e);
+      }
+    }
+
+    public void addEncoded(EncodedChunk chunk) {
       try {
         file.add(chunk);
       } catch (IOException e) {

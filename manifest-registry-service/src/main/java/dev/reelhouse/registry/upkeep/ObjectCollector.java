@@ -70,6 +70,22 @@ public final class ObjectCollector {
         .single();
   }
 
+  /**
+   * Gives up those of these objects that nothing references, with no time of grace. Call it in the
+   * transaction that deletes their last references, and {@link #deleteCondemnedFiles} after it.
+   */
+  public void condemnUnreferenced(Collection<Long> objectIds) {
+    var _ = condemn(objectIds, isReferenced());
+  }
+
+  /** Deletes the files of the objects that have been given up. */
+  public void deleteCondemnedFiles() {
+    List<Condemned> batch;
+    do {
+      batch = deleteCondemned();
+    } while (batch.size() == BATCH);
+  }
+
   /** Collects what is unused since {@code cutoff}: all of it, or what one dataset has let go of. */
   void collect(@Nullable Long dataset, Instant cutoff, Consumer<String> report) {
     String referenced = isReferenced();
@@ -124,13 +140,17 @@ public final class ObjectCollector {
             .param("dataset", dataset)
             .query((row, _) -> row.getLong(1))
             .list();
+    return condemn(locked, referenced);
+  }
+
+  private int condemn(Collection<Long> objectIds, String referenced) {
     return jdbc.sql(
             """
             WITH gone AS (DELETE FROM registry.objects o WHERE id = ANY (?) AND NOT %s RETURNING path, size)
             INSERT INTO registry.condemned_objects TABLE gone
             """
                 .formatted(referenced))
-        .param(Longs.toArray(locked))
+        .param(Longs.toArray(objectIds))
         .update();
   }
 

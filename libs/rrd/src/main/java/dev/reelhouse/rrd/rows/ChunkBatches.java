@@ -83,9 +83,11 @@ final class ChunkBatches {
   }
 
   private static Map<String, String> general(Map<String, String> metadata) {
-    return new HashMap<>(
-        Maps.filterKeys(
-            metadata, key -> !ROW_KEYS.contains(key) && !key.startsWith("rerun:timestamp_")));
+    return new HashMap<>(Maps.filterKeys(metadata, key -> !isRowKey(key)));
+  }
+
+  static boolean isRowKey(String key) {
+    return ROW_KEYS.contains(key) || key.startsWith("rerun:timestamp_");
   }
 
   /** The stream of a new chunk that has these rows of a {@link #general} batch, in this order. */

@@ -5,18 +5,22 @@ import static java.util.Objects.requireNonNull;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.BatchBuilder;
 import dev.reelhouse.arrow.Column;
+import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.rrd.Chunk;
 import dev.reelhouse.rrd.index.ChunkIndex;
+import java.nio.ByteBuffer;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.Schema;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -40,9 +44,46 @@ public final class ChunkMerger {
   /** What the builder of one column takes before it has any rows. */
   private static final int BUILDER_BYTES = 2000;
 
-  private record Shape(Map<String, String> metadata, Set<Field> fields) {}
+  private static final int MAX_FAMILIAR_BYTES = 1 << 20;
 
-  private record Pending(List<Field> fields, BatchBuilder rows) {
+  /** Hashing fields takes longer than appending a row, so it is done once. */
+  private record Shape(Map<String, String> metadata, Set<Field> fields, int hash) {
+    Shape(Map<String, String> metadata, Set<Field> fields) {
+      this(metadata, fields, Objects.hash(metadata, fields));
+    }
+
+    @Override
+    public int hashCode() {
+      return hash;
+    }
+  }
+
+  /** How to read and merge a chunk without parsing its schema. */
+  private record Familiar(Ipc.Header header, Shape shape) {}
+
+  private static final class Pending {
+    final List<Field> fields;
+    final BatchBuilder rows;
+    private List<Field> lastOrder;
+    private int[] places;
+
+    Pending(Schema schema) {
+      fields = schema.getFields();
+      rows = new BatchBuilder(schema);
+      lastOrder = fields;
+      places = IntStream.range(0, fields.size()).toArray();
+    }
+
+    /** Where each of the same fields, in any order, is among this group's. */
+    @SuppressWarnings("ReferenceEquality") // Comparing the fields is what it saves.
+    int[] placesOf(List<Field> order) {
+      if (order != lastOrder) {
+        places = order.stream().mapToInt(fields::indexOf).toArray();
+        lastOrder = order;
+      }
+      return places;
+    }
+
     long bytes() {
       return rows.byteSize() + (long) BUILDER_BYTES * fields.size();
     }
@@ -54,6 +95,10 @@ public final class ChunkMerger {
   /** For each entity with video, the shape of the last chunk of it. */
   private final Map<String, Shape> videoShapes = new HashMap<>();
 
+  /** By the schema message, without what differs from chunk to chunk. */
+  private final Map<ByteBuffer, Familiar> familiar = new HashMap<>();
+
+  private long familiarBytes;
   private long pendingBytes;
 
   ChunkMerger(Consumer<byte[]> chunks) {
@@ -106,9 +151,41 @@ public final class ChunkMerger {
   /** Takes a temporal chunk, unless that must stay as it is. */
   boolean merge(ChunkBatches.Stored stored) {
     Column packets = cells(stored, VideoPackets.SAMPLE);
-    return packets == null
-        ? stored.stream().remaining() < SMALL_BYTES && add(stored.batch())
-        : addVideo(stored, packets);
+    if (packets != null) {
+      return addVideo(stored, packets);
+    }
+    Batch batch = ChunkBatches.general(stored.batch());
+    Shape shape = stored.stream().remaining() < SMALL_BYTES ? shape(batch) : null;
+    if (shape == null) {
+      return false;
+    }
+    if (familiarBytes < MAX_FAMILIAR_BYTES) {
+      ByteBuffer key = Ipc.headerWithout(stored.stream(), ChunkBatches::isRowKey);
+      familiar.put(key, new Familiar(Ipc.headerOf(batch.schema()), shape));
+      familiarBytes += key.remaining();
+    }
+    append(shape, batch, 0, batch.rows(), TARGET_BYTES);
+    return true;
+  }
+
+  /**
+   * Takes a chunk's IPC stream if {@link #merge} has taken one with the same schema. In a chunk of
+   * one row, parsing the schema is nearly all the work.
+   */
+  boolean mergeIfFamiliar(ByteBuffer stream) {
+    Familiar known =
+        stream.remaining() < SMALL_BYTES
+            ? familiar.get(Ipc.headerWithout(stream, ChunkBatches::isRowKey))
+            : null;
+    if (known == null) {
+      return false;
+    }
+    Batch batch = known.header.readBatch(Ipc.afterHeader(stream));
+    if (batch.rows() == 0) {
+      return false;
+    }
+    append(known.shape, batch, 0, batch.rows(), TARGET_BYTES);
+    return true;
   }
 
   void flushAll() {
@@ -171,16 +248,16 @@ public final class ChunkMerger {
   }
 
   private void append(Shape shape, Batch batch, int from, int to, long flushBytes) {
-    List<Field> fields = batch.schema().getFields();
     Pending group = pending.get(shape);
     if (group == null) {
-      group = new Pending(fields, new BatchBuilder(batch.schema()));
+      group = new Pending(batch.schema());
       pending.put(shape, group);
     } else {
       pendingBytes -= group.bytes();
     }
-    for (Column column : batch.columns()) {
-      group.rows.column(group.fields.indexOf(column.field())).append(column, from, to);
+    int[] places = group.placesOf(batch.schema().getFields());
+    for (int i = 0; i < places.length; i++) {
+      group.rows.column(places[i]).append(batch.columns().get(i), from, to);
     }
     pendingBytes += group.bytes();
     if (group.rows.byteSize() >= flushBytes) {

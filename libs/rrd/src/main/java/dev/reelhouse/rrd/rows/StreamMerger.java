@@ -1,15 +1,21 @@
 package dev.reelhouse.rrd.rows;
 
+import com.google.protobuf.ByteString;
+import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.common.Tuid;
 import dev.reelhouse.proto.logmsg.ArrowMsg;
 import dev.reelhouse.rrd.Chunk;
+import dev.reelhouse.rrd.EncodedChunk;
+import dev.reelhouse.rrd.index.ChunkIndex;
 import dev.reelhouse.rrd.schema.Descriptor;
+import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.stream.IntStream;
 
 /**
  * Makes the chunks of a live stream compact. Small temporal chunks are merged, and a static chunk
@@ -17,67 +23,96 @@ import java.util.function.Consumer;
  */
 public final class StreamMerger {
   /** Past this, the static chunks that are waiting to be overwritten are written out. */
-  private static final long MAX_HELD_BYTES = 24 << 20;
+  private static final long MAX_HELD_BYTES = 48 << 20;
 
   private record Slot(String entityPath, Descriptor component) {}
 
   private record Winner(Tuid rowId, HeldChunk chunk) {}
 
   private static final class HeldChunk {
-    final byte[] stream;
+    final EncodedChunk encoded;
     int slotsWon;
 
-    HeldChunk(byte[] stream) {
-      this.stream = stream;
+    HeldChunk(EncodedChunk encoded) {
+      this.encoded = encoded;
+    }
+
+    long bytes() {
+      return (long) encoded.plainBytes() + encoded.payload().size();
     }
   }
 
-  private final Consumer<byte[]> chunks;
+  private final Consumer<EncodedChunk> chunks;
   private final ChunkMerger temporal;
   private final Map<Slot, Winner> winners = new HashMap<>();
   private final Set<HeldChunk> held = new LinkedHashSet<>();
   private long heldBytes;
 
-  /** {@code chunks} gets the IPC stream of each chunk of the result. */
-  public StreamMerger(Consumer<byte[]> chunks) {
+  /** {@code chunks} gets each chunk of the result. */
+  public StreamMerger(Consumer<EncodedChunk> chunks) {
     this.chunks = chunks;
-    temporal = new ChunkMerger(chunks);
+    temporal = new ChunkMerger(stream -> chunks.accept(EncodedChunk.of(stream)));
   }
 
-  /** Adds a chunk as it arrived, or fails with {@code DAMAGED_DATA}. */
+  /** Adds a chunk as it arrived. A malformed one gives {@code DAMAGED_DATA}, here or later. */
   public void add(ArrowMsg message) {
-    var _ = Ipc.checked(() -> add(ChunkBatches.Stored.of(0, message)));
+    var _ = Ipc.checked(() -> take(message));
   }
 
-  /** Adds all the chunks of a layer. */
+  /** Adds all the chunks of a layer that Reelhouse wrote. */
   public void add(StoredLayer layer) {
-    ChunkBatches.scan(layer, _ -> true, stored -> layer.checked(() -> add(stored)));
+    ChunkIndex index = layer.index();
+    layer
+        .file()
+        .forEachMessage(
+            layer.store(),
+            IntStream.range(0, index.chunkCount()).mapToObj(index::frame).toList(),
+            message -> layer.checked(() -> take(message)));
   }
 
   /** Writes what is still held. */
   public void finish() {
-    temporal.flushAll();
-    flushStatic();
+    var _ =
+        Ipc.checked(
+            () -> {
+              temporal.flushAll();
+              flushStatic();
+              return true;
+            });
   }
 
   /** Returns whether the chunk was held back or merged, rather than passed on as it is. */
-  private boolean add(ChunkBatches.Stored stored) {
-    boolean isTaken = stored.chunk().isStatic() ? hold(stored) : temporal.merge(stored);
+  private boolean take(ArrowMsg message) {
+    ByteBuffer stream = Chunk.payload(message);
+    if (temporal.mergeIfFamiliar(stream)) {
+      return true;
+    }
+    Batch batch = Ipc.read(stream);
+    Chunk chunk = Chunk.of(batch);
+    var encoded =
+        new EncodedChunk(chunk, message.getCompression(), message.getPayload(), stream.remaining());
+    boolean isTaken =
+        chunk.isStatic()
+            ? hold(encoded)
+            : temporal.merge(new ChunkBatches.Stored(0, stream, batch, chunk));
     if (!isTaken) {
-      chunks.accept(stored.bytes());
+      chunks.accept(encoded);
     }
     return isTaken;
   }
 
-  private boolean hold(ChunkBatches.Stored stored) {
-    Chunk chunk = stored.chunk();
+  private boolean hold(EncodedChunk encoded) {
+    Chunk chunk = encoded.chunk();
     // Readers rank the rows of a larger chunk by rules of their own, so it stays whatever follows.
     if (chunk.rows() != 1
         || chunk.components().isEmpty()
         || chunk.components().values().stream().anyMatch(cells -> cells.isNull(0))) {
       return false;
     }
-    Winner candidate = new Winner(chunk.rowId(0), new HeldChunk(stored.bytes()));
+    // The payload may be a slice of a much larger read, which it would keep on the heap.
+    ByteString payload = ByteString.copyFrom(encoded.payload().asReadOnlyByteBuffer());
+    var copy = new EncodedChunk(chunk, encoded.compression(), payload, encoded.plainBytes());
+    Winner candidate = new Winner(chunk.rowId(0), new HeldChunk(copy));
     for (Descriptor component : chunk.components().keySet()) {
       Slot slot = new Slot(chunk.entityPath(), component);
       Winner before = winners.get(slot);
@@ -85,13 +120,13 @@ public final class StreamMerger {
         winners.put(slot, candidate);
         candidate.chunk.slotsWon++;
         if (before != null && --before.chunk.slotsWon == 0 && held.remove(before.chunk)) {
-          heldBytes -= before.chunk.stream.length;
+          heldBytes -= before.chunk.bytes();
         }
       }
     }
     if (candidate.chunk.slotsWon > 0) {
       held.add(candidate.chunk);
-      heldBytes += candidate.chunk.stream.length;
+      heldBytes += candidate.chunk.bytes();
     }
     if (heldBytes > MAX_HELD_BYTES) {
       flushStatic();
@@ -100,7 +135,7 @@ public final class StreamMerger {
   }
 
   private void flushStatic() {
-    held.forEach(chunk -> chunks.accept(chunk.stream));
+    held.forEach(chunk -> chunks.accept(chunk.encoded));
     held.clear();
     winners.clear();
     heldBytes = 0;

@@ -1,0 +1,116 @@
+package dev.reelhouse.registry.live;
+
+import com.google.common.util.concurrent.Uninterruptibles;
+import dev.reelhouse.common.ErrorCode;
+import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.proto.cloud.GetRrdManifestResponse;
+import dev.reelhouse.proto.common.DatasetKind;
+import dev.reelhouse.proto.streams.FollowManifestCall;
+import dev.reelhouse.registry.datasets.DatasetRef;
+import dev.reelhouse.registry.datasets.Heads;
+import dev.reelhouse.registry.datasets.LiveParts;
+import dev.reelhouse.registry.datasets.Segment;
+import dev.reelhouse.registry.planning.ManifestEndpoints;
+import dev.reelhouse.service.Replies;
+import dev.reelhouse.service.Rpcs;
+import java.sql.ResultSet;
+import java.time.Duration;
+import org.springframework.jdbc.core.simple.JdbcClient;
+import org.springframework.stereotype.Component;
+
+/**
+ * Lets viewers follow live segments. A viewer shows each piece of a manifest as it comes, so its
+ * call stays open. Other clients wait for the manifest's end, and must not be kept waiting.
+ */
+@Component
+final class Followers {
+  private static final Duration POLL = Duration.ofMillis(400);
+
+  /** A viewer asks for events and for its first manifest at about the same time. */
+  private static final int POLLS_FOR_A_VIEWER = 4;
+
+  private static final Duration VIEWER_MEMORY = Duration.ofDays(30);
+
+  private final JdbcClient jdbc;
+  private final ManifestEndpoints manifests;
+  private final StreamRows streams;
+  private final LiveParts parts;
+  private final Heads heads;
+
+  Followers(
+      JdbcClient jdbc,
+      ManifestEndpoints manifests,
+      StreamRows streams,
+      LiveParts parts,
+      Heads heads) {
+    this.jdbc = jdbc;
+    this.manifests = manifests;
+    this.streams = streams;
+    this.parts = parts;
+    this.heads = heads;
+  }
+
+  /** It is kept in the database, since a viewer's connections may reach different replicas. */
+  void noteViewer(String clientId) {
+    jdbc.sql(
+            "INSERT INTO registry.viewers VALUES (?, now()) ON CONFLICT (client_id) DO UPDATE SET seen_at = now()")
+        .param(clientId)
+        .update();
+    jdbc.sql("DELETE FROM registry.viewers WHERE seen_at < now() - ? * interval '1 second'")
+        .param(VIEWER_MEMORY.toSeconds())
+        .update();
+  }
+
+  void follow(FollowManifestCall call, Replies<GetRrdManifestResponse> replies) {
+    DatasetRef dataset = DatasetRef.of(call.getEntry());
+    long storageId = dataset.storageId();
+    String segmentId = call.getRequest().getSegmentId().getId();
+    // The head has no live version just after a roll-over.
+    long before = parts.lastVersion(storageId);
+    long version =
+        Math.max(before, manifests.send(dataset, call.getRequest(), replies).head().liveVersion());
+    // A viewer, too, waits for the end of a blueprint's or an asset's manifest.
+    if (version == 0
+        || dataset.kind() != DatasetKind.DATASET_KIND_RECORDING
+        || !streams.isLive(storageId, segmentId)
+        || !isViewer(call.getClientId())) {
+      return;
+    }
+    boolean isLive = true;
+    while (isLive) {
+      pause();
+      var _ = heads.read(storageId);
+      isLive = streams.isLive(storageId, segmentId);
+      LiveParts.Arrivals arrivals = parts.arrivedAfter(storageId, segmentId, version);
+      if (arrivals == null) {
+        throw new ReelhouseException(
+            ErrorCode.CONFLICT, "The viewer has lost track of the live segment: open it again");
+      }
+      if (!arrivals.parts().isEmpty()) {
+        manifests.sendMore(dataset, new Segment(segmentId, arrivals.parts()), replies);
+      }
+      version = arrivals.version();
+    }
+  }
+
+  private boolean isViewer(String clientId) {
+    for (int polls = 0; !isNoted(clientId); polls++) {
+      if (polls == POLLS_FOR_A_VIEWER) {
+        return false;
+      }
+      pause();
+    }
+    return true;
+  }
+
+  private boolean isNoted(String clientId) {
+    return jdbc.sql("SELECT FROM registry.viewers WHERE client_id = ?")
+        .param(clientId)
+        .query(ResultSet::next);
+  }
+
+  private static void pause() {
+    Uninterruptibles.sleepUninterruptibly(POLL);
+    Rpcs.checkNotCancelled();
+  }
+}
