@@ -17,7 +17,7 @@ final class Cadence {
   private static final double STEADY_SHARE = 0.75;
 
   /** More repeats or steps back than this are how the column is logged, as with /tf. */
-  private static final double HABIT_SHARE = 0.2;
+  static final double HABIT_SHARE = 0.2;
 
   private static final int NEIGHBOURS = 7;
   private static final int SIGMAS = 5;

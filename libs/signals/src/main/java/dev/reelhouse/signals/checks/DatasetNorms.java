@@ -50,6 +50,8 @@ public final class DatasetNorms {
   static final class ColumnNorms {
     int segments;
     final Measure period = new Measure();
+    final Measure spacing = new Measure();
+    final Measure cellsPerPeriod = new Measure();
     final Measure leastNans = new Measure();
     final Measure lateStart = new Measure();
     final Measure earlyEnd = new Measure();
@@ -107,6 +109,10 @@ public final class DatasetNorms {
     norms.segments++;
     if (tracks.longest().getPeriod() > 0) {
       norms.period.add(tracks.longest().getPeriod());
+      norms.cellsPerPeriod.add(tracks.cellsPerPeriod());
+    }
+    if (tracks.spacing() > 0) {
+      norms.spacing.add(tracks.spacing());
     }
     norms.leastNans.add(tracks.longest().getLeastNans());
     norms.lateStart.add(segment.shareBefore(tracks.start()));

@@ -104,6 +104,8 @@ public final class SegmentJudge {
     ColumnNorms usual = norms.of(name);
     if (usual.isStream() && tracks.longest().getPeriod() > 0) {
       checkRate(name, tracks, usual);
+    } else if (usual.isStream() && usual.period.count() >= LEAST_SEGMENTS - 1) {
+      checkBrokenStream(name, tracks, usual);
     }
     for (TrackProfile part : tracks.parts()) {
       part.getAnomaliesList().forEach(anomaly -> checkAnomaly(tracks, part, anomaly, usual));
@@ -145,6 +147,39 @@ public final class SegmentJudge {
     if (Math.abs(ratio - 1) > norms.threshold(Check.RATE) && usual.period.isOutlier(period)) {
       add(Check.RATE, name, tracks.start(), tracks.end(), number(ratio) + " times the usual rate");
     }
+    // Cadence takes many repeats for the way that a column is logged. The others may say it is not.
+    if (tracks.cellsPerPeriod() > 1 + Cadence.HABIT_SHARE
+        && usual.cellsPerPeriod.median() < 1 + Cadence.HABIT_SHARE / 4
+        && usual.cellsPerPeriod.isOutlier(tracks.cellsPerPeriod())
+        && tracks.longest().getAnomaliesList().stream()
+            .noneMatch(anomaly -> anomaly.getKind() == Anomaly.Kind.REPEAT)) {
+      String detail = number(tracks.cellsPerPeriod()) + " cells for each period";
+      add(Check.REPEAT, name, tracks.start(), tracks.end(), detail);
+    }
+    checkEdges(name, tracks, period, usual);
+  }
+
+  /** A stream that lost so much, or ended so soon, that only the other segments show its rate. */
+  private void checkBrokenStream(String name, Tracks tracks, ColumnNorms usual) {
+    double spacing = tracks.spacing();
+    if (spacing > 0 && usual.spacing.isOutlier(spacing)) {
+      double ratio = usual.spacing.median() / spacing;
+      if (ratio < 1 - norms.threshold(Check.RATE)) {
+        String detail = "About " + Math.round(100 * (1 - ratio)) + "% of its cells are missing";
+        add(Check.GAP, name, tracks.start(), tracks.end(), detail);
+      } else if (ratio > 1 + norms.threshold(Check.RATE)) {
+        add(
+            Check.RATE,
+            name,
+            tracks.start(),
+            tracks.end(),
+            number(ratio) + " times the usual rate");
+      }
+    }
+    checkEdges(name, tracks, usual.period.median(), usual);
+  }
+
+  private void checkEdges(String name, Tracks tracks, double period, ColumnNorms usual) {
     checkEdge(name, start, tracks.start(), period, usual.lateStart, "It starts late");
     checkEdge(name, tracks.end(), end, period, usual.earlyEnd, "It ends early");
   }

@@ -14,6 +14,8 @@ import java.util.function.ObjIntConsumer;
 
 /** The profiles of a segment's layers, on one timeline. */
 public final class SegmentProfile {
+  private static final int LEAST_CELLS_FOR_SPACING = 8;
+
   /** A column's tracks, by their start. Most have one. */
   record Tracks(List<TrackProfile> parts) {
     TrackProfile longest() {
@@ -26,6 +28,19 @@ public final class SegmentProfile {
 
     long end() {
       return parts.stream().mapToLong(TrackProfile::getEnd).max().orElseThrow();
+    }
+
+    /** The mean time from one cell to the next, or 0 if there are too few to tell. */
+    double spacing() {
+      TrackProfile track = longest();
+      return track.getCells() < LEAST_CELLS_FOR_SPACING
+          ? 0
+          : Cadence.distance(track.getStart(), track.getEnd()) / (track.getCells() - 1);
+    }
+
+    /** Above 1 if cells share their times. It needs a period. */
+    double cellsPerPeriod() {
+      return longest().getPeriod() / spacing();
     }
 
     /** Gives each signal's name and its {@link SignalShape} bits. */

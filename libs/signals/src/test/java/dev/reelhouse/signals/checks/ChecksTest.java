@@ -28,6 +28,7 @@ import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Consumer;
 import org.apache.arrow.vector.types.FloatingPointPrecision;
 import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.Schema;
@@ -199,6 +200,41 @@ class ChecksTest {
     assertThat(judge(List.of(List.of(base)), Map.of(Check.GAP, 8.0)).getFirst()).isEmpty();
     LayerProfile patch = profile(Map.of(JOINTS, lost));
     assertThat(judge(List.of(List.of(base, patch)), Map.of()).getFirst()).isEmpty();
+  }
+
+  @Test
+  void aStreamTooBrokenToHaveARateIsJudgedByTheOthers() throws IOException {
+    Random random = new Random(20);
+    List<Map.Entry<Check, Consumer<List<Sample>>>> faults =
+        List.of(
+            Map.entry(Check.GAP, rows -> rows.removeIf(_ -> random.nextInt(100) < 35)),
+            Map.entry(Check.GAP, rows -> rows.removeIf(_ -> random.nextInt(100) < 80)),
+            Map.entry(Check.GAP, rows -> rows.removeIf(row -> row.time / PERIOD % 100 > 30)),
+            Map.entry(Check.GAP, rows -> rows.subList(10, rows.size()).clear()),
+            Map.entry(Check.GAP, rows -> rows.subList(0, rows.size() - 1).clear()),
+            Map.entry(
+                Check.REPEAT,
+                rows -> {
+                  rows.addAll(List.copyOf(rows));
+                  rows.sort(Comparator.comparingLong(Sample::time));
+                }));
+    List<List<LayerProfile>> segments = new ArrayList<>();
+    for (int i = 0; i < 20; i++) {
+      Map<String, List<Sample>> topics = episode(random, null);
+      if (i < faults.size()) {
+        faults.get(i).getValue().accept(topics.get("/encoder:x"));
+      }
+      segments.add(List.of(profile(topics)));
+    }
+    List<List<Finding>> findings = judge(segments, Map.of());
+    for (int i = 0; i < findings.size(); i++) {
+      assertThat(findings.get(i).stream().map(f -> List.of(f.check(), f.column())).distinct())
+          .as("segment %d", i)
+          .isEqualTo(
+              i < faults.size()
+                  ? List.of(List.of(faults.get(i).getKey(), "/encoder:x"))
+                  : List.of());
+    }
   }
 
   @Test
