@@ -4,13 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
+import rerun as rr
 from rerun.catalog import OnDuplicateSegmentLayer
 from rerun.experimental.spans import SpanTable
 
 from harness.command import Command
 from harness.flight import Flight
 from harness.raw import encode
-from harness.recordings import write_episode
+from harness.recordings import recording, write_episode
 
 
 @pytest.fixture
@@ -72,6 +73,29 @@ def test_a_label_is_the_same_everywhere_and_is_versioned(server, fleet, tmp_path
         list(threads.map(lambda number: label({f"n{number}": number}, segments=["c"]), range(4)))
     where = " AND ".join(f"property:n{number} = {number}" for number in range(4))
     assert label({"all": True}, where=where)["segments_changed"] == 1
+
+
+def test_a_label_does_not_keep_later_recordings_out(server, dataset, tmp_path):
+    def register(id, name=None):
+        with recording(tmp_path / f"{id}.rrd", id) as stream:
+            stream.log("/x", rr.Scalars(1))
+            if name:
+                stream.send_recording_name(name)
+                stream.send_property("review", rr.AnyValues(grade="own"))
+                stream.send_property("note", rr.TextDocument("own"))
+        dataset.register([(tmp_path / f"{id}.rrd").as_uri()]).wait()
+
+    def label(properties):
+        Flight(server.port).act("label", dataset=dataset.name, segments=["a"], properties=properties)
+
+    register("a")
+    label({"RecordingInfo:name": "First", "review:grade": "good"})
+    with pytest.raises(pa.ArrowException, match="archetype"):
+        label({"note:TextDocument:text": "early"})
+    register("b", "Second")
+    label({"note:TextDocument:text": "late"})
+    assert values(server, dataset, "RecordingInfo:name") == {"a": ["First"], "b": ["Second"]}
+    assert values(server, dataset, "note:TextDocument:text") == {"a": ["late"], "b": ["own"]}
 
 
 def test_the_sdks_mutable_properties_are_labels(server, fleet):

@@ -40,10 +40,24 @@ final class PropertyCells {
   private static final Pattern NUMBER =
       Pattern.compile("-?(0|[1-9][0-9]*)(\\.[0-9]+)?([eE][-+]?[0-9]{1,2})?");
 
+  private static final Pattern OF_ARCHETYPE = Pattern.compile(PREFIX + "[^:]+:\\p{Lu}[^:]*:.*");
+
   private final Map<String, Field> known = new HashMap<>();
 
   PropertyCells(Snapshot snapshot) {
+    // A label must have the column that the SDK gives these, or later recordings would conflict.
+    addRecordingInfo("name", "Name", Fields.UTF8);
+    addRecordingInfo("start_time", "Timestamp", Fields.INT64);
     snapshot.properties().fields().forEach(field -> known.put(field.getName(), field));
+  }
+
+  private void addRecordingInfo(String field, String type, ArrowType items) {
+    var descriptor =
+        new Descriptor(
+            "rerun.archetypes.RecordingInfo", "RecordingInfo:" + field, "rerun.components." + type);
+    String name = descriptor.propertyName(EntityPaths.PROPERTIES);
+    Field item = Fields.optional("item", items);
+    known.put(name, descriptor.field(name, EntityPaths.PROPERTIES, item, List.of()));
   }
 
   /** Whether the segment table could have a property of this name. */
@@ -72,6 +86,11 @@ final class PropertyCells {
       return field;
     }
     List<String> items = values.stream().flatMap(value -> value.getItemsList().stream()).toList();
+    if (!items.isEmpty() && OF_ARCHETYPE.matcher(column).matches()) {
+      throw ReelhouseException.invalid(
+          "'%s' names a component of an archetype, whose type only a recording can give. Use a name such as 'review:grade'"
+              .formatted(column));
+    }
     ArrowType type = Fields.UTF8;
     if (!items.isEmpty() && values.stream().noneMatch(LabelValue::getIsText)) {
       if (items.stream().allMatch(PropertyCells::isBoolean)) {
