@@ -32,6 +32,11 @@ def cli(server):
     return Command({"REELHOUSE_URL": server.url})
 
 
+@pytest.fixture
+def solo_cli(reelhouse):
+    return Command({"REELHOUSE_URL": reelhouse.url})
+
+
 def write(dataset, segment, chunks, **options):
     dataset.write_segments(chunks, segment_id=segment, optimize=False, **options).wait()
 
@@ -106,6 +111,7 @@ def test_files_keep_every_row_of_every_layer_at_a_revision(cli, dataset, name, t
     [stream] = (out / "entities/tensor").glob("*.arrows")
     assert pa.ipc.open_stream(stream).read_all()["frame"].to_pylist() == [3]
     segments = pq.read_table(out / "segments.parquet").to_pydict()
+    assert all(name.startswith("property:") for name in list(segments)[1:])
     assert (segments["rerun_segment_id"], segments["property:episode:task"]) == (["a", "b"], [["fold"], None])
 
 
@@ -120,7 +126,9 @@ def test_query_writes_a_static_blob_once_and_names_what_it_dropped(cli, dataset,
 
 
 def test_a_curation_keeps_its_spans_and_the_packets_that_they_need(cli, dataset, name, tmp_path):
-    write(dataset, "a", episode_chunks(encode("h264", range(30)), 0))
+    [_, *chunks] = episode_chunks(encode("h264", range(30)), 0)
+    codec = at_frames("/cam", [-1], rr.VideoStream.columns(codec=[rr.VideoCodec.H264]))
+    write(dataset, "a", [codec, *chunks])
     write(dataset, "b", episode_chunks(encode("h264", range(100, 105)), 100))
     cli(
         "find", name, '"/state:Scalars:scalars" BETWEEN 10 AND 16', "--index", "frame", "--curation", "middle"
@@ -130,6 +138,7 @@ def test_a_curation_keeps_its_spans_and_the_packets_that_they_need(cli, dataset,
     batches = verified(file)
     assert [time for batch in batches["/state"] for time in batch["frame"].to_pylist()] == list(range(10, 17))
     video = [batch for batch in batches["/cam"] if "VideoStream:sample" in batch.schema.names]
+    assert any("VideoStream:codec" in batch.schema.names for batch in batches["/cam"])
     video.sort(key=lambda batch: batch["frame"][0].as_py())
     assert shown("h264", [cell for batch in video for cell in batch["VideoStream:sample"]]) == list(
         range(7, 17)
@@ -141,6 +150,74 @@ def test_a_curation_keeps_its_spans_and_the_packets_that_they_need(cli, dataset,
     assert [(row["observation.state"], row["observation.images.top"]) for row in rows] == [
         (n, n) for n in range(10, 17)
     ]
+
+    [table] = [each for each in dataset.catalog.table_names() if str(dataset.id).lower() in each]
+    dataset.catalog.get_table(table).append(segment_id="b", start=0, end=1)
+    again = ["export", name, tmp_path / "more", "--format", "rrd", "--curation", "middle"]
+    assert "has 2 spans, and was saved with 1" in cli.run(*again, status=1).stderr
+
+
+def test_names_differ_on_a_disk_that_ignores_case(solo_cli, solo_dataset, name, tmp_path):
+    for segment in ["Run", "run"]:
+        write(solo_dataset, segment, [at_frames(f"/{segment}", [1], rr.Scalars.columns(scalars=[2.0]))])
+    for kind, pattern in [("rrd", "*.rrd"), ("parquet", "entities/[Rr]*")]:
+        solo_cli("export", name, tmp_path / kind, "--format", kind)
+        assert len({file.name.lower() for file in (tmp_path / kind).glob(pattern)}) == 2
+
+
+def joints(frames, names):
+    """Each joint's value is its letter's place in the alphabet."""
+    values = [[ord(joint) - 96.0 for joint in names]] * len(frames)
+    series = rr.SeriesLines.columns(names=list(names) * len(frames)).partition([len(names)] * len(frames))
+    return at_frames("/joints", frames, [*rr.Scalars.columns(scalars=values), *series])
+
+
+def test_joints_go_by_name_and_a_message_gives_its_fields(solo_cli, solo_dataset, name, tmp_path):
+    twist = [{"header": {"frame_id": "base"}, "twist": {"x": 0.5, "z": [1.0, 2.0]}}] * 4
+    command = at_frames("/cmd.vel", range(4), rr.AnyValues.columns(**{"my.Twist:message": pa.array(twist)}))
+    write(solo_dataset, "1", [command, joints(range(4), "ab")])
+    write(solo_dataset, "2", [command, joints([0, 1], "ba"), joints([2, 3], "cab")])
+    write(solo_dataset, "3", [command, joints([0, 1], "ab"), joints([2, 3], "xy")])
+    out = tmp_path / "out"
+    export = ["export", name, out, "--format", "lerobot", "--fps", "10", "--task", "Go", "--state", "/joints"]
+    assert "header.frame_id' is no number" in solo_cli.mistake(*export, "--action", "/cmd.vel", status=2)
+    export += ["--action", "/cmd.vel.twist"]
+    assert "has the series [x, y] at 2" in solo_cli.mistake(*export, status=2)
+
+    # The failure left nothing, so the folder takes other flags.
+    solo_cli(*export, "--segment", "1", "--segment", "2")
+    assert [(row["observation.state"], row["action"]) for row in lerobot(out)] == [([1, 2], [0.5, 1, 2])] * 8
+    features = json.loads((out / "meta/info.json").read_text())["features"]
+    assert features["observation.state"]["names"] == ["a", "b"]
+    assert features["action"]["names"] == ["twist.x", "twist.z.0", "twist.z.1"]
+
+
+def test_raw_images_become_video_and_a_camera_that_stops_is_named(solo_cli, solo_dataset, name, tmp_path):
+    pictures = [numbered_picture(number) * np.uint8([1, 1, 0]) for number in range(1, 4)]
+    size = {"width": 96, "height": 64}
+    layouts = {
+        "gray": rr.components.ImageFormat(**size, color_model="L", channel_datatype="U8"),
+        "rgb24": rr.components.ImageFormat(**size, color_model="RGB", channel_datatype="U8"),
+        "rgba": rr.components.ImageFormat(**size, color_model="RGBA", channel_datatype="U8"),
+        "bgr24": rr.components.ImageFormat(**size, color_model="BGR", channel_datatype="U8"),
+        "bgra": rr.components.ImageFormat(**size, color_model="BGRA", channel_datatype="U8"),
+        "nv12": rr.components.ImageFormat(**size, pixel_format=rr.PixelFormat.NV12),
+        "yuyv422": rr.components.ImageFormat(**size, pixel_format=rr.PixelFormat.YUY2),
+    }
+    chunks = [joints(range(6), "ab")]
+    for key, layout in layouts.items():
+        frames = [av.VideoFrame.from_ndarray(picture, "rgb24").to_ndarray(format=key) for picture in pictures]
+        columns = rr.Image.columns(buffer=[frame.tobytes() for frame in frames], format=[layout] * 3)
+        chunks.append(at_frames(f"/{key}", range(3), columns))
+    write(solo_dataset, "a", chunks)
+    out, cameras = tmp_path / "out", [f"--camera={key}=/{key}" for key in layouts]
+    flags = ["--format", "lerobot", "--fps", "1", "--task", "Go", "--state", "/joints", *cameras]
+    assert "Rows repeat one picture of /gray" in solo_cli.run("export", name, out, *flags).stderr
+    rows, stats = lerobot(out), json.loads((out / "meta/stats.json").read_text())
+    for key in layouts:
+        assert [row[f"observation.images.{key}"] for row in rows] == [1, 2, 3, 3, 3, 3]
+        [[[red]], _, [[blue]]] = stats[f"observation.images.{key}"]["mean"]
+        assert blue == pytest.approx(red if key == "gray" else 0, abs=0.01)
 
 
 def test_a_lerobot_dataset_comes_back_equal_across_files(cli, dataset, name, tmp_path):
@@ -177,6 +254,12 @@ def test_a_lerobot_dataset_comes_back_equal_across_files(cli, dataset, name, tmp
     assert np.array(stats["observation.images.top"]["mean"]) == pytest.approx(
         np.full((3, 1, 1), brightness), abs=0.03
     )
+
+    cli("export", name, tmp_path / "slow", "--format", "lerobot", "--fps", "10")
+    kept = ["action", *cameras]
+    assert [[row["timestamp"], *map(row.get, kept)] for row in lerobot(tmp_path / "slow")] == [
+        [pytest.approx(row["timestamp"]), *map(row.get, kept)] for row in rows if row["frame_index"] % 3 == 0
+    ]
 
     # The SDK's reader fails on any matrix.
     info = json.loads((out / "meta/info.json").read_text())

@@ -3,11 +3,11 @@ package dev.reelhouse.cli.export;
 import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.Lists;
+import com.google.common.collect.Sets;
 import com.google.common.primitives.Longs;
 import dev.reelhouse.arrow.ColumnBuilder;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
-import dev.reelhouse.rrd.schema.Timeline;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
@@ -40,6 +40,10 @@ final class AlignedEpisode implements AutoCloseable {
   private final ExportSource.TimeSpan span;
   private final List<Field> fields;
   private final Set<String> sources = new LinkedHashSet<>();
+  private final Set<String> names = new LinkedHashSet<>();
+
+  /** The series names that the episode began with, by column. */
+  private final Map<String, List<?>> firstNames = new HashMap<>();
 
   AlignedEpisode(
       ExportSource source, LeRobotMapping mapping, String segment, ExportSource.TimeSpan span) {
@@ -49,7 +53,14 @@ final class AlignedEpisode implements AutoCloseable {
     this.span = span;
     fields = mapping.tabular.stream().map(TabularFeature::field).toList();
     fields.forEach(field -> columns.add(new ColumnBuilder(field)));
-    mapping.tabular.forEach(feature -> sources.addAll(feature.sources()));
+    for (TabularFeature feature : mapping.tabular) {
+      for (FeatureSource each : feature.sources()) {
+        sources.add(each.column());
+        if (each.namesColumn() != null) {
+          names.add(each.namesColumn());
+        }
+      }
+    }
   }
 
   int length() {
@@ -58,12 +69,12 @@ final class AlignedEpisode implements AutoCloseable {
 
   void read(Path scratch) {
     try {
-      mapping.checkRate(segment);
+      double period = mapping.period(segment);
       for (LeRobotMapping.CameraFeature camera : mapping.cameras) {
         clips.add(new CameraClip(camera, mapping.fps, scratch));
         clips.getLast().fetch(mapping, segment, span);
       }
-      long[] times = rowTimes();
+      long[] times = rowTimes(period);
       readRows(times);
       if (tasks.isEmpty()) {
         throw ReelhouseException.invalid("At no time do all of " + sources + " have a value");
@@ -80,7 +91,7 @@ final class AlignedEpisode implements AutoCloseable {
   }
 
   /** From when the last of the entities begins until the last one ends. */
-  private long[] rowTimes() {
+  private long[] rowTimes(double period) {
     Set<String> entities = new HashSet<>();
     sources.forEach(column -> entities.add(mapping.entityOf(column)));
     mapping.cameras.forEach(camera -> entities.add(camera.entity()));
@@ -104,9 +115,8 @@ final class AlignedEpisode implements AutoCloseable {
     if (first > last) {
       return new long[0];
     }
-    double period = mapping.timeline.kind() == Timeline.Kind.SEQUENCE ? 1 : 1e9 / mapping.fps;
     // Whoever logged at this very rate rounded each time, perhaps upwards and perhaps to a float.
-    long slack = (long) (period / 1000);
+    double slack = period / 1000;
     double rows =
         last - first < 0
             ? Double.MAX_VALUE
@@ -117,7 +127,7 @@ final class AlignedEpisode implements AutoCloseable {
           "Its times from %d to %d would give more than %d rows".formatted(first, last, MAX_ROWS));
     }
     return LongStream.range(0, (long) rows)
-        .map(row -> Math.min(span.end(), first + Math.round(row * period) + slack))
+        .map(row -> Math.min(span.end(), first + (long) (row * period + slack)))
         .toArray();
   }
 
@@ -138,7 +148,7 @@ final class AlignedEpisode implements AutoCloseable {
               "entities",
               LeRobotMapping.EVERYTHING,
               "columns",
-              sources,
+              Sets.union(sources, names),
               "values",
               Map.of(segment, part),
               "fill_latest_at",
@@ -148,8 +158,8 @@ final class AlignedEpisode implements AutoCloseable {
   }
 
   private void addRow(Function<String, @Nullable Object> row) {
-    Object time = row.apply(mapping.timeline.name());
-    Map<String, List<@Nullable Object>> cells = new HashMap<>();
+    Object time = requireNonNull(row.apply(mapping.timeline.name()));
+    Map<String, Object> cells = new HashMap<>();
     for (String column : sources) {
       Object cell = row.apply(column);
       if (cell == null || cell.equals(List.of())) {
@@ -158,12 +168,21 @@ final class AlignedEpisode implements AutoCloseable {
         }
         throw ReelhouseException.invalid("'%s' is cleared at %s".formatted(column, time));
       }
-      TabularFeature.flatten(cell, cells.computeIfAbsent(column, _ -> new ArrayList<>()));
+      cells.put(column, cell);
     }
     for (int i = 0; i < fields.size(); i++) {
       TabularFeature feature = mapping.tabular.get(i);
       List<@Nullable Object> values = new ArrayList<>();
-      feature.sources().forEach(column -> values.addAll(requireNonNull(cells.get(column))));
+      for (FeatureSource each : feature.sources()) {
+        List<@Nullable Object> own = each.values(cells.get(each.column()));
+        if (each.namesColumn() != null
+            && row.apply(each.namesColumn()) instanceof List<?> series
+            && series.size() == own.size()
+            && !goesByPosition(each, series)) {
+          own = each.inOrder(own, series, time);
+        }
+        values.addAll(own);
+      }
       if (values.size() != feature.width()) {
         throw ReelhouseException.invalid(
             "%s has %d values at %s, and '%s' has %d"
@@ -174,8 +193,22 @@ final class AlignedEpisode implements AutoCloseable {
     String task =
         mapping.task != null
             ? mapping.task
-            : String.valueOf(requireNonNull(cells.get(mapping.taskColumn)).getFirst());
+            : String.valueOf(((List<?>) requireNonNull(cells.get(mapping.taskColumn))).getFirst());
     tasks.add(!tasks.isEmpty() && tasks.getLast().equals(task) ? tasks.getLast() : task);
+  }
+
+  /** Names that change within an episode are no new names, but another publisher's joints. */
+  private boolean goesByPosition(FeatureSource each, List<?> series) {
+    boolean isFirst = firstNames.putIfAbsent(each.column(), series) == null;
+    if (!series.equals(firstNames.get(each.column())) || !each.isRenamed(series)) {
+      return false;
+    }
+    if (isFirst) {
+      mapping.warnings.add(
+          "'%s' has other series names in some segments, whose values were taken by position"
+              .formatted(each.column()));
+    }
+    return true;
   }
 
   @Override

@@ -20,6 +20,7 @@ import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -37,11 +38,15 @@ final class CameraClip implements AutoCloseable {
   int height;
   boolean isCopy;
 
+  /** The most rows in a row that show one picture. */
+  int longestHold;
+
   private final double fps;
   private final Path scratch;
   private final List<Long> times = new ArrayList<>();
   private final List<Integer> keyframes = new ArrayList<>();
   private @Nullable VideoCodec codec;
+  private @Nullable RawFormat raw;
   private @Nullable PacketFile packets;
 
   CameraClip(LeRobotMapping.CameraFeature camera, double fps, Path scratch) {
@@ -54,14 +59,22 @@ final class CameraClip implements AutoCloseable {
   void fetch(LeRobotMapping mapping, String segment, ExportSource.TimeSpan span)
       throws IOException {
     if (camera.component().equals(LeRobotMapping.VIDEO)) {
-      List<@Nullable Object> fourcc =
-          mapping.latest(segment, camera.entity() + ":VideoStream:codec");
+      List<?> fourcc = mapping.latest(segment, camera.entity() + ":VideoStream:codec");
       codec =
           VideoCodec.ofFourcc(!fourcc.isEmpty() && fourcc.getFirst() instanceof Long n ? n : 0)
               .orElseThrow(
                   () ->
                       ReelhouseException.invalid(
                           camera.entity() + " has no known VideoStream:codec"));
+    }
+    if (camera.component().equals(LeRobotMapping.RAW_IMAGE)) {
+      List<?> formats = mapping.latest(segment, camera.entity() + ":Image:format");
+      raw =
+          RawFormat.of(
+              camera.entity(),
+              !formats.isEmpty() && formats.getFirst() instanceof Map<?, ?> format
+                  ? format
+                  : Map.of());
     }
     String index = mapping.timeline.name();
     long[] start = {span.start()};
@@ -94,8 +107,22 @@ final class CameraClip implements AutoCloseable {
     if (!packet.hasRemaining() || (packets == null && !isKeyframe)) {
       return;
     }
+    if (raw != null && packet.remaining() != raw.bytes()) {
+      throw ReelhouseException.invalid(
+          "%s has %d bytes at %d, and a picture of %dx%d has %d"
+              .formatted(
+                  camera.entity(),
+                  packet.remaining(),
+                  time,
+                  raw.width(),
+                  raw.height(),
+                  raw.bytes()));
+    }
     if (packets == null) {
-      packets = new PacketFile(scratch, codecName(packet), fps);
+      packets =
+          raw != null
+              ? new PacketFile(scratch, raw, fps)
+              : new PacketFile(scratch, codecName(packet), fps);
     }
     if (isKeyframe) {
       keyframes.add(times.size());
@@ -126,11 +153,13 @@ final class CameraClip implements AutoCloseable {
   /** Afterwards packet i is the latest picture at {@code rowTimes[i]}. More packets may follow. */
   void align(long[] rowTimes) throws IOException {
     int[] shown = new int[rowTimes.length];
-    for (int row = 0, packet = 0; row < shown.length; row++) {
+    for (int row = 0, packet = 0, hold = 0; row < shown.length; row++) {
       while (packet + 1 < times.size() && times.get(packet + 1) <= rowTimes[row]) {
         packet++;
       }
       shown[row] = packet;
+      hold = row > 0 && shown[row - 1] == packet ? hold + 1 : 1;
+      longestHold = Math.max(longestHold, hold);
     }
     // MP4 cannot hold VP8.
     isCopy =
@@ -146,8 +175,8 @@ final class CameraClip implements AutoCloseable {
     }
   }
 
-  private static boolean isSampled(int index, int count) {
-    return index % Math.max(1, count / SAMPLED_FRAMES) == 0;
+  private static int sampleStep(int frames) {
+    return Math.max(1, frames / SAMPLED_FRAMES);
   }
 
   private void note(RgbFrame frame) {
@@ -162,8 +191,9 @@ final class CameraClip implements AutoCloseable {
     if (keyframes.size() < SAMPLED_FRAMES) {
       packets()
           .decode(
+              sampleStep(rows),
               (index, frame) -> {
-                if (index < rows && isSampled(index, rows)) {
+                if (index < rows) {
                   note(frame);
                 }
               });
@@ -173,7 +203,7 @@ final class CameraClip implements AutoCloseable {
       for (int i = 0; i < SAMPLED_FRAMES; i++) {
         sample.add(packets().get(keyframes.get(i * keyframes.size() / SAMPLED_FRAMES)));
       }
-      sample.decode((_, frame) -> note(frame));
+      sample.decode(1, (_, frame) -> note(frame));
     }
   }
 
@@ -213,10 +243,11 @@ final class CameraClip implements AutoCloseable {
   private void feed(PacketFile logged, int[] shown, OutputStream encoder) {
     int[] row = {0};
     logged.decode(
+        1,
         (index, frame) -> {
           for (; row[0] < shown.length && shown[row[0]] == index; row[0]++) {
             frame.write(encoder);
-            if (isSampled(row[0], shown.length)) {
+            if (row[0] % sampleStep(shown.length) == 0) {
               note(frame);
             }
           }

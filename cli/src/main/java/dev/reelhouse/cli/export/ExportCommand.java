@@ -89,6 +89,9 @@ public final class ExportCommand implements Runnable {
       ExportSource source = new ExportSource(client, choice, curation);
       List<String> warnings = folder.isComplete() ? List.of() : write(source, folder);
       warnings.forEach(warning -> System.err.println(Output.harmless(warning)));
+      if (source.hasLiveParts) {
+        System.err.println("Live parts that are not yet compacted were left out");
+      }
       options
           .output()
           .result(

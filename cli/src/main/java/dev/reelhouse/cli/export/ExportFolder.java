@@ -3,6 +3,7 @@ package dev.reelhouse.cli.export;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.base.Ascii;
 import com.google.common.escape.Escaper;
 import com.google.common.hash.Hashing;
 import com.google.common.net.PercentEscaper;
@@ -14,7 +15,12 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.FileSystemUtils;
@@ -48,23 +54,26 @@ final class ExportFolder implements AutoCloseable {
     work = root.resolve(WORK);
     scratch = work.resolve("scratch");
     String asked = JsonMapper.shared().writeValueAsString(request);
-    if (Files.exists(root.resolve(RECORD))) {
-      record = readRecord();
-      if (!record.path("request").asString("").equals(asked)) {
-        throw ReelhouseException.invalid(
-            "%s holds an export with other flags. Repeat those, or use another folder: %s"
-                .formatted(directory, record.path("request").asString("")));
-      }
-      return;
-    }
+    boolean hasFiles = false;
     if (Files.exists(root)) {
       try (Stream<Path> files = Files.list(root)) {
-        if (files.anyMatch(file -> !file.equals(work))) {
-          throw ReelhouseException.invalid(directory + " is not empty, and holds no export");
-        }
+        hasFiles = files.anyMatch(file -> !file.equals(work) && !file.endsWith(RECORD));
       }
     }
-    record = JsonMapper.shared().createObjectNode().put("version", VERSION).put("request", asked);
+    // An export that failed before its first file must not keep the folder from corrected flags.
+    if (!hasFiles) {
+      record = JsonMapper.shared().createObjectNode().put("version", VERSION).put("request", asked);
+      return;
+    }
+    if (!Files.exists(root.resolve(RECORD))) {
+      throw ReelhouseException.invalid(directory + " is not empty, and holds no export");
+    }
+    record = readRecord();
+    if (!record.path("request").asString("").equals(asked)) {
+      throw ReelhouseException.invalid(
+          "%s holds an export with other flags. Repeat those, or use another folder: %s"
+              .formatted(directory, record.path("request").asString("")));
+    }
   }
 
   private ObjectNode readRecord() {
@@ -80,12 +89,21 @@ final class ExportFolder implements AutoCloseable {
     throw ReelhouseException.invalid(root.resolve(RECORD) + " is of another version of Reelhouse");
   }
 
-  /** One name for any text, and another for each other text. A slash becomes a plus. */
-  static String fileName(String text) {
-    String name = ESCAPER.escape(text).replace('/', '+').replaceFirst("^\\.", "%2E");
-    return name.length() <= LONGEST_NAME
-        ? name
-        : name.substring(0, LONGEST_NAME / 2) + "~" + Hashing.sha256().hashString(text, UTF_8);
+  /** A name for each text, which differs from the others even where case does not count. */
+  static Map<String, String> fileNames(Collection<String> texts) {
+    Map<String, String> names = new HashMap<>();
+    Set<String> taken = new HashSet<>();
+    for (String text : texts) {
+      String name = ESCAPER.escape(text).replace('/', '+').replaceFirst("^\\.", "%2E");
+      if (name.length() > LONGEST_NAME || !taken.add(name.toLowerCase(Locale.ROOT))) {
+        name =
+            Ascii.truncate(name, LONGEST_NAME / 2, "")
+                + "~"
+                + Hashing.sha256().hashString(text, UTF_8);
+      }
+      names.put(text, name);
+    }
+    return names;
   }
 
   /** The keys of a query that read what an earlier run read. */

@@ -57,6 +57,7 @@ final class ExportSource {
   final String datasetId;
   final long revision;
   final List<String> segments = new ArrayList<>();
+  final boolean hasLiveParts;
 
   /** The timeline of the spans, if there is a curation. */
   final @Nullable String curationIndex;
@@ -72,7 +73,8 @@ final class ExportSource {
     JsonNode pin = JsonMapper.shared().readTree(info.getAppMetadata().newInput());
     datasetId = pin.path("dataset_id").asString();
     revision = pin.path("revision").asLong();
-    if (pin.has("live_version")) {
+    hasLiveParts = pin.has("live_version");
+    if (hasLiveParts) {
       // A segment that so far has only the parts of a live stream is in no revision.
       choice.put("revision", revision);
       info = FlightCalls.info(client, choice);
@@ -117,6 +119,13 @@ final class ExportSource {
               }
               spans.computeIfAbsent(segment, _ -> new ArrayList<>()).add(new TimeSpan(start, end));
             });
+    // The SDK makes the table first, and a save that was cut off leaves it short.
+    String rows = Integer.toString(spans.values().stream().mapToInt(List::size).sum());
+    String stated = schema.getCustomMetadata().getOrDefault("rerun:curation:num_rows", rows);
+    if (!stated.equals(rows)) {
+      throw ReelhouseException.damaged(
+          "Curation '%s' has %s spans, and was saved with %s".formatted(tag, rows, stated));
+    }
     spans.values().forEach(list -> list.sort(Comparator.comparingLong(TimeSpan::start)));
     segments.removeIf(segment -> !spans.containsKey(segment));
     return schema.getCustomMetadata().getOrDefault("index_name", "");

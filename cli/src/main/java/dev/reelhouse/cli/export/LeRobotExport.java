@@ -1,10 +1,13 @@
 package dev.reelhouse.cli.export;
 
 import com.google.common.collect.Lists;
+import com.google.common.collect.Multimap;
+import com.google.common.collect.TreeMultimap;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.BatchBuilder;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.arrow.Fields;
+import dev.reelhouse.cli.output.Output;
 import dev.reelhouse.cli.output.ParquetOutput;
 import dev.reelhouse.common.Workers;
 import java.io.IOException;
@@ -29,6 +32,7 @@ final class LeRobotExport {
   private static final int THREADS = Math.clamp(Runtime.getRuntime().availableProcessors(), 2, 8);
   private static final long MAX_ROW_BYTES = 32 << 20;
   private static final int MAX_EPISODES = 1000;
+  private static final int STALL_SECONDS = 2;
 
   /** LeRobot compares times as floats, which past this are coarser than its tolerance. */
   private static final double MAX_VIDEO_SECONDS = 1000;
@@ -41,6 +45,9 @@ final class LeRobotExport {
   private final List<ObjectNode> episodes = new ArrayList<>();
   private final Map<String, PacketFile> videos = new LinkedHashMap<>();
   private final BatchBuilder rows;
+
+  /** The segments in which a camera stood still, by its entity. */
+  private final Multimap<String, String> stalled = TreeMultimap.create();
 
   /** What the videos of the open part were made from. */
   private List<String> encodings = List.of();
@@ -83,7 +90,17 @@ final class LeRobotExport {
       }
       totals.writeMetadata(parquet);
     }
-    return mapping.warnings;
+    List<String> warnings = new ArrayList<>(mapping.warnings);
+    for (var camera : stalled.asMap().entrySet()) {
+      warnings.add(
+          "Rows repeat one picture of %s for over %d seconds in %s, such as '%s'. See `reelhouse check`"
+              .formatted(
+                  camera.getKey(),
+                  STALL_SECONDS,
+                  Output.count(camera.getValue().size(), "segment"),
+                  camera.getValue().iterator().next()));
+    }
+    return warnings;
   }
 
   private static List<String> encodingsOf(AlignedEpisode episode) {
@@ -144,6 +161,9 @@ final class LeRobotExport {
       throws IOException {
     String key = clip.camera.key();
     totals.addCamera(clip, episode.segment);
+    if (clip.longestHold > STALL_SECONDS * mapping.fps) {
+      stalled.put(clip.camera.entity(), episode.segment);
+    }
     PacketFile video = videos.get(key);
     if (video == null) {
       video = new PacketFile(folder.scratch, clip.packets().codec, mapping.fps);

@@ -2,6 +2,7 @@ package dev.reelhouse.cli.export;
 
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.base.Splitter;
 import dev.reelhouse.cli.client.DatasetColumns;
 import dev.reelhouse.cli.client.FlightCalls;
 import dev.reelhouse.common.ReelhouseException;
@@ -9,10 +10,14 @@ import dev.reelhouse.rrd.schema.EntityPaths;
 import dev.reelhouse.rrd.schema.Sorbet;
 import dev.reelhouse.rrd.schema.Timeline;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentSkipListSet;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.databind.JsonNode;
@@ -26,6 +31,7 @@ final class LeRobotMapping {
   static final List<String> EVERYTHING = List.of("/**", "/__properties/**", "/__lerobot");
   static final List<String> ROW_NUMBERS =
       List.of("timestamp", "frame_index", "episode_index", "index", "task_index");
+  static final String RAW_IMAGE = "Image:buffer";
   private static final String IMAGE = "EncodedImage:blob";
   private static final String SCALARS = ":Scalars:scalars";
   private static final String INFO = "/__lerobot:info";
@@ -48,7 +54,7 @@ final class LeRobotMapping {
   final double fps;
   final List<TabularFeature> tabular = new ArrayList<>();
   final List<CameraFeature> cameras = new ArrayList<>();
-  final List<String> warnings = new ArrayList<>();
+  final Set<String> warnings = new ConcurrentSkipListSet<>();
   final @Nullable String task;
   final @Nullable String taskColumn;
 
@@ -58,6 +64,7 @@ final class LeRobotMapping {
   private final ExportSource source;
   private final Map<String, Field> fields = new LinkedHashMap<>();
   private final boolean hasOriginalRate;
+  private final boolean hasOriginalFeatures;
 
   LeRobotMapping(ExportSource source, LeRobotOptions flags) {
     this.source = source;
@@ -92,7 +99,9 @@ final class LeRobotMapping {
         task != null
             ? null
             : column(flags.taskColumn == null ? "/task" : flags.taskColumn, ":TextDocument:text");
-    if (flags.state.isEmpty() && flags.action.isEmpty() && flags.cameras.isEmpty()) {
+    hasOriginalFeatures =
+        flags.state.isEmpty() && flags.action.isEmpty() && flags.cameras.isEmpty();
+    if (hasOriginalFeatures) {
       original.path("features").properties().forEach(f -> addOriginal(f.getKey(), f.getValue()));
       check(!tabular.isEmpty() || !cameras.isEmpty(), "Give --state, --action or --camera");
     }
@@ -110,25 +119,46 @@ final class LeRobotMapping {
   }
 
   private JsonNode originalInfo(String segment) {
-    List<@Nullable Object> texts = latest(segment, INFO);
+    List<?> texts = latest(segment, INFO);
     return texts.isEmpty()
         ? MissingNode.getInstance()
         : JsonMapper.shared().readTree(String.valueOf(texts.getFirst()));
   }
 
-  /** One dataset may hold episodes of several LeRobot datasets. */
-  void checkRate(String segment) {
-    double own = hasOriginalRate ? originalInfo(segment).path("fps").asDouble(fps) : fps;
+  /**
+   * The units of the timeline from one row to the next. One dataset may hold episodes of several
+   * LeRobot datasets, so this also compares a segment's own {@code info.json} with the first's.
+   */
+  double period(String segment) {
+    JsonNode info = originalInfo(segment);
+    for (String key : info.path("features").propertyNames()) {
+      if (hasOriginalFeatures && !original.path("features").has(key)) {
+        warnings.add("The feature '%s' was left out, as the first segment lacks it".formatted(key));
+      }
+    }
+    double own = info.path("fps").asDouble(fps);
     check(
-        own == fps, "It has %s fps and the first has %s. Choose with --where".formatted(own, fps));
+        own == fps || !hasOriginalRate,
+        "It has %s fps and the first has %s. Give --fps, or choose with --where"
+            .formatted(own, fps));
+    if (timeline.kind() != Timeline.Kind.SEQUENCE) {
+      return 1e9 / fps;
+    }
+    check(own >= fps, "It has %s fps, and --fps cannot be more than that".formatted(own));
+    return own / fps;
   }
 
-  /** The values of a column's last cell in a segment, or none. */
-  List<@Nullable Object> latest(String segment, String column) {
+  /** The instances of a column's last cell in a segment, or none. */
+  List<?> latest(String segment, String column) {
     List<@Nullable Object> values = new ArrayList<>();
     if (fields.containsKey(column)) {
       cells(segment, column, "latest_at", "at", Long.MAX_VALUE)
-          .forEachRow(row -> TabularFeature.flatten(row.apply(column), values));
+          .forEachRow(
+              row -> {
+                if (row.apply(column) instanceof List<?> instances) {
+                  values.addAll(instances);
+                }
+              });
     }
     return values;
   }
@@ -160,25 +190,77 @@ final class LeRobotMapping {
         : new DatasetColumns(List.copyOf(fields.values())).component(name).getName();
   }
 
+  /** A column or an entity, which struct members may follow, as in {@code /odom.twist.twist}. */
+  private FeatureSource source(String name, String segment) {
+    // Filters quote the column, and people copy from them.
+    String text = name.replaceFirst("^\"(.*)\"", "$1");
+    for (int end = text.length(); end > 0; end = text.lastIndexOf('.', end - 1)) {
+      if (numbersAt(text.substring(0, end)) instanceof String column) {
+        var path = Splitter.on('.').omitEmptyStrings().splitToList(text.substring(end));
+        return source(column, path, segment);
+      }
+    }
+    return source(column(text, SCALARS), List.of(), segment);
+  }
+
+  /** The column of that name, or else the entity's scalars or its one ROS or Protobuf message. */
+  private @Nullable String numbersAt(String name) {
+    String entity = EntityPaths.canonical(name);
+    List<String> messages =
+        fields.keySet().stream()
+            .filter(column -> column.endsWith(":message") && column.startsWith(entity + ":"))
+            .toList();
+    return Stream.concat(
+            Stream.of(name, "/" + name, entity + SCALARS),
+            messages.size() == 1 ? messages.stream() : Stream.of())
+        .filter(
+            column ->
+                fields.get(column) instanceof Field field
+                    && Sorbet.kind(field) == Sorbet.Kind.COMPONENT)
+        .findFirst()
+        .orElse(null);
+  }
+
+  private FeatureSource source(String column, List<String> path, String segment) {
+    String namesColumn = entityOf(column) + ":SeriesLines:names";
+    List<?> names = column.endsWith(SCALARS) ? latest(segment, namesColumn) : List.of();
+    return !names.isEmpty() && names.size() == latest(segment, column).size()
+        ? new FeatureSource(column, path, namesColumn, names)
+        : new FeatureSource(column, path, null, List.of());
+  }
+
   private void addVector(String key, List<String> names, String segment) {
     if (names.isEmpty()) {
       return;
     }
-    List<String> columns = names.stream().map(name -> column(name, SCALARS)).toList();
+    List<FeatureSource> sources = names.stream().map(name -> source(name, segment)).toList();
     List<String> labels = new ArrayList<>();
-    for (String column : columns) {
-      List<@Nullable Object> values = latest(segment, column);
-      check(
-          !values.isEmpty()
-              && values.stream().allMatch(v -> v instanceof Number || v instanceof Boolean),
-          "'%s' must hold only numbers, in segment '%s' too".formatted(column, segment));
-      List<@Nullable Object> own = latest(segment, entityOf(column) + ":SeriesLines:names");
-      for (int i = 0; i < values.size(); i++) {
-        String prefix = columns.size() > 1 ? entityOf(column).substring(1) + "." : "";
-        labels.add(own.size() == values.size() ? prefix + own.get(i) : column + "." + i);
+    for (FeatureSource each : sources) {
+      List<String> members = new ArrayList<>();
+      each.forEachValue(
+          latest(segment, each.column()),
+          (member, value) -> {
+            check(
+                value instanceof Number || value instanceof Boolean,
+                "'%s%s' is no number. Give a column of numbers, or a field such as /odom.twist.twist"
+                    .formatted(each.column(), member));
+            members.add(member);
+          });
+      check(!members.isEmpty(), "'%s' has no value in segment '%s'".formatted(each, segment));
+      String prefix = sources.size() > 1 ? entityOf(each.column()).substring(1) + "." : "";
+      for (int i = 0; i < members.size(); i++) {
+        String member = members.get(i);
+        String place =
+            Collections.frequency(members, member) > 1 ? "." + (i - members.indexOf(member)) : "";
+        if (each.namesColumn() != null) {
+          labels.add(prefix + each.names().get(i));
+        } else {
+          labels.add(
+              member.isEmpty() ? each.column() + "." + i : prefix + member.substring(1) + place);
+        }
       }
     }
-    TabularFeature feature = TabularFeature.of(key, "float32", labels.size(), columns);
+    TabularFeature feature = TabularFeature.of(key, "float32", labels.size(), sources);
     labels.forEach(feature.description().putArray("names")::add);
     tabular.add(feature);
   }
@@ -186,10 +268,15 @@ final class LeRobotMapping {
   private void addCamera(String key, String path, boolean isDepth, JsonNode info) {
     check(CAMERA_KEY.matcher(key).matches(), "The camera '" + key + "' cannot name a folder");
     String entity = EntityPaths.canonical(path);
-    String component = fields.containsKey(entity + ":" + VIDEO) ? VIDEO : IMAGE;
-    check(
-        fields.containsKey(entity + ":" + component),
-        "The camera '%s' has neither %s nor %s".formatted(entity, VIDEO, IMAGE));
+    String component =
+        Stream.of(VIDEO, IMAGE, RAW_IMAGE)
+            .filter(each -> fields.containsKey(entity + ":" + each))
+            .findFirst()
+            .orElseThrow(
+                () ->
+                    ReelhouseException.invalid(
+                        "The camera '%s' has no %s, %s or %s"
+                            .formatted(entity, VIDEO, IMAGE, RAW_IMAGE)));
     cameras.add(new CameraFeature(key, entity, component, isDepth, info));
   }
 
@@ -215,7 +302,9 @@ final class LeRobotMapping {
       }
     } else if (TabularFeature.typeOf(dtype) != null && fields.containsKey(column)) {
       ObjectNode copy = ((ObjectNode) description.deepCopy()).put("dtype", dtype);
-      tabular.add(new TabularFeature(key, copy, List.of(column)));
+      tabular.add(
+          new TabularFeature(
+              key, copy, List.of(source(column, List.of(), source.segments.getFirst()))));
     } else {
       warnings.add("The feature '%s' (%s) was left out".formatted(key, dtype));
     }

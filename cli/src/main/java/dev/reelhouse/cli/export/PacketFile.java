@@ -35,22 +35,35 @@ final class PacketFile implements AutoCloseable {
   private final List<Long> offsets = new ArrayList<>();
   private long bytes = HEADER_BYTES;
 
+  /** The width and the height are left to the packets. */
   PacketFile(Path folder, String codec, double fps) throws IOException {
+    this(folder, codec, fourcc(codec), 0, 0, fps);
+  }
+
+  PacketFile(Path folder, RawFormat format, double fps) throws IOException {
+    this(folder, "rawvideo", format.fourcc(), format.width(), format.height(), fps);
+  }
+
+  private PacketFile(Path folder, String codec, String fourcc, int width, int height, double fps)
+      throws IOException {
     this.codec = codec;
     path = Files.createTempFile(folder, "packets", ".ivf");
     file = new RandomAccessFile(path.toFile(), "rw");
-    String fourcc =
-        switch (codec) {
-          case "av1" -> "AV01";
-          // Under any other name, FFmpeg adds each picture to the one before it.
-          case "png" -> "MPNG";
-          default -> (codec.toUpperCase(Locale.ROOT) + "0").substring(0, 4);
-        };
     ByteBuffer header = ByteBuffer.allocate(HEADER_BYTES).order(LITTLE_ENDIAN);
     header.put("DKIF".getBytes(UTF_8)).putShort((short) 0).putShort((short) HEADER_BYTES);
-    // The width and the height are left to the packets. The rate is a fraction.
-    header.put(fourcc.getBytes(UTF_8)).putInt(0).putInt((int) Math.round(fps * 1000)).putInt(1000);
+    header.put(fourcc.getBytes(UTF_8)).putShort((short) width).putShort((short) height);
+    // The rate is a fraction.
+    header.putInt((int) Math.round(fps * 1000)).putInt(1000);
     file.write(header.array());
+  }
+
+  private static String fourcc(String codec) {
+    return switch (codec) {
+      case "av1" -> "AV01";
+      // Under any other name, FFmpeg adds each picture to the one before it.
+      case "png" -> "MPNG";
+      default -> (codec.toUpperCase(Locale.ROOT) + "0").substring(0, 4);
+    };
   }
 
   static ChildProcess.Builder ffmpeg() {
@@ -98,22 +111,27 @@ final class PacketFile implements AutoCloseable {
     void read(int index, RgbFrame frame) throws IOException;
   }
 
-  /** Fails unless each packet gives one picture, since rows would else get the wrong ones. */
-  void decode(FrameReader reader) {
-    int decoded =
+  /**
+   * Decodes all packets, and reads every {@code step}th picture and the last. Fails unless each
+   * packet gives one picture, since rows would else get the wrong ones.
+   */
+  void decode(int step, FrameReader reader) {
+    int last = count() - 1;
+    int pictures =
         ffmpegReading()
+            .arguments("-vf", "select='not(mod(n," + step + "))+gte(n," + last + ")'")
             .arguments("-fps_mode", "passthrough", "-pix_fmt", "rgb24")
             .arguments("-c:v", "ppm", "-f", "image2pipe", "pipe:1")
             .run(
                 stdout -> {
-                  int index = 0;
-                  for (RgbFrame frame; (frame = RgbFrame.read(stdout)) != null; index++) {
-                    reader.read(index, frame);
+                  int read = 0;
+                  for (RgbFrame frame; (frame = RgbFrame.read(stdout)) != null; read++) {
+                    reader.read(Math.min(read * step, last), frame);
                   }
-                  return index;
+                  return read;
                 });
-    if (decoded != count()) {
-      throw ReelhouseException.damaged("%d packets give %d pictures".formatted(count(), decoded));
+    if (pictures != Math.ceilDiv(last, step) + 1) {
+      throw ReelhouseException.damaged(count() + " packets do not give one picture each");
     }
   }
 

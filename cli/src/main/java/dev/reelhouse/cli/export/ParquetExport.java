@@ -35,6 +35,7 @@ final class ParquetExport {
   private final ExportFolder folder;
   private final long fileBytes;
   private final Map<String, EntityTable> tables = new TreeMap<>();
+  private final Map<String, String> folders;
   private final Set<String> warnings = new TreeSet<>();
   private long bufferedBytes;
   private long partBytes;
@@ -58,6 +59,12 @@ final class ParquetExport {
           Path stream = folder.scratch.resolve(tables.size() + ".arrows");
           tables.put(entity, new EntityTable(timelines, fields, stream));
         });
+    folders =
+        ExportFolder.fileNames(tables.keySet().stream().map(ParquetExport::withoutRoot).toList());
+  }
+
+  private static String withoutRoot(String entity) {
+    return entity.equals("/") ? entity : entity.substring(1);
   }
 
   /**
@@ -112,7 +119,7 @@ final class ParquetExport {
       EntityTable table = entry.getValue();
       if (Files.exists(table.stream)) {
         String entity = entry.getKey();
-        String name = ExportFolder.fileName(entity.equals("/") ? entity : entity.substring(1));
+        String name = folders.get(withoutRoot(entity));
         String path = String.format(Locale.ROOT, "entities/%s/part-%05d", name, part);
         publish(table.stream, table.schema, path, entity, parquet);
       }
@@ -132,17 +139,26 @@ final class ParquetExport {
     }
   }
 
+  private static boolean isTimeless(Field field) {
+    return Sorbet.kind(field) != Sorbet.Kind.TIME;
+  }
+
   private void writeSegments(ParquetOutput parquet) throws IOException {
     Path stream = folder.scratch.resolve("segments.arrows");
     Schema schema = new Schema(List.of());
     for (List<String> ids : Lists.partition(source.segments, SEGMENTS_AT_A_TIME)) {
       FlightCalls.Answer answer = source.query(ids, "entities", List.of("/__properties/**"));
-      schema = answer.schema();
+      // Properties are static, so their timelines are all null.
+      schema =
+          new Schema(
+              answer.schema().getFields().stream().filter(ParquetExport::isTimeless).toList());
       BatchBuilder rows = new BatchBuilder(schema);
       Set<String> withoutProperties = new LinkedHashSet<>(ids);
       for (Iterator<Batch> batches = answer.batches(); batches.hasNext(); ) {
         Batch batch = batches.next();
-        rows.append(batch, 0, batch.rows());
+        var columns =
+            batch.columns().stream().filter(column -> isTimeless(column.field())).toList();
+        rows.append(new Batch(schema, batch.rows(), columns), 0, batch.rows());
         for (int row = 0; row < batch.rows(); row++) {
           withoutProperties.remove(batch.columns().getFirst().getString(row));
         }

@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Map;
 import me.tongfei.progressbar.ProgressBar;
 
 /** Writes an RRD file for each segment. Chunks are copied without being compressed again. */
@@ -15,12 +16,13 @@ record RrdExport(ExportSource source, ExportFolder folder) {
   private static final int THREADS = 3;
 
   void write(ProgressBar bar) {
+    Map<String, String> names = ExportFolder.fileNames(source.segments);
     Workers.forEach(
         source.segments,
         THREADS,
         segment -> {
           try {
-            write(segment);
+            write(segment, names.get(segment) + ".rrd");
           } catch (IOException e) {
             throw new UncheckedIOException(e);
           }
@@ -28,8 +30,7 @@ record RrdExport(ExportSource source, ExportFolder folder) {
         });
   }
 
-  private void write(String segment) throws IOException {
-    String name = ExportFolder.fileName(segment) + ".rrd";
+  private void write(String segment, String name) throws IOException {
     if (Files.exists(folder.root.resolve(name))) {
       return;
     }

@@ -7,7 +7,6 @@ import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.common.ReelhouseException;
 import java.util.Iterator;
 import java.util.List;
-import java.util.Map;
 import org.apache.arrow.vector.types.FloatingPointPrecision;
 import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.Field;
@@ -23,11 +22,11 @@ import tools.jackson.databind.node.ObjectNode;
  * @param description its entry in {@code info.json}
  * @param sources the columns whose values it joins
  */
-record TabularFeature(String key, ObjectNode description, List<String> sources) {
+record TabularFeature(String key, ObjectNode description, List<FeatureSource> sources) {
   static final ArrowType FLOAT32 = new ArrowType.FloatingPoint(FloatingPointPrecision.SINGLE);
   static final ArrowType FLOAT64 = new ArrowType.FloatingPoint(FloatingPointPrecision.DOUBLE);
 
-  static TabularFeature of(String key, String dtype, int width, List<String> sources) {
+  static TabularFeature of(String key, String dtype, int width, List<FeatureSource> sources) {
     ObjectNode description = JsonMapper.shared().createObjectNode().put("dtype", dtype);
     description.putArray("shape").add(width);
     return new TabularFeature(key, description.putNull("names"), sources);
@@ -44,15 +43,6 @@ record TabularFeature(String key, ObjectNode description, List<String> sources) 
           new ArrowType.Int(Integer.parseInt(dtype.replaceAll("\\D", "")), dtype.startsWith("i"));
       default -> null;
     };
-  }
-
-  /** The values inside a cell's lists and structs, in order. */
-  static void flatten(@Nullable Object cell, List<@Nullable Object> values) {
-    switch (cell) {
-      case List<?> items -> items.forEach(item -> flatten(item, values));
-      case Map<?, ?> members -> members.values().forEach(member -> flatten(member, values));
-      case null, default -> values.add(cell);
-    }
   }
 
   ArrowType type() {

@@ -87,7 +87,7 @@ public final class StoredChunks implements PreparedQuery {
     output.flush();
   }
 
-  /** The times that each entity keeps. Those of a video reach back to a keyframe. */
+  /** The times that each entity keeps. Those of a video reach back to a keyframe and its codec. */
   private Map<String, RangeSet<Long>> keptTimes(QuerySegment segment, QueryMemory reserved) {
     Map<String, RangeSet<Long>> kept = new HashMap<>();
     if (spans == null) {
@@ -104,6 +104,11 @@ public final class StoredChunks implements PreparedQuery {
           if (shown != null && !shown.isStatic()) {
             Cell keyframe = new VideoSeries(found, path, memory).withLeadIn(shown).getFirst();
             times.add(Range.closed(keyframe.time(), shown.time()));
+          }
+          // A stream's codec is often logged once, with a time, and no packet decodes without it.
+          Cell codec = found.of(path, VideoPackets.CODEC).latestAt(span.lowerEndpoint());
+          if (codec != null && !codec.isStatic()) {
+            times.add(Range.singleton(codec.time()));
           }
           memory.releaseAll();
         }
