@@ -18,17 +18,14 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends curl ffmpeg libudev1 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --home-dir /tmp --no-create-home reelhouse \
-    && install -d -o reelhouse /var/cache/reelhouse
+    && install -d -o reelhouse /var/cache/reelhouse /opt/reelhouse/cache
 COPY --from=rerun /rerun /usr/local/bin/rerun
 COPY --from=build /out /opt/reelhouse
-COPY --from=build \
-    /src/catalog-service/target/catalog-service.jar \
-    /src/manifest-registry-service/target/manifest-registry-service.jar \
-    /src/frontend-gateway/target/frontend-gateway.jar \
-    /opt/reelhouse/services/
 COPY deploy/bin /opt/reelhouse/bin
-ENV PATH="/opt/reelhouse/bin:${PATH}" LC_ALL=C.UTF-8 MALLOC_ARENA_MAX=2 REELHOUSE_AOT=off
+ENV PATH="/opt/reelhouse/bin:${PATH}" LC_ALL=C.UTF-8 REELHOUSE_START_CACHE=/opt/reelhouse/cache
 USER 10001:10001
 WORKDIR /tmp
+# A start-up cache fits only the JDK and the jars that it was made with, so it is made in this stage.
+RUN make-caches /opt/reelhouse/libexec
 EXPOSE 8081 9090 51234
 CMD ["reelhouse", "--help"]

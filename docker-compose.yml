@@ -23,9 +23,7 @@ x-service: &service
     start_period: 180s
 
 x-environment: &environment
-  JDK_JAVA_OPTIONS: >-
-    -XX:MaxRAMPercentage=34 -XX:+ExitOnOutOfMemoryError -XX:+UseCompactObjectHeaders
-    --sun-misc-unsafe-memory-access=allow --add-modules=jdk.incubator.vector
+  REELHOUSE_WARM_UP: 2m
   SPRING_CONFIG_IMPORT: configtree:/secrets/internal/,configtree:/secrets/metrics/
   MANAGEMENT_SERVER_ADDRESS: 0.0.0.0
   MANAGEMENT_SERVER_PORT: "8081"
@@ -40,7 +38,7 @@ x-environment: &environment
 
 x-internal-service: &internal-service
   <<: *service
-  environment:
+  environment: &internal-environment
     <<: *environment
     SPRING_CONFIG_IMPORT: configtree:/secrets/internal/,configtree:/secrets/metrics/,configtree:/secrets/database/
     SPRING_GRPC_SERVER_ADDRESS: 0.0.0.0
@@ -146,15 +144,18 @@ services:
 
   catalog:
     <<: *internal-service
-    command: [java, -jar, /opt/reelhouse/services/catalog-service.jar]
+    command: [reelhouse, service, catalog]
 
   registry:
     <<: *internal-service
-    command: [java, -jar, /opt/reelhouse/services/manifest-registry-service.jar]
+    command: [reelhouse, service, registry]
+    environment:
+      <<: *internal-environment
+      REELHOUSE_VECTOR_API: "on"
 
   gateway:
     <<: *service
-    command: [java, -jar, /opt/reelhouse/services/frontend-gateway.jar]
+    command: [reelhouse, service, gateway]
     environment:
       <<: *environment
       REELHOUSE_HOST: 0.0.0.0

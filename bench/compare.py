@@ -53,7 +53,8 @@ def start_other(stack: ExitStack, folder: Path, services: bool) -> tuple[Server,
         peer = stack.enter_context(Peer(folder / "peer"))
         return peer, Usage(peer.process.pid)
     postgres = stack.enter_context(Postgres(folder / "postgres"))
-    three = stack.enter_context(Services(folder / "three", postgres, (folder / "storage").as_uri(), [DATA]))
+    storage, patient = (folder / "storage").as_uri(), {"REELHOUSE_WARM_UP": "2m"}
+    three = stack.enter_context(Services(folder / "three", postgres, storage, [DATA], patient, launcher=True))
     return three, Usage(*postgres.pids, *(process.pid for process in three.management_ports))
 
 
@@ -102,6 +103,8 @@ def main() -> None:
     with_goal = not arguments.services
     write_data(jobs, shapes)
     train()
+    if arguments.services:
+        train("service")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         server = Reelhouse(folder / "reelhouse", "--allow", DATA)

@@ -180,7 +180,7 @@ def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
 
 
-def train() -> None:
+def train(*parts: str) -> None:
     """Makes the start-up cache now, which the launcher would otherwise do during the benchmark."""
     if os.environ.get("REELHOUSE_AOT") != "off":
-        subprocess.run([REPOSITORY / "scripts" / "train.sh"], check=True)
+        subprocess.run([REPOSITORY / "scripts" / "train.sh", *parts], check=True)

@@ -12,7 +12,8 @@ else
   # An unpacked tarball, which may be read-only.
   target=$root/cli
   examples=$root/../examples/recordings
-  caches=${XDG_CACHE_HOME:-${HOME:-/nonexistent}/.cache}/reelhouse/aot-$(echo "$root" | cksum | tr ' ' -)
+  caches=${REELHOUSE_START_CACHE:-${XDG_CACHE_HOME:-${HOME:-/nonexistent}/.cache}/reelhouse}
+  caches=$caches/aot-$(echo "$root" | cksum | tr ' ' -)
   release=$target/reelhouse-cli.jar
 fi
 
@@ -24,14 +25,22 @@ aot=$caches/$(cat "$JAVA_HOME/release" "$root"/cli/*.options "$target/libraries"
 
 classpath=$target/reelhouse-cli.jar
 
-# Sets up for the server or for a client command, each of which has its own flags and cache.
+# Sets up for `serve`, `service` or any other command (`client`). Each has its own flags and cache.
 use_part() {
   part=$1
   cache=$aot/$part
-  if [ "$part" = server ]; then
-    options=$root/cli/jvm.options
-  else
-    options=$root/cli/client.options
+  options=$root/cli/jvm.options
+  flags=
+  case $part in
+    serve) flags=-XX:MaxHeapSize=1g ;;
+    # The rest leaves room for Lance and the converters, which are child processes.
+    service) flags=-XX:MaxRAMPercentage=34 ;;
+    client) options=$root/cli/client.options ;;
+  esac
+  # With an incubator module, the JDK's cache cannot keep classes linked.
+  if [ "$part" != client ] && [ "${REELHOUSE_VECTOR_API:-off}" = on ]; then
+    cache=$cache-vector
+    flags="$flags --add-modules=jdk.incubator.vector"
   fi
 }
 

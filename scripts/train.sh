@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: train.sh [server | client]
+# Usage: train.sh [serve | service | client]...
 # Makes the JDK's AOT caches, with which the command starts sooner. It leaves a current one alone.
 # The launcher runs this in the background.
 set -eu
@@ -16,8 +16,9 @@ cd "$aot"
 
 train() {
   # The environment is cleared, so that the run does not take the settings of a real server.
+  # shellcheck disable=SC2086 # The flags are a list of words.
   if env -i PATH="$PATH" HOME="${HOME:-$aot}" XDG_CACHE_HOME="${XDG_CACHE_HOME:-}" LC_ALL=C.UTF-8 \
-    "$JAVA_HOME/bin/java" "@$options" -XX:AOTCacheOutput=partial "$@" "$examples" >log 2>&1; then
+    "$JAVA_HOME/bin/java" "@$options" $flags -XX:AOTCacheOutput=partial "$@" "$examples" >log 2>&1; then
     mv partial "$cache"
     rm -rf data "$cache.failed"
   else
@@ -28,13 +29,14 @@ train() {
   fi
 }
 
-for wanted in ${1:-client server}; do
+for wanted in ${*:-client serve}; do
   use_part "$wanted"
   if has_cache; then
     :
   elif [ "$part" = client ]; then
     train -cp "$classpath" dev.reelhouse.cli.training.ClientTrainingRun
   else
-    train -cp "$classpath" dev.reelhouse.cli.training.TrainingRun data
+    rm -rf data
+    train -cp "$classpath" dev.reelhouse.cli.training.TrainingRun "$part" data
   fi
 done

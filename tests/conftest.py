@@ -13,6 +13,7 @@ from harness.tools import rerun_cli  # noqa: E402
 
 # Otherwise the launcher trains its start-up cache in the background, and that may outlive the tests.
 os.environ["REELHOUSE_AOT"] = "off"
+os.environ["REELHOUSE_WARM_UP"] = "0"
 os.environ["REELHOUSE_RERUN_PATH"] = str(rerun_cli())
 
 

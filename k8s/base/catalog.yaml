@@ -11,7 +11,7 @@ spec:
     spec:
       containers:
         - name: service
-          command: [java, -jar, /opt/reelhouse/services/catalog-service.jar]
+          command: [reelhouse, service, catalog]
           ports:
             - { name: grpc, containerPort: 9090 }
           env:

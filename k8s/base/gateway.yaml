@@ -11,7 +11,7 @@ spec:
     spec:
       containers:
         - name: service
-          command: [java, -jar, /opt/reelhouse/services/frontend-gateway.jar]
+          command: [reelhouse, service, gateway]
           ports:
             - { name: grpc, containerPort: 51234 }
           env:

@@ -17,10 +17,9 @@ patches:
 configMapGenerator:
   - name: reelhouse
     literals:
-      - >-
-        JDK_JAVA_OPTIONS=-XX:MaxRAMPercentage=34 -XX:+ExitOnOutOfMemoryError -XX:+UseCompactObjectHeaders
-        --sun-misc-unsafe-memory-access=allow --add-modules=jdk.incubator.vector
-        -XX:ActiveProcessorCount=4 -Dnetworkaddress.cache.ttl=5 -Dsun.net.inetaddr.ttl=5
+      - JAVA_OPTS=-XX:ActiveProcessorCount=4 -Dnetworkaddress.cache.ttl=5 -Dsun.net.inetaddr.ttl=5
+      # The longest that a pod may take to warm up. It is not ready until then.
+      - REELHOUSE_WARM_UP=2m
       - MANAGEMENT_SERVER_ADDRESS=0.0.0.0
       - MANAGEMENT_SERVER_PORT=8081
       - SPRING_GRPC_SERVER_ADDRESS=0.0.0.0

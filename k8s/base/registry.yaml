@@ -11,10 +11,11 @@ spec:
     spec:
       containers:
         - name: service
-          command: [java, -jar, /opt/reelhouse/services/manifest-registry-service.jar]
+          command: [reelhouse, service, registry]
           ports:
             - { name: grpc, containerPort: 9090 }
           env:
+            - { name: REELHOUSE_VECTOR_API, value: "on" }
             - name: SPRING_DATASOURCE_PASSWORD
               valueFrom: { secretKeyRef: { name: reelhouse, key: database-password } }
 ---

@@ -143,7 +143,6 @@ class Deployment(Resource):
 
     def _start(self, specs: Mapping[str, Any], s3_secret_key: str) -> None:
         subprocess.run([REPOSITORY / "scripts" / "build.sh"], check=True)
-        self._copy_jars()
         self._cleanup.enter_context(self.postgres)
         self._cleanup.enter_context(self.proxy)
         self._start_s3(specs["seaweedfs"], specs["s3"])
@@ -161,6 +160,7 @@ class Deployment(Resource):
                 command, env = self._localize(specs[name], folder, address, replica)
                 env["MANAGEMENT_SERVER_ADDRESS"] = LOOPBACK
                 env["JDK_JAVA_OPTIONS"] += f" -XX:MaxRAM=3g -Djava.io.tmpdir={folder}/tmp"
+                env["REELHOUSE_WARM_UP"] = "0"
                 self.replicas[name].append(process := Replica(command, env | dict(self._settings), folder))
                 if name != "gateway":
                     process.links = self._start_links(address)
@@ -175,14 +175,6 @@ class Deployment(Resource):
             "database": Link((address, self._database_link_port), (LOOPBACK, self.postgres.port)),
         }
         return {name: self._cleanup.enter_context(link) for name, link in links.items()}
-
-    def _copy_jars(self) -> None:
-        """As the Dockerfile does: without what lies beside them."""
-        services = self.folder / "services"
-        services.mkdir(parents=True)
-        self._cleanup.callback(shutil.rmtree, services)
-        for jar in re.findall(r"/src/(\S+\.jar)", (REPOSITORY / "Dockerfile").read_text()):
-            shutil.copy(REPOSITORY / jar, services)
 
     def _start_s3(self, seaweedfs: Mapping[str, Any], proxy: Mapping[str, Any]) -> None:
         folder = self.folder / "s3"
@@ -213,7 +205,6 @@ class Deployment(Resource):
             "51234": self._public_ports[replica],
             "/secrets": self.secrets,
             CACHE: folder / "cache",
-            "/opt/reelhouse/services": self.folder / "services",
             "/opt/reelhouse/examples/recordings": EXAMPLES,
         }
         pattern = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, local))})\b")

@@ -19,6 +19,11 @@ from harness.tools import java, rerun_cli
 
 # Short-lived servers spend less CPU without the optimizing compiler. Benchmarks must not use this.
 QUICK_JVM = "-XX:TieredStopAtLevel=1"
+_SERVICE_NAMES = {
+    "catalog-service": "catalog",
+    "manifest-registry-service": "registry",
+    "frontend-gateway": "gateway",
+}
 
 
 class Server(Resource):
@@ -96,7 +101,10 @@ class Reelhouse(Server):
 
 
 class Services(Server):
-    """The three services, each from its own jar. Two of these with the same arguments are replicas."""
+    """The three services, each from its own jar. Two of these with the same arguments are replicas.
+
+    With `launcher` they run as in the image, with a start-up cache and a warm-up.
+    """
 
     secret = secrets.token_hex(32)
 
@@ -108,6 +116,7 @@ class Services(Server):
         allow: Sequence[str | Path],
         env: Mapping[str, str] | None = None,
         java_options: str = "",
+        launcher: bool = False,
     ) -> None:
         super().__init__(folder)
         self.catalog_port, self.registry_port = free_port(), free_port()
@@ -127,9 +136,11 @@ class Services(Server):
             port = free_port()
             own.update(MANAGEMENT_SERVER_PORT=str(port), REELHOUSE_CACHE_DIR=str(folder / name / "cache"))
             jar = REPOSITORY / name / "target" / f"{name}.jar"
-            process = Process(
-                [java(), *java_options.split(), "-jar", jar], folder / name / "log", shared | own
-            )
+            command: list[str | Path] = [java(), *java_options.split(), "-jar", jar]
+            if launcher:
+                command = [REPOSITORY / "reelhouse", "service", _SERVICE_NAMES[name]]
+                own["JAVA_OPTS"] = java_options
+            process = Process(command, folder / name / "log", shared | own)
             self.management_ports[process] = port
             return process
 

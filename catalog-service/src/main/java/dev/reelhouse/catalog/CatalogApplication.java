@@ -11,8 +11,11 @@ public final class CatalogApplication {
   private CatalogApplication() {}
 
   public static void main(String[] args) {
-    new SpringApplicationBuilder(CatalogApplication.class)
-        .properties("spring.application.name=catalog-service")
-        .run(args);
+    builder().run(args);
+  }
+
+  public static SpringApplicationBuilder builder() {
+    return new SpringApplicationBuilder(CatalogApplication.class)
+        .properties("spring.application.name=catalog-service");
   }
 }

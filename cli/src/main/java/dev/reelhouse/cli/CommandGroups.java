@@ -15,7 +15,7 @@ final class CommandGroups {
 
   private static final List<Group> GROUPS =
       List.of(
-          new Group("Run a server", "serve tasks maintain verify du"),
+          new Group("Run a server", "serve service tasks maintain verify du"),
           new Group("Bring data in", "create register upload watch refresh relay"),
           new Group("Look", "ls info segments open inspect query stats find search index"),
           new Group("Curate", "check label fork export log diff restore optimize gc"),

@@ -25,6 +25,7 @@ import dev.reelhouse.cli.search.IndexCommand;
 import dev.reelhouse.cli.search.SearchCommand;
 import dev.reelhouse.cli.serve.KeysCommand;
 import dev.reelhouse.cli.serve.ServeCommand;
+import dev.reelhouse.cli.serve.ServiceCommand;
 import dev.reelhouse.cli.serve.TokenCommand;
 import dev.reelhouse.cli.signals.CheckCommand;
 import dev.reelhouse.cli.signals.FindCommand;
@@ -72,6 +73,7 @@ public final class Reelhouse {
   private static final List<Class<?>> COMMANDS =
       List.of(
           ServeCommand.class,
+          ServiceCommand.class,
           LsCommand.class,
           InfoCommand.class,
           CreateCommand.class,

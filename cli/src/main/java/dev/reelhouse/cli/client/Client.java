@@ -43,7 +43,7 @@ public final class Client implements AutoCloseable {
   private final @Nullable Path trusted;
   private final ManagedChannel connection;
 
-  Client(ServerUrl url, String token, @Nullable Path trusted) {
+  public Client(ServerUrl url, String token, @Nullable Path trusted) {
     if (!CharMatcher.inRange('!', '~').matchesAllOf(token)) {
       throw ReelhouseException.invalid("The token holds a character that no token has");
     }

@@ -3,14 +3,11 @@ package dev.reelhouse.cli.serve;
 import static java.util.Objects.requireNonNull;
 
 import com.google.common.net.HostAndPort;
-import dev.reelhouse.catalog.CatalogConfiguration;
-import dev.reelhouse.common.RandomIds;
+import dev.reelhouse.cli.services.AllServices;
+import dev.reelhouse.cli.warmup.WarmUp;
 import dev.reelhouse.common.Workers;
-import dev.reelhouse.gateway.GatewayConfiguration;
 import dev.reelhouse.gateway.server.PublicServer;
 import dev.reelhouse.gateway.server.ServerSettings;
-import dev.reelhouse.postgres.EmbeddedPostgres;
-import dev.reelhouse.registry.RegistryConfiguration;
 import dev.reelhouse.service.InternalChannels;
 import dev.reelhouse.storage.Location;
 import java.util.HashMap;
@@ -20,16 +17,11 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.config.SingletonBeanRegistry;
-import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
-import org.springframework.boot.builder.SpringApplicationBuilder;
+import org.springframework.boot.SpringApplication;
 import org.springframework.boot.health.contributor.Health;
 import org.springframework.boot.health.contributor.HealthIndicator;
-import org.springframework.boot.jdbc.autoconfigure.JdbcConnectionDetails;
 import org.springframework.context.ConfigurableApplicationContext;
-import org.springframework.context.annotation.Import;
-import org.springframework.core.env.MapPropertySource;
 import org.springframework.core.env.StandardEnvironment;
-import org.springframework.core.io.DefaultResourceLoader;
 
 /** The three services in one Spring context, over in-process gRPC, and their PostgreSQL. */
 public final class LocalServer implements AutoCloseable {
@@ -39,10 +31,6 @@ public final class LocalServer implements AutoCloseable {
   private volatile @Nullable ConfigurableApplicationContext context;
   private volatile boolean closed;
 
-  @EnableAutoConfiguration
-  @Import({CatalogConfiguration.class, RegistryConfiguration.class, GatewayConfiguration.class})
-  static final class Services {}
-
   public LocalServer(DataFolder folder, @Nullable Location storage) {
     this.folder = folder;
     this.storage = folder.storage(storage);
@@ -50,36 +38,27 @@ public final class LocalServer implements AutoCloseable {
 
   /** Starts all but the public port. {@code flags} win over every other source of properties. */
   public void start(Map<String, Object> flags) {
-    Database database = new Database(startPostgres());
+    CompletableFuture<PostgresSupervisor> database = startPostgres();
     Map<String, Object> properties = new HashMap<>(flags);
     properties.put("reelhouse.data-dir", folder.path());
     properties.put("reelhouse.cache-dir", folder.cache());
     properties.put("reelhouse.storage", storage);
-    properties.put("reelhouse.internal-secret", RandomIds.secret());
-    properties.put("reelhouse.auto-start", false);
-    properties.put("spring.grpc.server.inprocess.name", "reelhouse");
-    // An application.properties in the working directory belongs to some other program.
-    properties.put("spring.config.location", "classpath:serve.properties");
-    StandardEnvironment environment = new StandardEnvironment();
-    environment.getPropertySources().addFirst(new MapPropertySource("serve", properties));
-    context =
-        new SpringApplicationBuilder(Services.class)
-            .environment(environment)
-            .resourceLoader(new DefaultResourceLoader(LocalServer.class.getClassLoader()))
-            .registerShutdownHook(false)
-            .initializers(made -> register(made.getBeanFactory(), database))
-            .run();
+    SpringApplication application =
+        AllServices.application(
+            properties, new StandardEnvironment(), () -> Workers.await(database).postgres());
+    application.addInitializers(made -> register(made.getBeanFactory(), database));
+    context = application.run();
   }
 
   /** {@code serve.properties} puts the two checks into liveness and readiness. */
-  private void register(SingletonBeanRegistry beans, Database database) {
-    beans.registerSingleton("database", database);
+  private void register(
+      SingletonBeanRegistry beans, CompletableFuture<PostgresSupervisor> database) {
     beans.registerSingleton(
-        "postgresHealthIndicator", upWhile(() -> !Workers.await(database.server).isFailing()));
+        "postgresHealthIndicator", upWhile(() -> !Workers.await(database).isFailing()));
     beans.registerSingleton("publicPortHealthIndicator", upWhile(this::isPortOpen));
   }
 
-  private static HealthIndicator upWhile(BooleanSupplier condition) {
+  static HealthIndicator upWhile(BooleanSupplier condition) {
     return () -> (condition.getAsBoolean() ? Health.up() : Health.down()).build();
   }
 
@@ -109,6 +88,11 @@ public final class LocalServer implements AutoCloseable {
         + HostAndPort.fromParts(settings.host(), server.port());
   }
 
+  /** Returns at once. */
+  public WarmUp warmUp() {
+    return WarmUp.start(requireNonNull(context), WarmUp.EVERYTHING);
+  }
+
   boolean isClosed() {
     return closed;
   }
@@ -129,24 +113,6 @@ public final class LocalServer implements AutoCloseable {
       if (started != null) {
         started.close();
       }
-    }
-  }
-
-  private record Database(CompletableFuture<PostgresSupervisor> server)
-      implements JdbcConnectionDetails {
-    @Override
-    public String getJdbcUrl() {
-      return Workers.await(server).postgres().jdbcUrl("postgres");
-    }
-
-    @Override
-    public String getUsername() {
-      return EmbeddedPostgres.USER;
-    }
-
-    @Override
-    public String getPassword() {
-      return Workers.await(server).postgres().password();
     }
   }
 }

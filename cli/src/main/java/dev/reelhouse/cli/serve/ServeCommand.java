@@ -122,6 +122,7 @@ public final class ServeCommand implements Callable<Integer> {
         String url = server.openPort();
         out.println("Reelhouse is serving at " + url);
         out.println("Its console is at " + url.substring("rerun+".length()) + "/");
+        server.warmUp();
       } catch (RuntimeException e) {
         // A signal that stops the server while it starts is not a failure.
         if (!server.isClosed()) {

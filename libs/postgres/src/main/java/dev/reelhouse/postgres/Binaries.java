@@ -56,6 +56,10 @@ final class Binaries {
   }
 
   private static Path cacheFolder() {
+    String chosen = System.getenv().getOrDefault("REELHOUSE_START_CACHE", "");
+    if (!chosen.isEmpty()) {
+      return Path.of(chosen).toAbsolutePath();
+    }
     String cache = System.getenv().getOrDefault("XDG_CACHE_HOME", "");
     String home = System.getenv().getOrDefault("HOME", System.getProperty("user.home"));
     return (cache.isEmpty() ? Path.of(home, ".cache") : Path.of(cache))

@@ -38,16 +38,19 @@ public final class EmbeddedPostgres implements AutoCloseable {
   private static final int NOT_READY = 0;
   private static final int START_ATTEMPTS = 8;
   private static final long MAX_LOG_BYTES = 8 << 20;
+  private static final String SCRATCH_OPTIONS = " -c fsync=off -c shared_buffers=16MB";
 
   /** A server is usable if it is ready, and is of the programs that this release carries. */
   private record Running(int port, boolean isUsable) {}
 
   private final Path folder;
+  private final boolean durable;
   private Binaries binaries;
   private final String password;
   private volatile int port;
 
-  private EmbeddedPostgres(Path folder) throws IOException {
+  private EmbeddedPostgres(Path folder, boolean durable) throws IOException {
+    this.durable = durable;
     this.folder = Files.createDirectories(folder).toRealPath();
     binaries = Binaries.install();
     if (!Files.exists(data())) {
@@ -60,8 +63,17 @@ public final class EmbeddedPostgres implements AutoCloseable {
 
   /** Makes the database if there is none, and takes over a server that a killed process left. */
   public static EmbeddedPostgres start(Path folder) {
+    return start(folder, true);
+  }
+
+  /** A small server that syncs nothing, for data that is thrown away. */
+  public static EmbeddedPostgres startScratch(Path folder) {
+    return start(folder, false);
+  }
+
+  private static EmbeddedPostgres start(Path folder, boolean durable) {
     try {
-      return new EmbeddedPostgres(folder);
+      return new EmbeddedPostgres(folder, durable);
     } catch (IOException e) {
       throw failure("start", e);
     }
@@ -144,7 +156,8 @@ public final class EmbeddedPostgres implements AutoCloseable {
         "--encoding=UTF8",
         "--locale=C",
         "--locale-provider=builtin",
-        "--builtin-locale=C.UTF-8");
+        "--builtin-locale=C.UTF-8",
+        durable ? "--sync-method=fsync" : "--no-sync");
     Files.move(folder.resolve("partial"), data(), StandardCopyOption.ATOMIC_MOVE);
     try (FileChannel parent = FileChannel.open(folder)) {
       parent.force(true);
@@ -167,7 +180,8 @@ public final class EmbeddedPostgres implements AutoCloseable {
     for (int attempt = 1; ; attempt++) {
       int free = freePort();
       try {
-        String options = options(Binaries.isMac()) + " -p " + free;
+        String options =
+            options(Binaries.isMac()) + (durable ? "" : SCRATCH_OPTIONS) + " -p " + free;
         binaries.run(
             folder, "pg_ctl", "start", "-D", "data", "-l", "log", "-t", "3600", "-o", options);
         return free;
