@@ -58,7 +58,9 @@ def test_a_gateway_without_an_audit_file_keeps_its_lines_in_the_database(deploye
 
 def test_a_second_up_changes_nothing(deployed):
     def state():
-        files = {path: path.read_text() for path in deployed.secrets.glob("*/*")}
+        # Compose mounts the keys read-only. Here `token` can note beside them what it has issued.
+        secrets = [path for path in deployed.secrets.glob("*/*") if path.name != "issued-tokens"]
+        files = {path: path.read_text() for path in secrets}
         return files, deployed.client().get_dataset("example").updated_at
 
     before = state()
