@@ -112,6 +112,50 @@ def test_a_foreign_origin_changes_nothing(reelhouse, name, origin):
     assert name not in reelhouse.client().dataset_names()
 
 
+@pytest.mark.parametrize(
+    ("origin", "may_write"),
+    [
+        ("https://app.rerun.io", False),
+        ("http://localhost:9090", False),
+        ("http://127.0.0.1:1", False),
+        ("https://a.example.com", True),
+        ("http://127.0.0.1:{port}", True),
+    ],
+)
+def test_without_tokens_only_the_console_and_named_origins_write(reelhouse, name, origin, may_write):
+    response, _ = post(
+        reelhouse, "CreateDatasetEntry", {"Origin": origin.format(port=reelhouse.port)}, name=name
+    )
+
+    assert (name in reelhouse.client().dataset_names()) == may_write
+    assert ("--cors-allow-origin" not in response.headers.get("grpc-message", "")) == may_write
+
+
+@pytest.mark.parametrize("origin", ["https://other.test", "http://localhost:9090"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        f"/{SERVICE}/GetWriteAccessGrant",
+        "/arrow.flight.protocol.FlightService/DoAction",
+        "/reelhouse.browse.v1.BrowseService/LabelSpan",
+        "/reelhouse.v1.TaskService/CancelPendingTasks",
+        "/reelhouse.v1.VersionService/ForkDataset",
+        "/reelhouse.v1.VersionService/RegisterFiles",
+    ],
+)
+def test_another_page_triggers_none_of_the_consoles_actions(reelhouse, origin, path):
+    response, body = send(reelhouse, "POST", path, GRPC_WEB | {"Origin": origin}, bytes(5))
+
+    assert "--cors-allow-origin" in response.headers.get("grpc-message", body.decode())
+
+
+@pytest.mark.parametrize(("path", "framers"), [("/", "'none'"), ("/console/player/", "'self'")])
+def test_another_page_cannot_frame_the_console(reelhouse, path, framers):
+    policy = send(reelhouse, "GET", path, {})[0].headers["Content-Security-Policy"]
+
+    assert {f"frame-ancestors {framers}", "connect-src 'self'"} < set(policy.split("; "))
+
+
 def test_a_foreign_host_changes_nothing(server, name):
     response, _ = post(server, "CreateDatasetEntry", {"Host": f"other.test:{server.port}"}, name=name)
 

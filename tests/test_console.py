@@ -3,6 +3,10 @@
 import os
 import re
 import shlex
+import shutil
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote_plus, urlencode, urlsplit
 
 import numpy as np
@@ -10,12 +14,16 @@ import pyarrow as pa
 import pytest
 import rerun as rr
 from playwright.sync_api import expect
+from rerun.experimental.spans import SpanTable
 
-from harness import EXAMPLES, Reelhouse, videos
-from harness.browser import chromium_page
+from harness import EXAMPLES, Reelhouse, videos, wait_until
+from harness.browser import WebViewer, chromium_page
 from harness.command import Command
+from harness.flight import Flight
+from harness.oidc import Issuer
 from harness.recordings import message_ends, recording, send_scalars, write_episode
 from harness.servers import QUICK_JVM
+from harness.users import data_command
 
 MARKUP = """<img src=x onerror=alert(1)>"'&amp;"""
 
@@ -25,6 +33,7 @@ expect.set_options(timeout=60_000)
 @pytest.fixture(scope="module")
 def browser_page():
     with chromium_page() as page:
+        page.add_init_script("console.debug = () => {}")  # The viewer logs thousands of lines.
         yield page
 
 
@@ -55,43 +64,108 @@ def ids(page):
     return page.locator("tbody td:first-child")
 
 
-def test_an_empty_catalog_behind_tokens(page, tmp_path):
-    with Reelhouse(tmp_path, "--auth", f"--allow={EXAMPLES}", java_options=QUICK_JVM) as server:
-        cli = Command({"REELHOUSE_URL": server.url})
-        mint = ["token", "--data-dir", server.data_dir, "--host=127.0.0.1"]
-        writer = cli(*mint, "--permissions=read-write").strip()
-        limited = cli(*mint, "--permissions=read", "--entries=open*").strip()
-        expired = cli(*mint, "--permissions=read", "--expires=1s").strip()
-        assert "token" in cli.mistake("ls", status=4)
+@pytest.fixture(scope="module")
+def issuer(tmp_path_factory):
+    with Issuer(tmp_path_factory.mktemp("issuer")) as issuer:
+        yield issuer
 
-        assert "default-src 'none'" in visit(page, server).headers["content-security-policy"]
-        for token, shown in [
-            ("wrong", "The token is not valid"),
-            (expired, "Your token expired at 20"),
-            (limited, "Your token reaches no entries"),
-        ]:
-            page.get_by_label("Token").fill(token)
-            page.get_by_role("button", name="Sign in").click()
-            expect(page.get_by_text(shown)).to_be_visible()
-        assert f"reelhouse upload --url {server.url} --create episodes ." in page.locator("main").inner_text()
 
-        for name in ["open", "secret"]:
-            cli("register", "--create", name, EXAMPLES, "--token", writer)
-        page.reload()
-        expect(page.locator("aside nav a")).to_have_text(["open"])
-        assert "secret" in cli.mistake("tasks", "secret", "--token", limited, status=3)
-        cli.mistake("register", "open", EXAMPLES, "--token", limited, status=4)
+@pytest.fixture(scope="module")
+def secured(tmp_path_factory, issuer):
+    """A server with TLS, which takes its own tokens and those of `issuer`."""
+    folder = tmp_path_factory.mktemp("secured")
+    cert, key = folder / "cert.pem", folder / "key.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        ["openssl", *request.split(), "-out", cert, "-keyout", key], check=True, capture_output=True
+    )
+    flags = ["--auth", f"--oidc-issuer={issuer.url}", f"--tls-cert={cert}", f"--tls-key={key}"]
+    server = Reelhouse(folder, *flags, f"--dataset=secret={EXAMPLES}", java_options=QUICK_JVM)
+    server.url, server.http_url = f"rerun://127.0.0.1:{server.port}", f"https://127.0.0.1:{server.port}"
+    with server.process as process:
+        process.wait_until_ready(lambda: "rerun+https://" in process.output())
+        yield server
 
-        cli("fork", "secret", "open.part", "--token", writer)
-        visit(page, server, entry="open.part", tab="Revisions")
-        expect(page.locator(".tree")).to_have_text("A dataset that your token does not reachopen.part")
-        visit(page, server, entry="open")
-        page.get_by_label("Name of the fork").fill("open.frozen")
-        page.get_by_role("button", name="Freeze 4 segments").click()
-        expect(page.get_by_role("alert")).to_contain_text("token")
-        page.get_by_role("button", name="Forget token").click()
-        expect(page.get_by_text("This server needs a token")).to_be_visible()
-        expect(page.locator("aside nav a")).to_have_count(0)
+
+def sign_in(page, server, token, **place):
+    visit(page, server, **place)
+    page.evaluate("sessionStorage.clear()")
+    page.reload()
+    page.get_by_label("Token").fill(token)
+    page.get_by_role("button", name="Sign in").click()
+
+
+def drop(page, *paths):
+    """Drops files and folders from the disk, as a file manager does."""
+    expect(page.get_by_role("button", name="Upload")).to_be_enabled()
+    browser = page.context.new_cdp_session(page)
+    data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
+
+    def act(kind):
+        browser.send("Input.dispatchDragEvent", {"type": kind, "x": 600, "y": 400, "data": data})
+
+    act("dragEnter")
+    wait_until(lambda: act("dragOver") or page.locator(".drop").is_visible(), "the place to drop")
+    act("drop")
+
+
+def test_tokens_decide_what_is_shown_and_offered(page, secured, issuer):
+    limited = data_command(secured, "token", "--host=127.0.0.1", "--permissions=read", "--entries=none*")
+    assert "default-src 'none'" in visit(page, secured).headers["content-security-policy"]
+    for token, shown in [
+        ("wrong", "The token is not valid"),
+        (issuer.token("read", seconds=-600), "Your token expired at 20"),
+        (limited, "Your token reaches no entries"),
+    ]:
+        sign_in(page, secured, token)
+        expect(page.get_by_text(shown)).to_be_visible()
+    assert f"reelhouse upload --url {secured.url} --create episodes ." in page.locator("main").inner_text()
+
+    sign_in(page, secured, issuer.token("read-write"), entry="secret")
+    page.get_by_label("Name of the fork").fill("open.part")
+    page.get_by_role("button", name="Freeze 4 segments").click()
+    expect(page.locator("h1")).to_have_text("open.part")
+
+    sign_in(page, secured, issuer.token("read", entries=["open*"]), entry="open.part", tab="Revisions")
+    expect(page.locator("aside nav a")).to_have_text(["open.part"])
+    expect(page.locator(".tree")).to_have_text("A dataset that your token does not reachopen.part")
+    page.get_by_role("button", name="Forget token").click()
+    expect(page.get_by_text("This server needs a token")).to_be_visible()
+    expect(page.locator("aside nav a")).to_have_count(0)
+
+    sign_in(page, secured, issuer.token("read"), entry="secret", segment="episode_1")
+    expect(page.get_by_role("slider", name="Findings")).to_be_visible()
+    expect(page.get_by_role("button", name=re.compile("Upload|Accept|Freeze|Set"))).to_have_count(0)
+
+    # The page finds out by itself that its token no longer holds.
+    page.evaluate("token => sessionStorage.setItem('token', token)", issuer.token("read", seconds=-600))
+    expect(page.get_by_text("Your token expired at 20")).to_be_visible()
+    expect(page.locator("aside nav a")).to_have_count(0)
+
+
+def test_a_limited_token_uploads_labels_and_plays_over_tls(page, secured, issuer):
+    sign_in(page, secured, issuer.token("read-write", entries=["team*"]))
+    page.get_by_label("Name of a new dataset").fill("team")
+    page.keyboard.press("Enter")
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Upload").click()
+    chooser.value.set_files(EXAMPLES / "episode_2.rrd")
+    page.get_by_role("link", name="episode_2").click()
+    page.get_by_role("slider", name="Labels").press("Shift+End")
+    page.get_by_label("Label of the span").fill("all")
+    page.keyboard.press("Enter")
+    expect(page.locator(".labels li")).to_have_text(["0.000s \N{EN DASH} 5.950sall"])
+
+    page.get_by_role("button", name="2.000s").click()
+    page.get_by_role("button", name="Play").click()
+    player = page.locator("iframe").element_handle().content_frame()
+
+    def shows(nanos):
+        state = player.evaluate("window._handle && [...window._handle.viewer_state()]")
+        return state and WebViewer.moment_in(bytes(state)) == ("episode_2", "elapsed", nanos)
+
+    wait_until(lambda: shows(2 * 10**9), "the viewer at the cursor", 180)
+    assert "token" not in player.url
 
 
 def test_segments_are_paged_filtered_and_sorted(page, server, dataset, tmp_path):
@@ -208,19 +282,23 @@ def test_a_segment_is_drawn_from_its_manifest_alone(page, reelhouse, solo_datase
     expect(page.locator(".tracks .bar")).to_have_text(["", "not on this timeline", "static"])
     painted = "c => [...c.getContext('2d').getImageData(0, 0, c.width, 1).data].filter((_, i) => i % 4 == 3)"
     assert page.locator(".bar canvas").evaluate(painted) == [255] * 2 + [0] * 6 + [255] * 2
-    url = solo_dataset.segment_url("a")
-    expect(page.get_by_role("link", name="Open segment in Rerun")).to_have_attribute("href", url)
+    url, link = solo_dataset.segment_url("a"), page.get_by_role("link", name="Open segment in Rerun")
+    expect(link).to_have_attribute("href", f"{url}#when=frame@0")
 
-    bar = page.locator(".tracks .bar").first
+    bar = page.get_by_role("slider", name="/gaps", exact=True)
     bar.press("ArrowRight")
-    expect(bar).to_have_attribute("href", f"{url}#when=frame@1")
-    bar.dispatch_event("pointerdown", {"clientX": 5000, "pointerType": "touch"})
-    expect(bar).to_have_attribute("href", f"{url}#when=frame@9")
+    expect(link).to_have_attribute("href", f"{url}#when=frame@1")
+    bar.scroll_into_view_if_needed()
+    box, browser = bar.bounding_box(), page.context.new_cdp_session(page)
+    finger = {"x": box["x"] + box["width"] - 3, "y": box["y"] + 5}
+    browser.send("Input.dispatchTouchEvent", {"type": "touchStart", "touchPoints": [finger]})
+    browser.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    expect(link).to_have_attribute("href", f"{url}#when=frame@9")
 
     page.get_by_label("Timeline").select_option("t")
     page.reload()
     expect(page.locator(".tracks .path").first).to_have_text("/late")
-    expect(bar).to_have_attribute("href", f"{url}#when=t@1.500000000s")
+    expect(link).to_have_attribute("href", f"{url}#when=t@1.500000000s")
 
 
 def test_hostile_names_stay_text(page, reelhouse, solo_dataset, tmp_path):
@@ -241,7 +319,7 @@ def test_hostile_names_stay_text(page, reelhouse, solo_dataset, tmp_path):
     expect(page.locator(".files")).to_contain_text(f"{MARKUP}.rrd")
     expect(page.locator("main img")).to_have_count(0)
     link = page.get_by_role("link", name="Open segment in Rerun")
-    expect(link).to_have_attribute("href", solo_dataset.segment_url(quote_plus(MARKUP)))
+    assert link.get_attribute("href").startswith(solo_dataset.segment_url(quote_plus(MARKUP)) + "#when=")
     visit(page, reelhouse, entry=MARKUP)
     expect(page.locator(".notice")).to_contain_text(MARKUP)
 
@@ -378,7 +456,8 @@ def test_cameras_of_each_kind_show_their_own_frames(page, server, dataset, tmp_p
     with recording(tmp_path / "a.rrd", "a") as stream:
         for frame in range(80):
             stream.set_time("frame", sequence=frame)
-            stream.log("/bgr", rr.Image(picture(frame)[..., ::-1], color_model="BGR"))
+            stream.log("/force", rr.Scalars(9 if frame in (11, 69) else 0))
+            stream.log("/a_bgr", rr.Image(picture(frame)[..., ::-1], color_model="BGR"))
             stream.log("/jpeg", rr.Image(picture(frame)).compress())
         stream.log("/junk", rr.EncodedImage(contents=b"no picture", media_type="image/png"))
         for codec, (_, _, _, fourcc) in videos.CODECS.items():
@@ -391,11 +470,22 @@ def test_cameras_of_each_kind_show_their_own_frames(page, server, dataset, tmp_p
     visit(page, server, entry=dataset.name, view="gallery", segment="a")
     expect(page.locator(".cover")).to_have_text(["", "No camera"])
     expect(page.get_by_text("neither a JPEG nor a PNG")).to_be_visible()
-    for camera in ["bgr", "jpeg", *videos.CODECS]:
+    for camera in ["a_bgr", "jpeg", *videos.CODECS]:
         strip = page.locator(".frames").get_by_role("img", name=f"/{camera} at ")
+        expect(strip.first).to_be_visible()
         frames = [int(one.get_attribute("aria-label").split()[-1]) for one in strip.all()]
         assert len(frames) >= 4, page.locator(".outline").inner_text()
         assert_colors(strip, [color(frame) for frame in frames])
+
+    visit(page, server, entry=dataset.name, tab="Find", condition='"/force:Scalars:scalars" > 5')
+    assert_colors(page.locator(".hit canvas"), [color(10), color(70)])
+
+
+# For each column of pixels left of the axis, the highest row that has a line's colour.
+LINE_TOPS = """c => Array.from({length: c.width - 64}, (_, x) => {
+    const column = c.getContext('2d').getImageData(x, 0, 1, c.height).data;
+    return [...Array(c.height).keys()].findIndex(y => column[4 * y + 3] > 99 && column[4 * y + 2] > 190);
+})"""
 
 
 @pytest.mark.parametrize("chunk_rows", [1000, 200_000])
@@ -411,10 +501,13 @@ def test_a_plot_shows_a_spike_and_a_gap_beside_the_log(page, reelhouse, solo_dat
     solo_dataset.register([(tmp_path / "a.rrd").as_uri()]).wait()
 
     visit(page, reelhouse, entry=solo_dataset.name, segment="a")
-    expect(page.locator(".range")).to_have_text("77-1")
-    path = page.locator(".plot path").get_attribute("d")
-    assert [float(x) for x in re.findall(r"M([\d.]+)", path)] == [0.5, 240.5]
-    assert [float(x) for x in re.findall(r"([\d.]+) [\d.]+V0.0", path)] == [80.5]
+    tops = np.array(page.locator(".plot canvas").evaluate(LINE_TOPS))
+    drawn = np.flatnonzero(tops >= 0) / len(tops)
+    assert not any((drawn > 0.41) & (drawn < 0.59))
+    assert len(drawn) / len(tops) == pytest.approx(0.8, abs=0.02)
+    assert np.where(tops >= 0, tops, np.inf).argmin() / len(tops) == pytest.approx(0.2, abs=0.01)
+    page.get_by_role("button", name="100600").click()
+    expect(page.locator(".legend")).to_have_text("-1 to 77")
     expect(page.locator(".log li")).to_have_text([f"100600WARN{MARKUP}"])
 
 
@@ -447,3 +540,108 @@ def test_findings_link_to_their_moments(page, reelhouse, solo_dataset, tmp_path)
     visit(page, reelhouse, entry=solo_dataset.name, tab="Findings")
     link = page.locator("tbody tr", has_text="nan").get_by_role("link", name="Open in Rerun")
     expect(link).to_have_attribute("href", re.compile(r"segment_id=a#when=frame@\d+$"))
+
+    page.get_by_role("link", name="Segments").click()
+    page.locator(".tiles").get_by_role("link", name="1 segment").click()
+    expect(page.get_by_label("Filter")).to_have_value("findings() > 0")
+    page.get_by_role("link", name="a", exact=True).click()
+    expect(page.locator(".findings li")).to_contain_text(["nan"])
+
+
+def test_a_dataset_shows_its_hours_and_tasks(page, reelhouse, solo_dataset, tmp_path):
+    for number, task in enumerate(["fold", MARKUP, MARKUP]):
+        with recording(tmp_path / f"{number}.rrd", f"run_{number}") as stream:
+            stream.send_property("run", rr.AnyValues(task=task))
+            times = rr.TimeColumn("t", duration=[0, 1800])
+            stream.send_columns("/speed", [times], rr.Scalars.columns(scalars=[1, 2]))
+    solo_dataset.register_prefix(tmp_path.as_uri()).wait()
+    visit(page, reelhouse, entry=solo_dataset.name)
+    expect(page.locator(".tiles dd")).to_contain_text(["3", "1.5 h", "2"])
+    page.get_by_label("Robot tasks").get_by_role("link", name=MARKUP).click()
+    expect(ids(page)).to_have_text(["run_1", "run_2"])
+
+
+def test_a_dragged_span_is_labelled_in_the_sdks_table(page, server, dataset, tmp_path):
+    dataset.register([write_episode(tmp_path / f"{one}.rrd", one, range(11)) for one in "ab"]).wait()
+    for segment, label, first, last in [("b", "other", 0.1, 0.3), ("a", MARKUP, 0.7, 0.2)]:
+        visit(page, server, entry=dataset.name, segment=segment)
+        expect(page.locator(".outline h2")).to_have_text(segment)
+        plot = page.get_by_role("slider", name="Plot of /speed")
+        width = plot.bounding_box()["width"]
+        plot.drag_to(
+            plot, source_position={"x": width * first, "y": 9}, target_position={"x": width * last, "y": 9}
+        )
+        page.get_by_label("Label of the span").fill(label)
+        page.keyboard.press("Enter")
+        expect(page.locator(".labels li bdi")).to_have_text([label])
+    rows = pa.table(SpanTable.open(dataset).table.reader()).sort_by("frame:end").drop_columns("rerun_span_id")
+    assert [tuple(row.values()) for row in rows.to_pylist()] == [("b", 1, 3, "other"), ("a", 2, 7, MARKUP)]
+
+
+def test_dropped_files_and_folders_are_registered(page, server, dataset, tmp_path):
+    folder = tmp_path / "day 1"
+    shutil.copytree(EXAMPLES.parent / "lerobot_arm", folder / "arm")
+    for name in "éè":
+        write_episode(folder / f"{name}.rrd", name, entity="/other")
+    (tmp_path / "junk.rrd").write_text("This is not a recording at all.")
+    (folder / ".hidden.rrd").write_text("Nor is this.")
+    visit(page, server, entry=dataset.name)
+    drop(page, folder, tmp_path / "junk.rrd")
+
+    expect(page.locator(".upload p")).to_have_text(
+        [re.compile(r"Uploaded 9 files \S+ KiB\)\.\s*$"), re.compile("^failed junk.rrd")]
+    )
+    expect(ids(page)).to_have_count(5)
+    assert {"é", "è"} < set(dataset.segment_ids())
+
+    drop(page, folder / "é.rrd")
+    expect(page.get_by_text("The dataset had 1 recording already")).to_be_visible()
+
+
+def test_a_running_job_is_cancelled(page, reelhouse, solo_dataset, s3, proxy, name, tmp_path):
+    write_episode(tmp_path / "a.rrd", "a")
+    url = s3.upload(tmp_path / "a.rrd", f"{name}/a.rrd")
+    solo_dataset.register([url]).wait()
+    release = threading.Event()
+
+    def hold(request):
+        if request.target.endswith(f"{name}/a.rrd"):
+            release.wait()
+
+    with ThreadPoolExecutor(1) as pool, proxy.faults(hold):
+        try:
+            job = pool.submit(Flight(reelhouse.port).act, "optimize", dataset=name)
+            visit(page, reelhouse, entry=name, tab="Tasks")
+            row = page.locator("tbody tr", has_text="optimize").last
+            expect(row.get_by_label("Progress")).to_be_visible()
+            row.get_by_role("button", name="Cancel").click()
+            expect(row).to_contain_text("cancelled")
+        finally:
+            release.set()
+    assert "was cancelled" in str(job.exception())
+
+
+def test_a_live_segment_is_marked_and_grows(page, reelhouse, solo_dataset):
+    stream = rr.RecordingStream(solo_dataset.name, recording_id="run")
+    stream.connect_grpc(f"{reelhouse.url}/proxy")
+    visit(page, reelhouse, entry=solo_dataset.name)
+    try:
+        for end in (10, 20):
+            send_scalars(stream, "/speed", range(end - 10, end), range(end - 10, end))
+            stream.set_time("frame", sequence=end - 1)
+            stream.log("/camera", rr.Image(np.full((8, 8, 3), end, np.uint8)))
+            stream.flush()
+            if end == 10:
+                page.get_by_role("link", name="run", exact=True).click()
+            expect(page.locator(".axis div span").last).to_have_text(str(end - 1))
+            page.get_by_role("slider", name="Plot of /speed").press("End")
+            expect(page.locator(".legend")).to_have_text(str(end - 1))
+            expect(page.locator(".frames")).to_have_count(1)
+            expect(page.locator(".frames canvas").last).to_have_attribute(
+                "aria-label", f"/camera at {end - 1}"
+            )
+        expect(page.locator(".badge.live")).to_have_text(["1 live", "live", "live"])
+    finally:
+        stream.disconnect()
+    expect(page.locator(".badge.live")).to_have_count(0)
+    expect(page.locator(".files b")).to_have_text(["base"])

@@ -29,7 +29,7 @@ _FLAGS = [
 
 @contextmanager
 def chromium_page(width: int = 1280, height: int = 800) -> Iterator[Page]:
-    """A page that can reach nothing but loopback."""
+    """A page that can reach nothing but loopback, and takes a test's own certificate."""
     program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     if program is None:
         raise FileNotFoundError(f"The browser tests need one of these on PATH: {', '.join(_PROGRAMS)}")
@@ -37,7 +37,9 @@ def chromium_page(width: int = 1280, height: int = 800) -> Iterator[Page]:
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser,
     ):
-        page = browser.new_page(viewport={"width": width, "height": height}, color_scheme="dark")
+        page = browser.new_page(
+            viewport={"width": width, "height": height}, color_scheme="dark", ignore_https_errors=True
+        )
         page.set_default_timeout(120_000)
         page.route(lambda url: urlsplit(url).hostname != LOOPBACK, lambda route: route.abort())
         yield page
@@ -87,7 +89,10 @@ class WebViewer(Resource):
     @staticmethod
     def moment(page: Page) -> tuple[str, str, int]:
         """The open segment, its timeline and the time of the cursor."""
-        state = WebViewer.state(page)
+        return WebViewer.moment_in(WebViewer.state(page))
+
+    @staticmethod
+    def moment_in(state: bytes) -> tuple[str, str, int]:
         store = _field(state, 2)
         recordings = (field.data for field in _fields(state) if field.field_number == 3)
         cursor = _field(next((found for found in recordings if _field(found, 1) == store), b""), 3)

@@ -1,6 +1,6 @@
 // Draws the page that the address names.
 
-import { listEntries, token } from "./api.js";
+import { CLOUD, call, listEntries, token } from "./api.js";
 import { EntryPage } from "./entry.js";
 import { number } from "./format.js";
 import { HomePage, SignInPage } from "./home.js";
@@ -35,10 +35,12 @@ function App() {
 
 function Catalog({ here, signIn }) {
   const entries = useLoad(listEntries, [here.entry], { everyMs: REFRESH_MS });
+  const rights = useLoad((signal) => call(CLOUD, "WhoAmI", {}, { signal }), []);
+  const writable = Boolean(rights.data?.canWrite);
   const named = entries.data?.find(({ name }) => name === here.entry);
   function page(all) {
-    if (!here.entry) return html`<${HomePage} entries=${all} />`;
-    if (named) return html`<${EntryPage} key=${named.id} entry=${named} here=${here} />`;
+    if (!here.entry) return html`<${HomePage} entries=${all} writable=${writable} />`;
+    if (named) return html`<${EntryPage} key=${named.id} entry=${{ ...named, writable }} here=${here} />`;
     return !entries.loading && notice(`There is no entry “${here.entry}”.`);
   }
   return layout(

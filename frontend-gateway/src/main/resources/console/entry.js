@@ -7,14 +7,19 @@ import { pythonClient, tokenHint, urlFlag } from "./home.js";
 import { entryUrl, link } from "./links.js";
 import { useLoad } from "./load.js";
 import { badge, loaded, snippet } from "./parts.js";
-import { html } from "./preact/standalone.module.js";
+import { html, useState } from "./preact/standalone.module.js";
 import { RevisionsTab } from "./revisions.js";
 import { RowsTab } from "./rows.js";
 import { SearchTab } from "./search.js";
 import { SegmentsTab } from "./segments.js";
 import { TasksTab } from "./tasks.js";
+import { useUpload } from "./upload.js";
 
 const REFRESH_MS = 3000;
+const LIVE_REFRESH_MS = 1000;
+
+/** The first check reads the whole dataset, so a larger one is checked only when somebody asks. */
+const CHECKED_UNASKED_BYTES = 2 ** 30;
 
 const DATASET_TABS = new Map([
   ["Segments", SegmentsTab],
@@ -36,22 +41,42 @@ export function EntryPage({ entry, here }) {
 }
 
 function DatasetPage({ entry, here }) {
-  const load = (signal) => call(BROWSE, "SummarizeDataset", {}, { entry, signal });
-  return loaded(useLoad(load, [], { everyMs: REFRESH_MS }), (summary) => {
-    const incomplete = link({ entry: entry.name, incomplete: "yes" });
-    const facts = [
-      count(summary.segments, "segment"),
-      count(summary.chunks, "chunk"),
-      bytes(summary.sizeBytes),
-      `revision ${number(summary.revision)}`,
-      summary.frozen && badge("frozen"),
-      summary.incompleteLayers &&
-        html`<a class="badge truncated" href=${incomplete}>${count(summary.incompleteLayers, "incomplete file")}</a>`,
-    ];
-    // The tabs load again when `version` changes.
-    const version = `${summary.revision} ${summary.chunks}`;
-    return [heading(entry, facts), tabs(DATASET_TABS, { entry, here, summary, version })];
+  const [isLive, setLive] = useState(false);
+  async function load(signal) {
+    const summary = await call(BROWSE, "SummarizeDataset", {}, { entry, signal });
+    setLive(summary.liveSegments > 0);
+    return summary;
+  }
+  return loaded(useLoad(load, [], { everyMs: isLive ? LIVE_REFRESH_MS : REFRESH_MS }), (summary) => {
+    // A frozen fork's segments cannot change, but it can be forked, and its tasks can be cancelled.
+    const writable = entry.writable && !summary.frozen;
+    return html`<${Dataset} entry=${{ ...entry, writable, mayChange: entry.writable }} here=${here} summary=${summary} />`;
   });
+}
+
+function Dataset({ entry, here, summary }) {
+  const upload = useUpload(entry);
+  const [asked, setAsked] = useState(false);
+  const checks = asked || (summary.sizeBytes ?? 0) <= CHECKED_UNASKED_BYTES;
+  const incomplete = link({ entry: entry.name, incomplete: "yes" });
+  const facts = [
+    count(summary.segments, "segment"),
+    count(summary.chunks, "chunk"),
+    bytes(summary.sizeBytes),
+    `revision ${number(summary.revision)}`,
+    summary.frozen && badge("frozen"),
+    summary.liveSegments && html`<span class="badge live">${number(summary.liveSegments)} live</span>`,
+    summary.incompleteLayers &&
+      html`<a class="badge truncated" href=${incomplete}>${count(summary.incompleteLayers, "incomplete file")}</a>`,
+  ];
+  // The tabs load again when `version` changes.
+  const version = `${summary.revision} ${summary.chunks} ${summary.sizeBytes}`;
+  const startChecks = () => setAsked(true);
+  return [
+    heading(entry, facts, upload.control),
+    upload.report,
+    tabs(DATASET_TABS, { entry, here, summary, version, checks, startChecks }),
+  ];
 }
 
 function tabs(views, props) {
@@ -62,9 +87,10 @@ function tabs(views, props) {
   return html`<nav class="tabs" aria-label="Views">${names.map(tab)}</nav><${views.get(current)} ...${props} />`;
 }
 
-const heading = (entry, facts) => html`<header>
+const heading = (entry, facts, control) => html`<header>
   <div class="title">
     <h1 title=${entry.name}>${entry.name}</h1>
+    ${control}
     <a class="button" href=${entryUrl(entry)}>Open in Rerun</a>
   </div>
   <ul class="facts">${facts.filter(Boolean).map((fact) => html`<li>${fact}</li>`)}</ul>

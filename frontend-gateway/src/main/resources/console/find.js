@@ -2,13 +2,14 @@
 
 import { BROWSE, call } from "./api.js";
 import { count, shortTime } from "./format.js";
-import { go, link, segmentUrl } from "./links.js";
+import { hit, hitLinks } from "./hits.js";
+import { go } from "./links.js";
 import { useLoad } from "./load.js";
-import { Input, idLink, loaded, more, notice, submit, table } from "./parts.js";
+import { Input, loaded, more, notice, submit, table } from "./parts.js";
 import { html, useState } from "./preact/standalone.module.js";
-import { cover, useCovers } from "./thumbnails.js";
+import { useCovers } from "./thumbnails.js";
 
-export function FindTab({ entry, here, version }) {
+export function FindTab({ entry, here, summary }) {
   const request = { condition: here.condition, atLeast: here.for, timeline: here.timeline };
   return html`
     <form class="toolbar" onSubmit=${submit(go)}>
@@ -18,35 +19,31 @@ export function FindTab({ entry, here, version }) {
       <${Input} name="timeline" class="short" aria-label="On timeline" placeholder="On timeline…" value=${here.timeline} />
       <button class="primary">Find</button>
     </form>
-    ${here.condition && html`<${Spans} method="FindSpans" none="The condition holds nowhere." key=${JSON.stringify(request)} entry=${entry} request=${request} version=${version} />`}`;
+    ${here.condition && html`<${Spans} method="FindSpans" none="The condition holds nowhere." key=${JSON.stringify(request)} entry=${entry} request=${request} version=${summary.revision} />`}`;
 }
 
-export function FindingsTab({ entry, here, version }) {
+export function FindingsTab({ entry, here, summary }) {
   const request = { timeline: here.timeline };
-  return html`<${Spans} method="ListFindings" none="The checks found nothing." key=${here.timeline} entry=${entry} request=${request} version=${version} />`;
+  return html`<${Spans} method="ListFindings" none="The checks found nothing." key=${here.timeline} entry=${entry} request=${request} version=${summary.revision} />`;
 }
 
 function Spans({ method, none, entry, request, version }) {
   const [limit, setLimit] = useState(100);
   const load = (signal) => call(BROWSE, method, { ...request, limit }, { entry, signal });
   const result = useLoad(load, [limit], { version });
-  const covers = useCovers(
-    entry,
-    result.data?.spans?.map(({ segmentId }) => segmentId),
-    version,
-  );
+  const moments = result.data?.spans?.map(({ segmentId, start }) => ({ segmentId, time: start }));
+  const covers = useCovers(entry, moments, { timeline: result.data?.timeline.name });
   function draw({ spans = [], timeline, more: cut }) {
     if (spans.length === 0) return notice(none);
-    const row = ({ segmentId, start = "0", end = "0", check, column, detail }) => html`<tr>
-      <td>${idLink(segmentId, link({ entry: entry.name, segment: segmentId, timeline: timeline.name, time: start }))}</td>
+    const row = ({ start = "0", end = "0", check, column, detail }, i) => html`<tr>
+      <td>${hit(entry, moments[i], timeline, covers)}</td>
       <td>${shortTime(timeline.kind, start)}</td>
       <td>${shortTime(timeline.kind, end)}</td>
       <td class="wrap">${check && html`<span class="badge warning">${check}</span> ${detail}<p class="quiet">${column}</p>`}</td>
-      <td class="hit">${cover(covers.data?.get(segmentId))}</td>
-      <td><a href=${segmentUrl(entry, segmentId, timeline, start)}>Open in Rerun</a></td>
+      <td>${hitLinks(entry, moments[i], timeline)}</td>
     </tr>`;
     return html`
-      ${table(["Segment", `From (${timeline.name})`, "To", "", "", ""], spans.map(row))}
+      ${table(["Segment", `From (${timeline.name})`, "To", "", ""], spans.map(row))}
       ${cut && more(`The first ${count(spans.length, "span")}`, limit, setLimit)}`;
   }
   return loaded(result, draw, { keep: true });

@@ -9,6 +9,12 @@ export function bytes(value = 0) {
   return unit === 0 ? `${value} B` : `${(value / 1024 ** unit).toFixed(1)} ${" KMGTPE"[unit]}iB`;
 }
 
+/** A length of time, in the one unit that suits it. */
+export function duration(seconds) {
+  const [size, unit] = seconds >= 3600 ? [3600, "h"] : seconds >= 60 ? [60, "min"] : [1, "s"];
+  return `${number((seconds / size).toFixed(1))} ${unit}`;
+}
+
 /** A time on a timeline, exact and in the form that the viewer's links take. */
 export function exactTime(kind, value) {
   const time = BigInt(value);

@@ -1,9 +1,10 @@
 // The pages that are about the server, and not about one entry.
 
-import { token } from "./api.js";
+import { CLOUD, call, token } from "./api.js";
 import { count, date, number, python, shell } from "./format.js";
 import { link, serverUrl } from "./links.js";
-import { button, problem, snippet, submit, table } from "./parts.js";
+import { useAction } from "./load.js";
+import { button, Input, problem, snippet, submit, table } from "./parts.js";
 import { html, useState } from "./preact/standalone.module.js";
 
 const LISTED = 200;
@@ -14,9 +15,9 @@ export const urlFlag = serverUrl === "rerun+http://127.0.0.1:51234" ? "" : ` --u
 export const tokenHint = () =>
   token.get() !== "" && html`<p class="quiet">Set REDAP_TOKEN to your token first.</p>`;
 
-export function HomePage({ entries }) {
+export function HomePage({ entries, writable }) {
   const [limit, setLimit] = useState(LISTED);
-  if (entries.length === 0) return firstRunPage();
+  if (entries.length === 0) return firstRunPage(writable);
   const newest = entries.toSorted((a, b) => new Date(b.updatedAt) - new Date(a.updatedAt));
   const row = ({ id, name, kind, updatedAt }) => html`
     <tr key=${id}><td><a href=${link({ entry: name })}>${name}</a></td><td>${kind}</td><td>${date(updatedAt)}</td></tr>`;
@@ -24,6 +25,7 @@ export function HomePage({ entries }) {
   const rest = entries.length - limit;
   return html`
     <header><h1>Catalog</h1><p class="quiet">${total("dataset")} and ${total("table")}</p></header>
+    ${writable && html`<${NewDataset} />`}
     ${table(["Name", "Kind", "Updated"], newest.slice(0, limit).map(row))}
     ${rest > 0 && html`<div class="pager">${button(`Show ${number(rest)} more`, true, () => setLimit(Infinity))}</div>`}
     <h2>Connect</h2>
@@ -32,10 +34,26 @@ export function HomePage({ entries }) {
     ${snippet("Viewer", `rerun ${shell(serverUrl)}`)}`;
 }
 
-function firstRunPage() {
+function NewDataset() {
+  const action = useAction();
+  const create = ({ name }) =>
+    action.run(async () => {
+      await call(CLOUD, "CreateDatasetEntry", { name });
+      location.hash = link({ entry: name });
+    });
+  return html`
+    <form class="toolbar" onSubmit=${submit(create)}>
+      <${Input} name="name" aria-label="Name of a new dataset" placeholder="Name a new dataset, to drop files on it" required />
+      <button disabled=${Boolean(action.busy)}>Create</button>
+    </form>
+    ${problem(action.error)}`;
+}
+
+function firstRunPage(writable) {
   const step = (title, text, code) => html`<li><h2>${title}</h2><p class="quiet">${text}</p>${code}</li>`;
   return html`<div class="narrow">
     <h1>${token.get() ? "Your token reaches no entries" : "Your catalog is empty"}</h1>
+    ${writable && html`<${NewDataset} />`}
     ${tokenHint()}
     <ol class="steps">
       ${step(

@@ -7,6 +7,8 @@ import { html, useRef, useState } from "./preact/standalone.module.js";
 /** The most rows that the server gives in one reply. */
 const MAX_ROWS = 10_000;
 
+export const isLive = (layer) => layer.state === "live";
+
 export const badge = (word) => html`<span class="badge ${word}">${word}</span>`;
 export const notice = (text) => html`<p class="notice">${text}</p>`;
 export const note = (text) => text && html`<p class="note" role="status">${text}</p>`;

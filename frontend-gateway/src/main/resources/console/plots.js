@@ -1,103 +1,163 @@
 // A segment's signals and log, on its time axis.
 
 import { BROWSE, call } from "./api.js";
-import { scaleOf } from "./axis.js";
+import { scaleOf, seek } from "./axis.js";
 import { count, number, shortTime } from "./format.js";
-import { segmentUrl } from "./links.js";
 import { useLoad } from "./load.js";
 import { loaded } from "./parts.js";
-import { html, useMemo, useState } from "./preact/standalone.module.js";
+import { html, useLayoutEffect, useMemo, useRef, useState } from "./preact/standalone.module.js";
+import uPlot from "./uplot/uPlot.esm.js";
 
-const FIRST_PLOTS = 3;
-const HEIGHT = 100;
+const FIRST_PLOTS = 4;
+const HEIGHT = 92;
+const SCALARS = /:Scalars:scalars$/;
+
+/** The width of a track's last column and of the gap before it, where the values' axis goes. */
+const AXIS_WIDTH = 64;
 
 /** A line breaks where values are this many times further apart than they usually are. */
 const GAP = 2.5;
 
-const colorOf = (series) => `oklch(0.68 0.14 ${(250 + series * 137.5) % 360})`;
-const brief = (value) => String(Number(value.toPrecision(3)));
+// These colours can be read on a light and on a dark page.
+const GRID = "rgb(128 134 148 / 0.2)";
+const AXIS_TEXT = "rgb(128 134 148)";
+const colorOf = (series) => `oklch(0.66 0.15 ${(250 + series * 137.5) % 360})`;
+
+const brief = (value) =>
+  Math.abs(value) >= 1e6 || (value !== 0 && Math.abs(value) < 1e-4)
+    ? value.toExponential(1)
+    : String(Number(value.toPrecision(4)));
 
 export function Signals({ entry, id, timeline, cursor, version }) {
   const [all, setAll] = useState(false);
   const load = (signal) =>
     call(BROWSE, "PlotSegment", { segmentId: id, timeline: timeline.name }, { entry, signal });
-  const draw = ({ parts, plots = [], morePlots, log, totalLogLines }) => html`
-    ${(all ? plots : plots.slice(0, FIRST_PLOTS)).map((plot) => html`<${Plot} plot=${plot} parts=${parts} cursor=${cursor} />`)}
-    ${
-      plots.length > FIRST_PLOTS &&
-      html`<p class="quiet moment">
-        <button onClick=${() => setAll(!all)}>${all ? "Show fewer plots" : `Show ${count(plots.length - FIRST_PLOTS, "more plot")}`}</button>
-        ${all && morePlots && " The viewer has the other signals."}
-      </p>`
-    }
-    ${log && html`<${Log} entry=${entry} id=${id} timeline=${timeline} lines=${log} total=${totalLogLines} cursor=${cursor} />`}`;
-  return loaded(useLoad(load, [timeline.name], { version }), draw);
+  function draw({ parts, plots = [], morePlots, log, totalLogLines }) {
+    // Scalars were logged to be plotted, and come first. Poses and the like wait until they are asked for.
+    const first = Math.min(
+      FIRST_PLOTS,
+      plots.filter(({ column }) => SCALARS.test(column)).length || FIRST_PLOTS,
+    );
+    return html`
+      ${(all ? plots : plots.slice(0, first)).map((plot) => html`<${Plot} key=${plot.column} plot=${plot} parts=${parts} cursor=${cursor} />`)}
+      ${
+        plots.length > first &&
+        html`<div class="track"><span></span><p>
+          <button onClick=${() => setAll(!all)}>${all ? "Show fewer plots" : `Show ${count(plots.length - first, "more plot")}`}</button>
+          ${all && morePlots && " The viewer has the other signals."}
+        </p></div>`
+      }
+      ${log && html`<${Log} timeline=${timeline} lines=${log} total=${totalLogLines} cursor=${cursor} />`}`;
+  }
+  return loaded(useLoad(load, [], { version }), draw);
 }
 
 function Plot({ plot, parts, cursor }) {
   const { column, series, moreSeries } = plot;
-  const { least, most, lines } = useMemo(() => {
-    const least = Math.min(...series.flatMap(({ min }) => min));
-    const most = Math.max(...series.flatMap(({ max }) => max));
-    const y = (value) =>
-      (most === least ? HEIGHT / 2 : (HEIGHT * (most - value)) / (most - least)).toFixed(1);
-    return {
-      least,
-      most,
-      lines: series.map((one, i) => html`<path d=${line(one, y)} stroke=${colorOf(i)} />`),
+  const holder = useRef();
+  const reaches = useMemo(() => series.map(reach), [plot]);
+  useLayoutEffect(() => {
+    const node = holder.current;
+    const size = () => ({ width: node.clientWidth, height: HEIGHT });
+    const xs = Array.from({ length: 2 * parts }, (_, i) => (i >> 1) + 0.5);
+    const ys = series.map((one, i) => points(one, parts, reaches[i]));
+    const chart = new uPlot({ ...size(), ...options(series, parts) }, [xs, ...ys], node);
+    const resizing = new ResizeObserver(() => chart.setSize(size()));
+    resizing.observe(node);
+    return () => {
+      resizing.disconnect();
+      chart.destroy();
     };
   }, [plot]);
-  const name = column.replace(/:Scalars:scalars$/, "");
-  const key = ({ name }, i) => html`<span style=${{ color: colorOf(i) }}>${name} </span>`;
+
+  const name = column.replace(SCALARS, "");
+  const part = Math.min(parts - 1, Math.floor(cursor.fraction * parts));
+  const key = (one, i) => html`<span>
+    <i style=${{ background: colorOf(i) }} />${series.length > 1 && html`<bdi>${one.name}</bdi> `}<b>${valueAt(one, part, reaches[i])}</b>
+  </span>`;
   return html`<div class="track tall">
-    <div class="legend">
-      <div class="path" title=${column}><bdi dir="ltr">${name}</bdi></div>
-      ${series.length > 1 && series.map(key)}${moreSeries && "and more"}
+    <span class="path" title=${column}><bdi dir="ltr">${name}</bdi></span>
+    <div class="plot">
+      <div ref=${holder} />
+      <div class="timed" ...${cursor.slider(`Plot of ${name}`)} />
+      <div class="legend">${series.map(key)}${moreSeries && "and more"}</div>
     </div>
-    <a class="plot timed" aria-label="Open the plot of ${name} in Rerun" ...${cursor.linkProps}>
-      <svg viewBox="0 -5 ${parts} ${HEIGHT + 10}" preserveAspectRatio="none">${lines}</svg>
-    </a>
-    <span class="range">${brief(most)}<br />${brief(least)}</span>
   </div>`;
 }
 
-/** An SVG path through the least and the greatest value of each part. */
-function line({ parts, min, max }, y) {
+const options = (series, parts) => ({
+  padding: [6, 0, 6, 0],
+  cursor: { show: false },
+  legend: { show: false },
+  scales: { x: { time: false, range: [0, parts] } },
+  axes: [
+    { show: false },
+    {
+      side: 1,
+      size: AXIS_WIDTH,
+      space: 24,
+      stroke: AXIS_TEXT,
+      font: "11px system-ui, sans-serif",
+      ticks: { show: false },
+      grid: { stroke: GRID, width: 1 },
+      values: (_, values) => values.map(brief),
+    },
+  ],
+  series: [
+    {},
+    ...series.map((_, i) => ({ stroke: colorOf(i), width: 1.5, cap: "round", points: { show: false } })),
+  ],
+});
+
+/** How many parts a series' line spans without a value. */
+function reach({ parts }) {
   const steps = parts.slice(1).map((part, i) => part - parts[i]);
-  const usual = steps.toSorted((a, b) => a - b)[steps.length >> 1];
-  const point = (part, i) =>
-    `${i === 0 || steps[i - 1] > GAP * usual ? "M" : "L"}${part + 0.5} ${y(min[i])}V${y(max[i])}`;
-  return parts.map(point).join("");
+  return GAP * (steps.toSorted((a, b) => a - b)[steps.length >> 1] ?? 1);
 }
 
-function Log({ entry, id, timeline, lines, total, cursor }) {
+/** The least and the greatest value of each part. To uPlot, null is a gap, and undefined is passed over. */
+function points({ parts, min, max }, total, reach) {
+  const ys = Array.from({ length: 2 * total });
+  parts.forEach((part, i) => {
+    const falling = i > 0 && max[i] < max[i - 1];
+    ys.splice(2 * part, 2, ...(falling ? [max[i], min[i]] : [min[i], max[i]]));
+    if (i > 0 && part - parts[i - 1] > reach) ys.fill(null, 2 * parts[i - 1] + 2, 2 * part);
+  });
+  return ys;
+}
+
+/** The latest value, or the range of the values, at a part. A gap has none. */
+function valueAt({ parts, min, max }, part, reach) {
+  const at = parts.findLastIndex((one) => one <= part);
+  if (at < 0 || part - parts[at] > reach) return "–";
+  return [...new Set([brief(min[at]), brief(max[at])])].join(" to ");
+}
+
+function Log({ timeline, lines, total, cursor }) {
   const { marks, rows } = useMemo(() => {
-    const { fractionOf } = scaleOf(timeline);
+    const { cover } = scaleOf(timeline);
     const tone = (level) =>
       /^(ERR|CRIT|FATAL)/i.test(level) ? "failed" : /^WARN/i.test(level) ? "warning" : "";
     return {
-      marks: lines.map(
-        ({ time, level }) =>
-          html`<i class=${tone(level)} style=${{ left: `${fractionOf(time) * 99.7}%` }} />`,
-      ),
+      marks: lines.map(({ time, level }) => html`<i class=${tone(level)} style=${cover(time, time)} />`),
       rows: lines.map(
         ({ time = "0", level, text }) => html`<li>
-          <a href=${segmentUrl(entry, id, timeline, time)}>${shortTime(timeline.kind, time)}</a>
+          <button class="time" onClick=${() => seek(time)}>${shortTime(timeline.kind, time)}</button>
           <span class=${tone(level)}>${level}</span>
           <bdi>${text}</bdi>
         </li>`,
       ),
     };
-  }, [lines]);
+  }, [lines, timeline]);
   const size =
     lines.length < total
       ? `The first ${number(lines.length)} of ${count(total, "line")}`
       : count(total, "line");
-  return html`<div class="track tall">
-    <div class="legend"><div>Log</div>${size}</div>
+  return html`<div class="track tall log">
+    <span class="name">Log<small>${size}</small></span>
     <div>
-      <a class="bar timed marks" aria-label="Open the log in Rerun" ...${cursor.linkProps}>${marks}</a>
-      <ol class="log">${rows}</ol>
+      <div class="bar timed marks" ...${cursor.slider("Log")}>${marks}</div>
+      <ol class="lines">${rows}</ol>
     </div>
   </div>`;
 }

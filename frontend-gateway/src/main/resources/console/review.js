@@ -15,13 +15,13 @@ function label(entry, id, name, value) {
   return call(FLIGHT, "DoAction", { type: "label", body });
 }
 
-/** Gives the `controls` for the segment `id`, which is among `ids`, and a handler for their keys. */
-export function useReview(entry, id, ids, frozen) {
+/** Gives the `controls` for the segment `id`, which is among `ids`, and what their `keys` do. */
+export function useReview(entry, id, ids) {
   const action = useAction();
   const at = ids.indexOf(id);
   const [previous, next] = [ids[at - 1], ids[at + 1]];
   const open = (segment) => segment !== undefined && go({ segment, time: "" }, { replace: true });
-  const usable = !frozen && !action.busy;
+  const usable = entry.writable && !action.busy;
 
   const judge = (verdict) =>
     usable &&
@@ -29,13 +29,13 @@ export function useReview(entry, id, ids, frozen) {
       const address = location.hash;
       await label(entry, id, VERDICT, verdict);
       if (location.hash === address) open(next);
-      return `Marked as ${verdict}.`;
+      return `Marked ${id} as ${verdict}.`;
     });
   const set = ({ property }) =>
     action.run(async () => {
       const [, name, value] = property.match(/^([^=]*)=(.*)$/).map((part) => part.trim());
       await label(entry, id, name, value || null);
-      return `${value ? "Set" : "Removed"} ${name}.`;
+      return `${value ? "Set" : "Removed"} ${name} ${value ? "on" : "from"} ${id}.`;
     });
 
   const keys = {
@@ -44,17 +44,13 @@ export function useReview(entry, id, ids, frozen) {
     a: () => judge("accepted"),
     r: () => judge("rejected"),
   };
-  function onKeyDown(event) {
-    const plain = !(event.ctrlKey || event.metaKey || event.altKey || event.repeat);
-    if (plain && !event.target.matches("input, select")) keys[event.key]?.();
-  }
 
   const controls = html`
-    <form class="toolbar review" onSubmit=${submit(set)}>
+    <form class="toolbar small" onSubmit=${submit(set)}>
       ${button("Back (K)", previous !== undefined, keys.k)}
       ${button("Skip (J)", next !== undefined, keys.j)}
       ${
-        !frozen &&
+        entry.writable &&
         html`
           ${button("Accept (A)", usable, keys.a)}
           ${button("Reject (R)", usable, keys.r)}
@@ -64,5 +60,5 @@ export function useReview(entry, id, ids, frozen) {
       <span class="quiet" role="status">${action.result}</span>
     </form>
     ${problem(action.error)}`;
-  return { controls, onKeyDown };
+  return { controls, keys };
 }

@@ -2,12 +2,13 @@
 
 import { BROWSE, CLOUD, call } from "./api.js";
 import { number, shell, shortTime } from "./format.js";
+import { hit, hitLinks } from "./hits.js";
 import { urlFlag } from "./home.js";
-import { go, link, segmentUrl } from "./links.js";
+import { go } from "./links.js";
 import { useLoad } from "./load.js";
-import { Input, idLink, loaded, more, note, notice, select, snippet, submit, table } from "./parts.js";
+import { Input, loaded, more, note, notice, select, snippet, submit, table } from "./parts.js";
 import { html, useState } from "./preact/standalone.module.js";
-import { cover, useCovers } from "./thumbnails.js";
+import { useCovers } from "./thumbnails.js";
 
 const REFRESH_MS = 5000;
 const HINTS = {
@@ -78,22 +79,20 @@ function Hits({ entry, name, here }) {
     return { ...request, ...(await call(BROWSE, "FindMoments", request, { entry, signal })) };
   }
   const result = useLoad(load, [limit]);
-  const covers = useCovers(
-    entry,
-    result.data?.moments?.map(({ segmentId }) => segmentId),
-  );
+  const covers = useCovers(entry, result.data?.moments, {
+    timeline: result.data?.index.timeIndex.timeline.name,
+  });
   function draw({ index, limit, moments = [], timelineKind, warning }) {
     const timeline = { name: index.timeIndex.timeline.name, kind: timelineKind };
     const vector = "vector" in index.properties;
-    const row = ({ segmentId, time = "0", score = 0, value }) => html`<tr>
-      <td>${idLink(segmentId, link({ entry: entry.name, segment: segmentId, timeline: timeline.name, time }))}</td>
-      <td>${shortTime(timeline.kind, time)}</td>
-      <td>${Number(score).toPrecision(3)}</td>
-      <td class="wrap">${value}</td>
-      <td class="hit">${cover(covers.data?.get(segmentId))}</td>
-      <td><a href=${segmentUrl(entry, segmentId, timeline, time)}>Open in Rerun</a></td>
+    const row = (moment) => html`<tr>
+      <td>${hit(entry, moment, timeline, covers)}</td>
+      <td>${shortTime(timeline.kind, moment.time ?? 0)}</td>
+      <td>${Number(moment.score ?? 0).toPrecision(3)}</td>
+      <td class="wrap">${moment.value}</td>
+      <td>${hitLinks(entry, moment, timeline)}</td>
     </tr>`;
-    const headings = ["Segment", timeline.name, vector ? "Distance" : "Score", vector ? "" : "Value", "", ""];
+    const headings = ["Segment", timeline.name, vector ? "Distance" : "Score", vector ? "" : "Value", ""];
     return html`
       ${note(warning)}
       ${moments.length === 0 ? notice("No hits.") : table(headings, moments.map(row))}

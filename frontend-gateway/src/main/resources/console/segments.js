@@ -7,9 +7,22 @@ import { FreezeForm } from "./freeze.js";
 import { go, linkWith } from "./links.js";
 import { useLoad } from "./load.js";
 import { Outline } from "./outline.js";
-import { badge, button, cell, checkbox, Input, idLink, loaded, note, notice, table } from "./parts.js";
+import { Overview } from "./overview.js";
+import {
+  badge,
+  button,
+  cell,
+  checkbox,
+  Input,
+  idLink,
+  isLive,
+  loaded,
+  note,
+  notice,
+  table,
+} from "./parts.js";
 import { html, useEffect, useRef } from "./preact/standalone.module.js";
-import { Gallery } from "./thumbnails.js";
+import { cover, Gallery, useCovers } from "./thumbnails.js";
 
 const PAGE_ROWS = 50;
 const PAGE_COLUMNS = 100;
@@ -17,7 +30,7 @@ const TYPING_PAUSE_MS = 250;
 
 const pageNumber = (text) => Math.min(1e7, Math.max(1, Math.trunc(text) || 1));
 
-export function SegmentsTab({ entry, here, summary, version }) {
+export function SegmentsTab({ entry, here, summary, version, checks, startChecks }) {
   const question = [here.filter, here.incomplete, here.sort, here.descending, here.page, here.columns];
   const result = useLoad((signal) => loadPage(entry, here, signal), question, { version });
 
@@ -41,18 +54,26 @@ export function SegmentsTab({ entry, here, summary, version }) {
     opened.current = here.segment;
   }, [here.segment]);
 
+  const ids = result.data?.segments.map(({ id }) => id) ?? [];
+  const isGallery = here.view === "gallery";
+  const covered = summary.hasCameras ? ids.map((segmentId) => ({ segmentId })) : [];
+  const covers = useCovers(entry, covered, { version: summary.revision });
+  const nothing = entry.writable
+    ? "No segments yet. Drop .rrd files, MCAP bags or a LeRobot dataset here."
+    : "No segments yet.";
   const draw = (page) =>
     page.total === 0
-      ? notice(here.filter || here.incomplete ? "No segment matches." : "No segments yet.")
-      : html`${page.notes.map(note)}${pager(page)}${here.view === "gallery" ? html`<${Gallery} entry=${entry} page=${page} here=${here} version=${version} />` : segmentTable(page, here)}
-          ${!here.incomplete && !result.loading && html`<${FreezeForm} entry=${entry} revision=${summary.revision} where=${page.filter} total=${page.total} />`}`;
+      ? notice(here.filter || here.incomplete ? "No segment matches." : nothing)
+      : html`${page.notes.map(note)}${pager(page)}${isGallery ? html`<${Gallery} page=${page} here=${here} covers=${covers} />` : segmentTable(page, here, summary.hasCameras && covers)}
+          ${entry.mayChange && !here.incomplete && !result.loading && html`<${FreezeForm} entry=${entry} revision=${summary.revision} where=${page.filter} total=${page.total} />`}`;
   return html`
-    <div>${here.segment && html`<${Outline} key=${here.segment} ids=${result.data?.segments.map(({ id }) => id) ?? []} frozen=${summary.frozen} entry=${entry} here=${here} version=${version} />`}</div>
+    <div hidden=${Boolean(here.segment)}>${summary.segments && html`<${Overview} ...${{ entry, summary, checks, startChecks }} />`}</div>
+    <div>${here.segment && html`<${Outline} ...${{ entry, here, version, ids, checks }} revision=${summary.revision} />`}</div>
     <div class="toolbar">
       <${Input} type="search" aria-label="Filter" value=${here.filter} onText=${onText}
         placeholder=${"Part of an id, or a condition such as run:score >= 9"} />
-      <button aria-pressed=${here.view !== "gallery"} onClick=${() => go({ view: "" })}>Table</button>
-      <button aria-pressed=${here.view === "gallery"} onClick=${() => go({ view: "gallery" })}>Gallery</button>
+      <button aria-pressed=${!isGallery} onClick=${() => go({ view: "" })}>Table</button>
+      <button aria-pressed=${isGallery} onClick=${() => go({ view: "gallery" })}>Gallery</button>
       ${checkbox("Incomplete only", Boolean(here.incomplete), (on) => go({ incomplete: on && "yes", page: "" }))}
     </div>
     <div ref=${list}>${loaded(result, draw, { keep: true })}</div>`;
@@ -109,7 +130,7 @@ function turn(page) {
   if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
 }
 
-function segmentTable({ columns, segments, orderBy, descending }, here) {
+function segmentTable({ columns, segments, orderBy, descending }, here, covers) {
   function sorter(label, column) {
     const active = orderBy === column;
     const sort = () => go({ sort: column, descending: active && !descending && "yes", page: "" });
@@ -118,8 +139,14 @@ function segmentTable({ columns, segments, orderBy, descending }, here) {
     </th>`;
   }
   const row = ({ id, layers, cells = [] }) => html`<tr key=${id}>
-    <td>${idLink(id, linkWith({ segment: id, time: "" }), id === here.segment)}</td>
-    <td>${layers.map(({ name, state }) => html`<span class="layer">${name}${state !== "complete" && badge(state)}</span>`)}</td>
+    <td><div class="segment">
+      ${covers && html`<a class="hit" href=${linkWith({ segment: id, time: "" })} tabindex="-1" aria-hidden="true">${cover(covers.of({ segmentId: id }))}</a>`}
+      ${idLink(id, linkWith({ segment: id, time: "" }), id === here.segment)}
+    </div></td>
+    <td>
+      ${layers.filter((layer) => !isLive(layer)).map(({ name, state }) => html`<span class="layer">${name}${state !== "complete" && badge(state)}</span>`)}
+      ${layers.some(isLive) && html`<span class="layer">${badge("live")}</span>`}
+    </td>
     <td>${bytes(layers.reduce((sum, { sizeBytes = 0 }) => sum + Number(sizeBytes), 0))}</td>
     ${cells.map(cell)}
   </tr>`;

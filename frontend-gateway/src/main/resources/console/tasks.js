@@ -25,7 +25,7 @@ export function TasksTab({ entry, here }) {
       <td>${kind}</td>
       <td class="wrap">${readable(subject)}${message && html`<p class="quiet">${message}</p>`}${pending && total && progress}</td>
       <td>${date(updatedAt)}</td>
-      <td>${pending && button("Cancel", !cancelling.busy, () => cancel(id))}</td>
+      <td>${pending && entry.mayChange && button("Cancel", !cancelling.busy, () => cancel(id))}</td>
     </tr>`;
   }
 

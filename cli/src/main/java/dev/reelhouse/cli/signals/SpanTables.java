@@ -15,6 +15,7 @@ import dev.reelhouse.proto.cloud.TableInsertMode;
 import dev.reelhouse.proto.cloud.WriteTableRequest;
 import dev.reelhouse.proto.common.EntryId;
 import dev.reelhouse.rrd.Dataframes;
+import dev.reelhouse.rrd.SpanTable;
 import dev.reelhouse.rrd.schema.Timeline;
 import dev.reelhouse.service.ClientStreams;
 import io.grpc.Status;
@@ -24,7 +25,6 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.function.Function;
-import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.databind.json.JsonMapper;
@@ -35,9 +35,6 @@ public final class SpanTables {
   /** A span of a segment. Both ends are included. */
   public record LabeledSpan(String segment, long start, long end, String label) {}
 
-  private static final String SEGMENT = "rerun_segment_id";
-  private static final String SPAN_ID = "rerun_span_id";
-  private static final String LABEL = "label";
   private static final int BATCH_ROWS = 10_000;
 
   private final Client client;
@@ -57,20 +54,11 @@ public final class SpanTables {
    * @param table null for the one that the SDK opens by default
    */
   public String addSpans(@Nullable String table, List<LabeledSpan> spans) {
-    String name = table == null ? ("spans.dataset_" + dataset).toLowerCase(Locale.ROOT) : table;
-    String start = timeline.name() + ":start";
-    String end = timeline.name() + ":end";
-    List<Field> fields =
-        List.of(
-            Fields.required(SEGMENT, Fields.UTF8),
-            Fields.withMetadata(
-                Fields.required(SPAN_ID, Fields.UTF8), Map.of("rerun:is_table_index", "true")),
-            Fields.required(start, timeline.kind().type()),
-            Fields.required(end, timeline.kind().type()),
-            Fields.optional(LABEL, Fields.UTF8));
+    String name = table == null ? SpanTable.defaultName(dataset) : table;
+    SpanTable layout = new SpanTable(name, timeline);
     EntryId id;
     try {
-      id = create(name, new Schema(fields));
+      id = create(name, layout.schema());
     } catch (StatusRuntimeException e) {
       if (e.getStatus().getCode() != Status.Code.ALREADY_EXISTS) {
         throw e;
@@ -79,37 +67,13 @@ public final class SpanTables {
     }
     var request = GetTableSchemaRequest.newBuilder().setTableId(id).build();
     Schema stored = Dataframes.decode(client.cloud().getTableSchema(request).getSchema());
-    List<String> names = stored.getFields().stream().map(Field::getName).toList();
-    for (Field field : fields) {
-      int place = names.indexOf(field.getName());
-      if (place < 0
-          ? !field.isNullable()
-          : !stored.getFields().get(place).getType().equals(field.getType())) {
-        throw ReelhouseException.invalid(
-            "Table '%s' is not a span table on timeline '%s': it has no column '%s' of type %s. Name another table"
-                .formatted(name, timeline.name(), field.getName(), Fields.describeType(field)));
-      }
-    }
+    layout.check(stored);
     write(
         name,
         stored,
         TableInsertMode.TABLE_INSERT_MODE_REPLACE,
         spans.stream().distinct().toList(),
-        span -> {
-          Map<String, Object> values =
-              Map.of(
-                  SEGMENT,
-                  span.segment,
-                  SPAN_ID,
-                  id(span),
-                  start,
-                  span.start,
-                  end,
-                  span.end,
-                  LABEL,
-                  span.label);
-          return names.stream().map(values::get).toArray();
-        });
+        span -> layout.row(stored, span.segment, span.start, span.end, span.label));
     return name;
   }
 
@@ -159,13 +123,6 @@ public final class SpanTables {
   /** The name of the table in which the SDK keeps a curation. */
   public static String curationTable(Tuid dataset, String tag) {
     return ("curation_" + dataset + "_" + sha256(tag)).toLowerCase(Locale.ROOT);
-  }
-
-  private static String id(LabeledSpan span) {
-    return sha256(
-            JsonMapper.shared()
-                .writeValueAsString(List.of(span.segment, span.start, span.end, span.label)))
-        .substring(0, 32);
   }
 
   private static String sha256(String text) {

@@ -19,6 +19,8 @@ final class BrowseProtocol implements PublicProtocol {
   private final MomentSearch search;
   private final SpanSearch spans;
   private final TablePreviews tables;
+  private final SpanLabels labels;
+  private final Overviews overviews;
   private final RegistryBrowseServiceGrpc.RegistryBrowseServiceBlockingStub registry;
 
   BrowseProtocol(
@@ -26,7 +28,11 @@ final class BrowseProtocol implements PublicProtocol {
       InternalChannels channels,
       MomentSearch search,
       SpanSearch spans,
-      TablePreviews tables) {
+      TablePreviews tables,
+      SpanLabels labels,
+      Overviews overviews) {
+    this.labels = labels;
+    this.overviews = overviews;
     this.spans = spans;
     this.tables = tables;
     this.search = search;
@@ -80,7 +86,10 @@ final class BrowseProtocol implements PublicProtocol {
     rpcs.unary(
         BrowseServiceGrpc.getListFindingsMethod(),
         request -> entries.withDataset(entry -> spans.check(entry, request)));
-    routes.grpc(rpcs.build(), _ -> Rule.READ);
+    rpcs.unary(BrowseServiceGrpc.getListSpanLabelsMethod(), labels::list);
+    rpcs.unary(BrowseServiceGrpc.getLabelSpanMethod(), labels::add);
+    rpcs.unary(BrowseServiceGrpc.getGetOverviewMethod(), _ -> entries.withDataset(overviews::of));
+    routes.grpc(rpcs.build(), method -> method.equals("LabelSpan") ? Rule.WRITE : Rule.READ);
   }
 
   private static BrowseCall.Builder call(DatasetHandle entry) {

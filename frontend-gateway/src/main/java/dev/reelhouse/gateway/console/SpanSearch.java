@@ -35,6 +35,7 @@ final class SpanSearch {
 
   FoundSpans check(DatasetHandle entry, ListFindingsRequest request) {
     var call = SignalsCall.newBuilder().setEntry(entry).setTimeline(request.getTimeline());
+    call.getSegmentsBuilder().addAllIds(request.getSegmentIdsList());
     return ask(
         call.setCheck(SignalsCall.Check.getDefaultInstance()), RowLimit.of(request.getLimit()));
   }

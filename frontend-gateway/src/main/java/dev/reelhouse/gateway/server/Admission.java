@@ -44,7 +44,8 @@ final class Admission extends SimpleDecoratingHttpService {
       AuditLog audit,
       RequestBudget budget,
       OpenCalls openCalls,
-      DiskSpace disk) {}
+      DiskSpace disk,
+      BrowserPolicy browsers) {}
 
   private final PublicProtocol protocol;
   private final Routes.Route route;
@@ -109,6 +110,9 @@ final class Admission extends SimpleDecoratingHttpService {
           context, checks.audit.withReader(Requests.context(context), context.remoteAddress()));
     }
     permissions.check(route.rule());
+    if (route.rule().writes() && !checks.authenticator.requiresTokens()) {
+      checks.browsers.checkMayWrite(request);
+    }
     if (route.rule() != Rule.ANYONE && checks.authenticator.requiresTokens()) {
       TokenWatchdog.watch(context, request.headers(), checks.authenticator);
     }

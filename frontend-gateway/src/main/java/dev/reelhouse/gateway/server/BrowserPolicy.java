@@ -9,6 +9,7 @@ import com.linecorp.armeria.common.MediaType;
 import com.linecorp.armeria.server.HttpService;
 import com.linecorp.armeria.server.ServiceRequestContext;
 import com.linecorp.armeria.server.cors.CorsService;
+import dev.reelhouse.gateway.access.Permissions;
 import io.netty.util.NetUtil;
 import java.time.Duration;
 import java.util.Objects;
@@ -69,6 +70,20 @@ final class BrowserPolicy {
       return forbidden("This Origin is not allowed: see --cors-allow-origin");
     }
     return next.serve(context, request);
+  }
+
+  /**
+   * Without tokens, a page that is allowed only because a viewer may be there can look, and no
+   * more. To change something it must be the console, or be named by the server's owner.
+   */
+  void checkMayWrite(HttpRequest request) {
+    String origin = request.headers().get(HttpHeaderNames.ORIGIN);
+    if (origin != null
+        && !origin.endsWith("://" + request.authority())
+        && !PatternMatchUtils.simpleMatch(origins, origin)) {
+      throw Permissions.denied(
+          "A page of another origin may only read without tokens: see --cors-allow-origin");
+    }
   }
 
   private boolean allows(String origin) {

@@ -97,7 +97,8 @@ public final class PublicServer implements SmartLifecycle {
     UnreadReplies unread = new UnreadReplies(calls.stallTimeout());
     OpenCalls openCalls = new OpenCalls(calls.maxOpenCalls(), calls.stallTimeout());
     meters.gauge("reelhouse.calls.open", openCalls, OpenCalls::count);
-    Admission.Checks checks = new Admission.Checks(authenticator, audit, budget, openCalls, disk);
+    Admission.Checks checks =
+        new Admission.Checks(authenticator, audit, budget, openCalls, disk, browsers);
     for (PublicProtocol protocol : protocols) {
       Routes routes = new Routes(settings.maxMessageBytes(memory), unread);
       protocol.addRoutes(routes);

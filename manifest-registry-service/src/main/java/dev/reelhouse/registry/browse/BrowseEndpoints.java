@@ -114,6 +114,14 @@ final class BrowseEndpoints implements BindableService {
         .setChunks(layers.stream().mapToLong(Layer::chunks).sum())
         .setSizeBytes(layers.stream().mapToLong(Layer::chunkBytes).sum())
         .setIncompleteLayers((int) layers.stream().filter(SegmentPages::isIncomplete).count())
+        .setLiveSegments(
+            (int)
+                layers.stream()
+                    .filter(SegmentPages::isLive)
+                    .map(Layer::segmentId)
+                    .distinct()
+                    .count())
+        .setHasCameras(snapshot.columns().fields().stream().anyMatch(cameras::isCamera))
         .setEntities((int) entities)
         .addAllTimelines(snapshot.columns().timelines().stream().map(Timeline::name).toList())
         .build();

@@ -44,6 +44,10 @@ final class SegmentPages {
     return layer.isTruncated() || layer.file().unfinished();
   }
 
+  static boolean isLive(Layer layer) {
+    return layer.name().equals(LiveParts.NAME) && layer.objectId() != 0;
+  }
+
   void list(Snapshot snapshot, ListSegmentsRequest request, Replies<SegmentPage> replies) {
     LayerTable table = tables.segments(snapshot, Filter.parse(request.getFilter()));
     List<Segment> matches = select(snapshot, table, request);
@@ -145,8 +149,7 @@ final class SegmentPages {
   private static SegmentRow.Builder describe(Segment segment) {
     SegmentRow.Builder row = SegmentRow.newBuilder().setId(segment.id());
     for (Layer layer : segment.layers()) {
-      String whenWhole =
-          layer.name().equals(LiveParts.NAME) && layer.objectId() != 0 ? "live" : "complete";
+      String whenWhole = isLive(layer) ? "live" : "complete";
       String unlessTruncated = layer.file().unfinished() ? "unfinished" : whenWhole;
       row.addLayersBuilder()
           .setName(layer.name())

@@ -20,13 +20,18 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
+import java.util.TreeMap;
+import java.util.stream.IntStream;
+import org.apache.arrow.vector.types.pojo.Field;
 import org.springframework.stereotype.Component;
 
 /** Gives segments' thumbnails. A camera that has none says why, and costs the others nothing. */
 @Component
 public final class SegmentCameras {
   private static final int MAX_SEGMENTS = 100;
+  private static final int MAX_FRAMES = 32;
 
   private final DerivedData derived;
   private final Tasks tasks;
@@ -40,34 +45,44 @@ public final class SegmentCameras {
     this.videos = videos;
   }
 
+  public boolean isCamera(Field column) {
+    return images.isCamera(column) || videos.isCamera(column);
+  }
+
   public void send(
       Snapshot snapshot, GetThumbnailsRequest request, Replies<SegmentThumbnails> replies) {
     if (request.getSegmentIdsCount() > MAX_SEGMENTS) {
       throw ReelhouseException.invalid(
           "Ask for the thumbnails of at most " + MAX_SEGMENTS + " segments");
     }
-    List<Segment> segments =
-        request.getSegmentIdsList().stream().distinct().map(snapshot::segment).toList();
-    List<Layer> layers = Snapshot.layersOf(segments);
+    if (request.getTimesCount() > 0 && request.getTimesCount() != request.getSegmentIdsCount()) {
+      throw ReelhouseException.invalid("Give no times, or one for each segment");
+    }
+    List<Segment> segments = request.getSegmentIdsList().stream().map(snapshot::segment).toList();
+    List<Layer> layers =
+        Snapshot.layersOf(
+            request.getSegmentIdsList().stream().distinct().map(snapshot::segment).toList());
     long storageId = snapshot.head().storageId();
     String noImages = make(storageId, images, layers);
     String noVideos =
         videos.hasDecoder()
             ? make(storageId, videos, layers)
             : "Thumbnails of video need ffmpeg on the server";
-    for (Segment segment : segments) {
+    for (int i = 0; i < segments.size(); i++) {
+      Segment segment = segments.get(i);
       List<CameraThumbnails> cameras = new ArrayList<>();
       for (Layer layer : segment.layers()) {
         cameras.addAll(read(images, layer, noImages));
         cameras.addAll(read(videos, layer, noVideos));
       }
-      cameras.sort(
-          Comparator.comparing((CameraThumbnails camera) -> camera.getFramesCount() == 0)
-              .thenComparing(CameraThumbnails::getEntity));
       SegmentThumbnails.Builder reply = SegmentThumbnails.newBuilder().setSegmentId(segment.id());
-      cameras.stream()
-          .limit(request.getCoverOnly() ? 1 : cameras.size())
-          .forEach(camera -> reply.addCameras(encode(camera, request)));
+      List<CameraThumbnails> joined = join(cameras);
+      if (!request.getCoverOnly()) {
+        joined.forEach(camera -> reply.addCameras(encode(camera, spread(camera.getFramesList()))));
+      } else if (!joined.isEmpty()) {
+        CameraThumbnails first = joined.getFirst();
+        reply.addCameras(encode(first, cover(first.getFramesList(), request, i)));
+      }
       replies.send(reply.build());
     }
   }
@@ -105,14 +120,47 @@ public final class SegmentCameras {
     }
   }
 
-  private static Camera encode(CameraThumbnails stored, GetThumbnailsRequest request) {
+  /** A stream has one camera in many layers. Cameras that have frames come first. */
+  private static List<CameraThumbnails> join(List<CameraThumbnails> ofLayers) {
+    Map<String, CameraThumbnails.Builder> byEntity = new TreeMap<>();
+    for (CameraThumbnails camera : ofLayers) {
+      byEntity
+          .computeIfAbsent(camera.getEntity(), _ -> CameraThumbnails.newBuilder())
+          .mergeFrom(camera);
+    }
+    return byEntity.values().stream()
+        .map(CameraThumbnails.Builder::build)
+        .sorted(Comparator.comparing(camera -> camera.getFramesCount() == 0))
+        .toList();
+  }
+
+  private static List<Thumbnail> spread(List<Thumbnail> frames) {
+    int count = Math.min(MAX_FRAMES, frames.size());
+    return IntStream.range(0, count).mapToObj(i -> frames.get(i * frames.size() / count)).toList();
+  }
+
+  private static List<Thumbnail> cover(
+      List<Thumbnail> frames, GetThumbnailsRequest request, int place) {
+    if (frames.isEmpty()) {
+      return frames;
+    }
+    String timeline = request.getTimeline();
+    return List.of(
+        frames.stream()
+            .filter(frame -> request.getTimesCount() > 0 && frame.containsTimes(timeline))
+            .min(
+                Comparator.comparingDouble(
+                    frame ->
+                        Math.abs(
+                            (double) frame.getTimesOrThrow(timeline)
+                                - (double) request.getTimes(place))))
+            .orElse(frames.get(frames.size() / 2)));
+  }
+
+  private static Camera encode(CameraThumbnails stored, List<Thumbnail> frames) {
     Camera.Builder camera =
         Camera.newBuilder().setEntity(stored.getEntity()).setProblem(stored.getProblem());
-    List<Thumbnail> frames = stored.getFramesList();
-    for (Thumbnail frame :
-        request.getCoverOnly() && !frames.isEmpty()
-            ? List.of(frames.get(frames.size() / 2))
-            : frames) {
+    for (Thumbnail frame : frames) {
       camera.addFramesBuilder().setJpeg(frame.getJpeg()).putAllTimes(frame.getTimesMap());
     }
     return camera.build();

@@ -23,7 +23,9 @@ import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.signals.NumericFields;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.IntToDoubleFunction;
@@ -64,8 +66,13 @@ public final class SegmentPlots {
     signals.sort(
         Comparator.comparing((Signal signal) -> !ComponentChunks.isOneOf(signal.field, SCALARS))
             .thenComparing(signal -> signal.field.getName()));
-    for (Signal signal : signals) {
-      Plot plot = plot(storageId, signal, range);
+    // A stream has one column in many layers.
+    Map<String, List<Signal>> byColumn = new LinkedHashMap<>();
+    signals.forEach(
+        signal ->
+            byColumn.computeIfAbsent(signal.field.getName(), _ -> new ArrayList<>()).add(signal));
+    for (List<Signal> column : byColumn.values()) {
+      Plot plot = plot(storageId, column, range);
       if (plot.getSeriesCount() > 0 && reply.getPlotsCount() == MAX_PLOTS) {
         reply.setMorePlots(true);
         break;
@@ -77,9 +84,29 @@ public final class SegmentPlots {
     return reply.build();
   }
 
-  private Plot plot(long storageId, Signal signal, Outline.Range range) {
+  private Plot plot(long storageId, List<Signal> column, Outline.Range range) {
+    Envelopes envelopes = new Envelopes(range.start(), range.end());
+    boolean drawn = false;
+    for (Signal signal : column) {
+      Rpcs.checkNotCancelled();
+      drawn |= add(storageId, signal, range.timeline().name(), envelopes);
+    }
+    if (!drawn) {
+      return Plot.getDefaultInstance();
+    }
+    Signal first = column.getFirst();
+    return envelopes.encode(
+        first.field.getName(),
+        ComponentChunks.isOneOf(first.field, SCALARS)
+            ? ComponentChunks.of(summaries.open(first.layer), first.field)
+                .sibling("SeriesLines:names")
+                .firstCell()
+            : List.of());
+  }
+
+  /** False if the layer has no values of the signal on this timeline. */
+  private boolean add(long storageId, Signal signal, String timeline, Envelopes envelopes) {
     String column = signal.field.getName();
-    String timeline = range.timeline().name();
     List<BlockSummary> blocks =
         summaries.of(storageId, signal.layer).getColumnsList().stream()
             .filter(summary -> summary.getName().equals(column))
@@ -88,9 +115,8 @@ public final class SegmentPlots {
             .filter(block -> block.getFieldsList().stream().noneMatch(FieldSummary::getTooWide))
             .toList();
     if (blocks.isEmpty()) {
-      return Plot.getDefaultInstance();
+      return false;
     }
-    Envelopes envelopes = new Envelopes(range.start(), range.end());
     ComponentChunks chunks = ComponentChunks.of(summaries.open(signal.layer), signal.field);
     if (blocks.stream()
         .map(block -> times(block, timeline).getFirst())
@@ -103,9 +129,7 @@ public final class SegmentPlots {
       List<List<String>> paths = NumericFields.of(signal.field);
       read(chunks, chunk -> addValues(chunks, chunk, paths, timeline, envelopes));
     }
-    boolean isNamed = ComponentChunks.isOneOf(signal.field, SCALARS);
-    return envelopes.encode(
-        column, isNamed ? chunks.sibling("SeriesLines:names").firstCell() : List.of());
+    return true;
   }
 
   private static List<TimeSummary> times(BlockSummary block, String timeline) {

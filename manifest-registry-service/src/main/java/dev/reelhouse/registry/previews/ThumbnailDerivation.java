@@ -56,10 +56,12 @@ abstract class ThumbnailDerivation implements Derivation {
     return !cameras(layer).isEmpty();
   }
 
+  final boolean isCamera(Field column) {
+    return ComponentChunks.isOneOf(column, components);
+  }
+
   final List<Field> cameras(Layer layer) {
-    return layer.schema().fields().stream()
-        .filter(field -> ComponentChunks.isOneOf(field, components))
-        .toList();
+    return layer.schema().fields().stream().filter(this::isCamera).toList();
   }
 
   @Override
