@@ -1,6 +1,5 @@
 package dev.reelhouse.signals.checks;
 
-import com.google.common.math.Quantiles;
 import java.util.Arrays;
 
 /** Measures of centre and spread that a few faults do not move. */
@@ -10,9 +9,17 @@ final class Medians {
 
   private Medians() {}
 
-  /** NaN if there are no values. */
+  /**
+   * NaN if there are no values, or one is NaN. It sorts, since Guava's selection takes quadratic
+   * time on equal values, such as the periods of a steady signal.
+   */
   static double of(double... values) {
-    return values.length == 0 ? Double.NaN : Quantiles.median().compute(values);
+    double[] sorted = values.clone();
+    Arrays.sort(sorted);
+    int count = sorted.length;
+    return count == 0 || Double.isNaN(sorted[count - 1])
+        ? Double.NaN
+        : sorted[(count - 1) / 2] / 2 + sorted[count / 2] / 2;
   }
 
   static double spread(double[] values, double centre) {
