@@ -508,6 +508,7 @@ def test_a_plot_shows_a_spike_and_a_gap_beside_the_log(page, reelhouse, solo_dat
     assert np.where(tops >= 0, tops, np.inf).argmin() / len(tops) == pytest.approx(0.2, abs=0.01)
     page.get_by_role("button", name="100600").click()
     expect(page.locator(".legend")).to_have_text("-1 to 77")
+    expect(page.locator(".findings li b")).to_contain_text(["gap"])
     expect(page.locator(".log li")).to_have_text([f"100600WARN{MARKUP}"])
 
 
