@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import secrets
 import shutil
 import subprocess
 from collections import Counter
@@ -315,6 +316,29 @@ def test_the_native_viewer_follows_and_other_readers_do_not_wait(reelhouse, name
             stream.disconnect()
             await_frame(29)
             assert "ERROR" not in process.output()
+
+
+def test_a_browser_follows_its_three_newest_segments(reelhouse, name):
+    """More would take the connections that it needs for chunks."""
+    headers = {"x-rerun-client-id": secrets.token_hex(16), "x-rerun-client-version": "rerun-web/0.47.0"}
+    browser, client = RawClient(reelhouse.port, metadata=headers), reelhouse.client()
+    browser.timeout_seconds = 60
+    events = browser.stream("WatchEvents")
+    events.initial_metadata()
+    with robot(reelhouse.port, name) as stream:
+        drive(stream, [0])
+        await_speeds(client, name, 1)
+        calls = []
+        for frame in range(1, 5):
+            call = browser.stream("GetRrdManifest", client.get_dataset(name).id, segment_id={"id": "run"})
+            next(call)
+            drive(stream, [frame])
+            assert next(call).HasField("rrd_manifest")
+            calls.append(call)
+        list(calls[0])
+        assert calls[0].code() == grpc.StatusCode.OK
+    events.cancel()
+    assert [len(list(call)) for call in calls[1:]] == [2, 1, 0]
 
 
 def last_frame(viewer):

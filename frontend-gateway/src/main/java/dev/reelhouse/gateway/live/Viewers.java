@@ -29,6 +29,12 @@ public final class Viewers {
       Metadata.Key.of("x-rerun-client-version", Metadata.ASCII_STRING_MARSHALLER);
   private static final Pattern ID = Pattern.compile("\\p{XDigit}{32}");
 
+  /** Without HTTP/2 a browser has six connections, and needs some for events and chunks. */
+  private static final int MOST_FOLLOWED_BY_A_BROWSER = 3;
+
+  /** Each takes a thread. */
+  private static final int MOST_FOLLOWED = 32;
+
   private final RegistryStreamServiceGrpc.RegistryStreamServiceFutureStub notes;
   private final RegistryStreamServiceGrpc.RegistryStreamServiceBlockingStub registry;
 
@@ -57,12 +63,16 @@ public final class Viewers {
                 .setEntry(dataset)
                 .setRequest(request)
                 .setClientId(id)
+.setMostAtOnce(is("rerun-web", Rpcs.headers()) ? MOST_FOLLOWED_BY_A_BROWSER : MOST_FOLLOWED)
                 .build());
   }
 
   private static @Nullable String idOfPossibleViewer(Metadata headers) {
     String id = Objects.toString(headers.get(CLIENT_ID), "");
-    boolean isPython = Objects.toString(headers.get(CLIENT_VERSION), "").startsWith("rerun-py/");
-    return isPython || !ID.matcher(id).matches() ? null : id;
+    return is("rerun-py", headers) || !ID.matcher(id).matches() ? null : id;
+  }
+
+  private static boolean is(String program, Metadata headers) {
+    return Objects.toString(headers.get(CLIENT_VERSION), "").startsWith(program + "/");
   }
 }

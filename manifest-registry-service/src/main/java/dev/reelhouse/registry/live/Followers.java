@@ -1,5 +1,8 @@
 package dev.reelhouse.registry.live;
 
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+
 import com.google.common.util.concurrent.Uninterruptibles;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
@@ -72,13 +75,14 @@ final class Followers {
     // A viewer, too, waits for the end of a blueprint's or an asset's manifest.
     if (version == 0
         || dataset.kind() != DatasetKind.DATASET_KIND_RECORDING
-        || !streams.isLive(storageId, segmentId)
-        || !isViewer(call.getClientId())) {
+        || !streams.isLive(storageId, segmentId)) {
       return;
     }
+    Long number = begin(call.getClientId());
     boolean isLive = true;
-    while (isLive) {
+    while (number != null && isLive && begunSince(call.getClientId(), number) < call.getMostAtOnce()) {
       pause();
+      // Fails if the dataset has been deleted.
       var _ = heads.read(storageId);
       isLive = streams.isLive(storageId, segmentId);
       LiveParts.Arrivals arrivals = parts.arrivedAfter(storageId, segmentId, version);
@@ -93,20 +97,27 @@ final class Followers {
     }
   }
 
-  private boolean isViewer(String clientId) {
-    for (int polls = 0; !isNoted(clientId); polls++) {
-      if (polls == POLLS_FOR_A_VIEWER) {
-        return false;
+  /** Numbers one more segment that a viewer follows. Null if the client is no viewer. */
+  private @Nullable Long begin(String clientId) {
+    for (int polls = 0; ; polls++) {
+      Optional<Long> number =
+          jdbc.sql("UPDATE registry.viewers SET follows = follows + 1 WHERE client_id = ? RETURNING follows")
+              .param(clientId)
+              .query(Long.class)
+              .optional();
+      if (number.isPresent() || polls == POLLS_FOR_A_VIEWER) {
+        return number.orElse(null);
       }
       pause();
     }
-    return true;
   }
 
-  private boolean isNoted(String clientId) {
-    return jdbc.sql("SELECT FROM registry.viewers WHERE client_id = ?")
-        .param(clientId)
-        .query(ResultSet::next);
+  private long begunSince(String clientId, long number) {
+    return jdbc.sql("SELECT follows - ? FROM registry.viewers WHERE client_id = ?")
+        .params(number, clientId)
+        .query(Long.class)
+        .optional()
+        .orElse(0L);
   }
 
   private static void pause() {
