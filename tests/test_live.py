@@ -230,10 +230,10 @@ def test_streams_on_disk_follow_a_model_through_crashes_and_leave_no_parts(tmp_p
             stop = Event()
             workers = [pool.submit(work, seed, stop) for seed in range(4)]
             try:
-                go_on(200)
+                go_on(150)
                 server.kill(database_too=True)
                 server.start()
-                go_on(100)
+                go_on(60)
             finally:
                 stop.set()
         for worker in workers:

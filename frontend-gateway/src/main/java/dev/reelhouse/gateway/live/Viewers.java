@@ -63,7 +63,8 @@ public final class Viewers {
                 .setEntry(dataset)
                 .setRequest(request)
                 .setClientId(id)
-.setMostAtOnce(is("rerun-web", Rpcs.headers()) ? MOST_FOLLOWED_BY_A_BROWSER : MOST_FOLLOWED)
+                .setMostAtOnce(
+                    is("rerun-web", Rpcs.headers()) ? MOST_FOLLOWED_BY_A_BROWSER : MOST_FOLLOWED)
                 .build());
   }
 

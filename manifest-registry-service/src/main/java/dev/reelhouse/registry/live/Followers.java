@@ -1,8 +1,5 @@
 package dev.reelhouse.registry.live;
 
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-
 import com.google.common.util.concurrent.Uninterruptibles;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
@@ -16,8 +13,9 @@ import dev.reelhouse.registry.datasets.Segment;
 import dev.reelhouse.registry.planning.ManifestEndpoints;
 import dev.reelhouse.service.Replies;
 import dev.reelhouse.service.Rpcs;
-import java.sql.ResultSet;
 import java.time.Duration;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 
@@ -80,7 +78,9 @@ final class Followers {
     }
     Long number = begin(call.getClientId());
     boolean isLive = true;
-    while (number != null && isLive && begunSince(call.getClientId(), number) < call.getMostAtOnce()) {
+    while (number != null
+        && isLive
+        && begunSince(call.getClientId(), number) < call.getMostAtOnce()) {
       pause();
       // Fails if the dataset has been deleted.
       var _ = heads.read(storageId);
@@ -101,7 +101,8 @@ final class Followers {
   private @Nullable Long begin(String clientId) {
     for (int polls = 0; ; polls++) {
       Optional<Long> number =
-          jdbc.sql("UPDATE registry.viewers SET follows = follows + 1 WHERE client_id = ? RETURNING follows")
+          jdbc.sql(
+                  "UPDATE registry.viewers SET follows = follows + 1 WHERE client_id = ? RETURNING follows")
               .param(clientId)
               .query(Long.class)
               .optional();

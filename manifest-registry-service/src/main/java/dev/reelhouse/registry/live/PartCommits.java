@@ -44,8 +44,8 @@ final class PartCommits {
     this.upkeep = upkeep;
   }
 
-  /** Completes the result of each part, and throws nothing. */
-  void commit(List<Part> offered) {
+  /** Completes the result of each part, and throws nothing. Says whether any was added for sure. */
+  boolean commit(List<Part> offered) {
     try {
       DatasetRef dataset = offered.getFirst().slice.dataset;
       List<Part> taken = new ArrayList<>();
@@ -57,12 +57,14 @@ final class PartCommits {
         throw tryAgain("The database lost a part");
       }
       taken.forEach(part -> part.result.complete(part.slice.to));
+      return !taken.isEmpty();
     } catch (RuntimeException | Error e) {
       Throwable cause =
           e instanceof DataIntegrityViolationException
               ? tryAgain("A part's file was deleted before its commit")
               : e;
       offered.forEach(part -> part.result.completeExceptionally(cause));
+      return false;
     }
   }
 

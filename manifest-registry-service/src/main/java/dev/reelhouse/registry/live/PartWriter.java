@@ -28,7 +28,10 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import org.springframework.stereotype.Component;
 
 /**
@@ -37,6 +40,8 @@ import org.springframework.stereotype.Component;
  */
 @Component
 final class PartWriter {
+  private static final Logger LOG = LoggerFactory.getLogger(PartWriter.class);
+
   static final String FOLDER = "parts";
 
   /** Senders cut their batches at the same moments, so a short wait gathers nearly all. */
@@ -63,10 +68,17 @@ final class PartWriter {
   private final ObjectStore store;
   private final Packs packs;
   private final PartCommits commits;
+  private final PartFiles files;
   private final Semaphore uploads = new Semaphore(PARALLEL_UPLOADS);
   private @Nullable Group open;
 
-  PartWriter(ManagedObjects objects, ObjectStore store, Packs packs, PartCommits commits) {
+  PartWriter(
+      ManagedObjects objects,
+      ObjectStore store,
+      Packs packs,
+      PartCommits commits,
+      PartFiles files) {
+    this.files = files;
     this.objects = objects;
     this.store = store;
     this.packs = packs;
@@ -119,7 +131,8 @@ final class PartWriter {
     try {
       group.file.close();
       if (!group.members.isEmpty()) {
-        upload(group).forEach(parts -> Workers.pool().execute(() -> commits.commit(parts)));
+        List<List<PartCommits.Part>> byDataset = List.copyOf(upload(group));
+        Workers.pool().execute(() -> commit(byDataset));
       }
     } catch (IOException e) {
       fail(group.members, ManagedObjects.stagingFailed(e));
@@ -128,6 +141,28 @@ final class PartWriter {
     } finally {
       uploads.release();
       ManagedObjects.discard(group.staged);
+    }
+  }
+
+  /** Each dataset has a thread, so that one whose lock is held keeps no other waiting. */
+  private void commit(List<List<PartCommits.Part>> byDataset) {
+    AtomicBoolean isUsed = new AtomicBoolean();
+    Workers.forEach(
+        byDataset,
+        byDataset.size(),
+        parts -> {
+          if (commits.commit(parts)) {
+            isUsed.set(true);
+          }
+        });
+    if (!isUsed.get()) {
+      // Every part was refused, or had been stored before.
+      Layer any = byDataset.getFirst().getFirst().layer();
+      try {
+        files.deleteUnreferenced(List.of(any.objectId(), any.span().packId()));
+      } catch (RuntimeException e) {
+        LOG.debug("An unused file of parts is left to upkeep", e);
+      }
     }
   }
 
