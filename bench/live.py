@@ -214,11 +214,11 @@ def fleet(args: argparse.Namespace, server: Reelhouse, folder: Path) -> None:
             before, ages = usage.cpu_seconds(), []
             while not driving.done() and (asked := time.monotonic() - start) < period * step:
                 rows = pa.table(dataset.segment_table()).to_pylist()
-                ages += [asked - row["frame:end"] / args.hertz for row in rows]
+                ages += [asked - row["frame:end"] / args.hertz for row in rows if "frame:end" in row]
                 time.sleep(1.13)
             usage.refresh()
             cores, memory = (usage.cpu_seconds() - before) / step, usage.memory_bytes() / 1e6
-            median, worst = (percentile(ages or [0], share) for share in (0.5, 0.99))
+            median, worst = (percentile(ages or [float("nan")], share) for share in (0.5, 0.99))
             print(
                 f"| {period * step:.0f} | {cores:.2f} | {memory:.0f} | {median:.2f} | {worst:.2f} |",
                 flush=True,
