@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from rerun.any_batch_value import ANY_VALUE_TYPE_REGISTRY
 
 pytest.register_assert_rewrite("checks")
 
@@ -15,6 +16,13 @@ from harness.tools import rerun_cli  # noqa: E402
 os.environ["REELHOUSE_AOT"] = "off"
 os.environ["REELHOUSE_WARM_UP"] = "0"
 os.environ["REELHOUSE_RERUN_PATH"] = str(rerun_cli())
+
+
+@pytest.fixture(autouse=True)
+def _forget_value_types():
+    """`AnyValues` keeps the first type that it saw under each name, and drops values of another."""
+    yield
+    ANY_VALUE_TYPE_REGISTRY._entries.clear()
 
 
 @pytest.fixture(scope="session")
