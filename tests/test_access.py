@@ -346,6 +346,26 @@ def test_events_tell_only_of_its_own_entries(admin, team, name):
     assert [hex_id(created.entry_created.id), hex_id(deleted.entry_deleted.id)] == [ours_id] * 2
 
 
+def test_a_limited_token_erases_only_if_it_reaches_every_dataset_concerned(admin, team, files):
+    mine = admin.client.create_dataset("team_erasing")
+    mine.register([write_episode(files / "erasing" / f"{id}.rrd", id) for id in ["lent", "home"]]).wait()
+    admin.versions.call("ForkDataset", source={"dataset": mine.name}, name="partner", segment_ids=["lent"])
+    call = team.service("reelhouse.v1.EraseService").call
+    for method in ["PlanErasure", "Erase"]:
+        with pytest.raises(grpc.RpcError) as refusal:
+            call(method, dataset=mine.name, segment_ids=["home", "lent"])
+        assert (refusal.value.code(), "partner" in refusal.value.details()) == (DENIED, False)
+        with raises_status(NOT_FOUND):
+            call(method, dataset="partner", segment_ids=["lent"])
+    assert sorted(mine.segment_ids()) == ["home", "lent"]
+
+    assert "partner" not in str(call("Erase", dataset=mine.name, segment_ids=["home"]))
+    partner = admin.client.get_dataset("partner")
+    assert mine.segment_ids() == partner.segment_ids() == ["lent"]
+    mine.delete()
+    partner.delete()
+
+
 def test_history_and_upkeep_keep_to_a_limited_tokens_scope(admin, team, own, secret, files):
     call = team.versions.call
     admin.versions.call("ForkDataset", source={"dataset": "secret"}, name="team_share", segment_ids=["a"])

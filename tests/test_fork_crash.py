@@ -3,22 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
-import psycopg
 
 from checks import speeds
 from harness import RawClient, Reelhouse, wait_until
-from harness.processes import LOOPBACK
 from harness.recordings import write_episode
 from harness.servers import QUICK_JVM
-
-
-def connect(server):
-    [pid_file] = server.data_dir.glob("*/*/postmaster.pid")
-    port = pid_file.read_text().splitlines()[3]
-    password = (pid_file.parent.parent / "password").read_text().strip()
-    return psycopg.connect(
-        host=LOOPBACK, port=port, dbname="postgres", user="reelhouse", password=password, autocommit=True
-    )
 
 
 def fork(server, name):
@@ -35,7 +24,7 @@ def test_a_fork_that_a_crash_cuts_off_leaves_nothing(tmp_path):
     with Reelhouse(tmp_path / "server", "--allow", tmp_path / "recordings", java_options=QUICK_JVM) as server:
         server.client().create_dataset("source").register([url]).wait()
 
-        with ThreadPoolExecutor(2) as pool, connect(server) as database, database.transaction():
+        with ThreadPoolExecutor(2) as pool, server.database() as database, database.transaction():
             calls = []
             try:
                 # One fork is filled but has no entry. The other is half filled.
@@ -53,7 +42,7 @@ def test_a_fork_that_a_crash_cuts_off_leaves_nothing(tmp_path):
         client, versions = server.client(), RawClient(server.port, "reelhouse.v1.VersionService")
         assert client.dataset_names() == ["source"]
         assert versions.call("GetHistory", dataset="source").forks == []
-        with connect(server) as database:
+        with server.database() as database:
             # As if the hour had passed for which a fork may be under way.
             database.execute("UPDATE catalog.tasks SET not_before = now() WHERE kind = 'drop'")
             drops = "catalog.tasks WHERE kind = 'drop' AND status = 'pending'"

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import psutil
+import psycopg
 from rerun.catalog import CatalogClient
 
 from harness.postgres import Postgres
@@ -83,6 +84,14 @@ class Reelhouse(Server):
     def database_pids(self) -> list[int]:
         """The postmaster, if it runs. It is no child of the JVM."""
         return [int(file.read_text().split()[0]) for file in self.data_dir.glob("*/*/postmaster.pid")]
+
+    def database(self) -> psycopg.Connection:
+        [pid_file] = self.data_dir.glob("*/*/postmaster.pid")
+        port = pid_file.read_text().splitlines()[3]
+        password = (pid_file.parent.parent / "password").read_text().strip()
+        return psycopg.connect(
+            host=LOOPBACK, port=port, dbname="postgres", user="reelhouse", password=password, autocommit=True
+        )
 
     def kill(self, *, database_too: bool = False) -> None:
         """kill -9 of the JVM, and if asked of its PostgreSQL. `start` brings the server back."""

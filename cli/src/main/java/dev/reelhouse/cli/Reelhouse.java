@@ -35,6 +35,7 @@ import dev.reelhouse.cli.sources.RegisterCommand;
 import dev.reelhouse.cli.sources.UnregisterCommand;
 import dev.reelhouse.cli.sources.WatchCommand;
 import dev.reelhouse.cli.space.DuCommand;
+import dev.reelhouse.cli.space.EraseCommand;
 import dev.reelhouse.cli.space.UploadsCommand;
 import dev.reelhouse.cli.upload.UploadCommand;
 import dev.reelhouse.cli.versions.DiffCommand;
@@ -82,6 +83,7 @@ public final class Reelhouse {
           UploadCommand.class,
           RelayCommand.class,
           UnregisterCommand.class,
+          EraseCommand.class,
           SegmentsCommand.class,
           TasksCommand.class,
           OpenCommand.class,

@@ -63,6 +63,13 @@ final class LabelOrders {
         });
   }
 
+  /** Runs under the table's lock. */
+  void forget(long storageId) {
+    jdbc.sql("DELETE FROM catalog.table_label_orders WHERE storage_id = ?")
+        .param(storageId)
+        .update();
+  }
+
   /** Wraps the sink of a scan, so that it gets each dictionary in its order. */
   Consumer<byte[]> applying(long storageId, Schema table, Consumer<byte[]> sink) {
     Map<String, LabelOrder> orders = load(storageId, table);

@@ -100,7 +100,7 @@ final class TableMaintenance {
     note.accept("compacted %d fragments into %d".formatted(plan.fragments(), after));
   }
 
-  private void cleanUp(long storageId, Instant cutoff, Consumer<String> note) {
+  void cleanUp(long storageId, Instant cutoff, Consumer<String> note) {
     store.whileLocked(
         storageId,
         table -> {
@@ -120,17 +120,21 @@ final class TableMaintenance {
     Instant now = clock.instant();
     for (long storageId : store.unlisted(now, now.minus(settings.keepDeleted()))) {
       try {
-        store.whileLocked(
-            storageId,
-            table -> {
-              if (store.removeIfUnlisted(storageId) && table.isManaged()) {
-                removeFiles(table.location());
-              }
-            });
+        removeIfUnlisted(storageId);
       } catch (ReelhouseException | UncheckedIOException e) {
         LOG.warn("A deleted table's files were not removed this time: {}", e.getMessage());
       }
     }
+  }
+
+  void removeIfUnlisted(long storageId) {
+    store.whileLocked(
+        storageId,
+        table -> {
+          if (store.removeIfUnlisted(storageId) && table.isManaged()) {
+            removeFiles(table.location());
+          }
+        });
   }
 
   private void removeFiles(Location table) {

@@ -87,6 +87,14 @@ final class TableWrites {
     }
   }
 
+  /** Replaces every row, and gives the table exactly this schema, with its metadata. */
+  void replace(Entry entry, Schema schema, Iterator<Batch> batches) {
+    try (Reservation held = memory.empty()) {
+      LanceSession session = lance.open(store.get(entry.storageId()));
+      insert(entry, Mode.OVERWRITE, session, Schemas.forNewTable(schema), batches, held);
+    }
+  }
+
   /** An overwrite with the table's columns keeps its schema, key included. Others replace it. */
   private static Schema overwritten(Schema table, Schema given) {
     Map<String, Field> columns = new HashMap<>();

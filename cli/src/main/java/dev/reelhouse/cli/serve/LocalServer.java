@@ -9,6 +9,7 @@ import dev.reelhouse.common.Workers;
 import dev.reelhouse.gateway.server.PublicServer;
 import dev.reelhouse.gateway.server.ServerSettings;
 import dev.reelhouse.service.InternalChannels;
+import dev.reelhouse.service.database.OwnDatabase;
 import dev.reelhouse.storage.Location;
 import java.util.HashMap;
 import java.util.Map;
@@ -53,6 +54,8 @@ public final class LocalServer implements AutoCloseable {
   /** {@code serve.properties} puts the two checks into liveness and readiness. */
   private void register(
       SingletonBeanRegistry beans, CompletableFuture<PostgresSupervisor> database) {
+    beans.registerSingleton(
+        "ownDatabase", (OwnDatabase) () -> Workers.await(database).postgres().clearLog());
     beans.registerSingleton(
         "postgresHealthIndicator", upWhile(() -> !Workers.await(database).isFailing()));
     beans.registerSingleton("publicPortHealthIndicator", upWhile(this::isPortOpen));

@@ -105,6 +105,16 @@ public final class EmbeddedPostgres implements AutoCloseable {
     }
   }
 
+  /** Empties the log of messages. The server appends to it, and so goes on from its start. */
+  public void clearLog() {
+    try {
+      Files.deleteIfExists(folder.resolve("log.old"));
+      Files.write(folder.resolve("log"), new byte[0]);
+    } catch (IOException e) {
+      throw failure("clear the log of", e);
+    }
+  }
+
   static String options(boolean mac) {
     List<String> settings =
         List.of(

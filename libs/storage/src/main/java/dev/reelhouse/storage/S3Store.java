@@ -17,6 +17,7 @@ import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiConsumer;
@@ -162,6 +163,10 @@ final class S3Store implements ObjectStore, AutoCloseable {
     } catch (SdkException e) {
       throw failed("delete", at, e);
     }
+  }
+
+  boolean purgeDeleted(Location.S3 folder, Function<List<Location>, Set<Location>> spared) {
+    return S3Versions.purgeDeleted(client, folder, spared);
   }
 
   DirectUrl directUrl(StoredObject object, Duration lifetime, boolean signed) {

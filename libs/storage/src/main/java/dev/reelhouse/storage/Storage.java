@@ -7,9 +7,11 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
+import java.util.Set;
 import java.util.UUID;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -91,6 +93,17 @@ public final class Storage implements ObjectStore, AutoCloseable {
   @Override
   public void delete(Location location) {
     storeOf(location).delete(location);
+  }
+
+  /**
+   * On a versioned bucket, removes every version of the objects below a folder that have been
+   * deleted. A plain delete only hides them behind a marker.
+   *
+   * @param spared picks, out of some deleted objects, those whose versions are to stay
+   * @return false if the store does not list versions to this server, so that some may remain
+   */
+  public boolean purgeDeleted(Location folder, Function<List<Location>, Set<Location>> spared) {
+    return folder.isLocal() || s3().purgeDeleted((Location.S3) folder, spared);
   }
 
   /**

@@ -14,11 +14,14 @@ import java.nio.file.Files;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import software.amazon.awssdk.auth.credentials.AwsBasicCredentials;
 import software.amazon.awssdk.auth.credentials.AwsSessionCredentials;
 import software.amazon.awssdk.core.sync.RequestBody;
+import software.amazon.awssdk.services.s3.model.DeleteMarkerEntry;
+import software.amazon.awssdk.services.s3.model.ObjectVersion;
 
 class S3StoreTest extends StoreContract {
   private static final TestS3 S3 = TestS3.get();
@@ -105,6 +108,34 @@ class S3StoreTest extends StoreContract {
         .putObject(request -> request.bucket("versioned").key("a"), RequestBody.fromString("new"));
 
     assertThat(STORAGE.read(first, 0, 10)).isEqualTo(ByteBuffer.wrap(random(10)));
+  }
+
+  @Test
+  void purgingRemovesEveryVersionOfDeletedObjectsAlone() {
+    String bucket = "purged";
+    S3.client().createBucket(request -> request.bucket(bucket));
+    S3.client()
+        .putBucketVersioning(
+            request -> request.bucket(bucket).versioningConfiguration(it -> it.status("Enabled")));
+    Location folder = Location.parse("s3://purged/own");
+    for (int round = 0; round < 2; round++) {
+      for (String key : List.of("own/gone a+b", "own/present", "own/spared", "other/gone")) {
+        S3.client()
+            .putObject(request -> request.bucket(bucket).key(key), RequestBody.fromString("x"));
+        if (!key.equals("own/present")) {
+          STORAGE.delete(new Location.S3(bucket, key));
+        }
+      }
+    }
+
+    assertThat(STORAGE.purgeDeleted(folder, _ -> Set.of(folder.resolve("spared")))).isTrue();
+
+    var left = S3.client().listObjectVersions(request -> request.bucket(bucket));
+    assertThat(left.versions().stream().map(ObjectVersion::key))
+        .containsExactlyInAnyOrder(
+            "other/gone", "other/gone", "own/present", "own/present", "own/spared", "own/spared");
+    assertThat(left.deleteMarkers().stream().map(DeleteMarkerEntry::key))
+        .containsOnly("other/gone", "own/spared");
   }
 
   @Test

@@ -180,6 +180,8 @@ public final class TaskRunner implements SmartLifecycle {
       meters.counter("reelhouse.tasks", "kind", lease.kind, "outcome", outcome).increment();
     } finally {
       running.remove(lease);
+      // As a call's context does, it ends with the work.
+      lease.context.cancel(null);
       wake();
     }
   }

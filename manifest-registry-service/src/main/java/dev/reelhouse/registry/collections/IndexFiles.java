@@ -13,6 +13,7 @@ import dev.reelhouse.registry.objects.ManagedObject;
 import dev.reelhouse.registry.objects.ManagedObjects;
 import dev.reelhouse.registry.objects.ObjectCache;
 import dev.reelhouse.service.StorageSettings;
+import io.grpc.Context;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
@@ -158,12 +159,13 @@ public final class IndexFiles {
   /** Commits a workspace that was opened on {@code base}, and stores the files that are new. */
   public Map<String, ManagedObject> store(Workspace workspace, Map<String, ManagedObject> base) {
     Map<String, ManagedObject> files = new ConcurrentHashMap<>();
+    Context work = Context.current();
     Workers.forEach(
         workspace.commit(),
         PARALLEL_TRANSFERS,
         file -> {
           String name = file.getFileName().toString();
-          files.put(name, base.containsKey(name) ? base.get(name) : upload(file));
+          work.run(() -> files.put(name, base.containsKey(name) ? base.get(name) : upload(file)));
         });
     return files;
   }

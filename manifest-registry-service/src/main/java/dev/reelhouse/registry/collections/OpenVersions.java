@@ -15,11 +15,14 @@ import dev.reelhouse.common.memory.MemoryAccount;
 import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.common.memory.Reservation;
 import dev.reelhouse.registry.objects.ManagedObject;
+import dev.reelhouse.registry.objects.ObjectsErased;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
+import org.springframework.context.event.EventListener;
 import org.springframework.stereotype.Component;
 
 /** The versions that this replica has open, each with as much of the tail as reads have needed. */
@@ -71,6 +74,16 @@ public final class OpenVersions {
     }
   }
 
+  /** An open version has links to its files, which outlive their deletion. */
+  @EventListener(ObjectsErased.class)
+  void closeAll() {
+    for (Key key : List.copyOf(open.asMap().keySet())) {
+      if (open.asMap().remove(key) instanceof Open version) {
+        version.close();
+      }
+    }
+  }
+
   private final class Open {
     private @Nullable Workspace workspace;
     private Map<String, ManagedObject> stored = Map.of();
@@ -115,6 +128,7 @@ public final class OpenVersions {
       closed = true;
       if (workspace != null) {
         workspace.close();
+        workspace = null;
       }
     }
   }

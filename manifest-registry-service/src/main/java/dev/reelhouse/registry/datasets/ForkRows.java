@@ -1,5 +1,6 @@
 package dev.reelhouse.registry.datasets;
 
+import com.google.common.primitives.Longs;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.Nanos;
 import dev.reelhouse.common.ReelhouseException;
@@ -38,9 +39,12 @@ public final class ForkRows {
   private final JdbcClient jdbc;
   private final Heads heads;
   private final RevisionRows revisions;
+  private final ErasedSegments erased;
   private final Clock clock;
 
-  ForkRows(JdbcClient jdbc, Heads heads, RevisionRows revisions, Clock clock) {
+  ForkRows(
+      JdbcClient jdbc, Heads heads, RevisionRows revisions, ErasedSegments erased, Clock clock) {
+    this.erased = erased;
     this.jdbc = jdbc;
     this.heads = heads;
     this.revisions = revisions;
@@ -79,6 +83,7 @@ public final class ForkRows {
     }
     int layers =
         segments == null ? addAll(sourceId, source.revision(), target) : add(segments, target);
+    erased.copy(sourceId, target);
     revisions.insert(target, 1, clock.instant(), "fork", layers, 0);
     return layers;
   }
@@ -137,6 +142,24 @@ public final class ForkRows {
         .param(storageId)
         .query((row, _) -> toFork(row))
         .list();
+  }
+
+  /**
+   * These datasets and all that forks connect them with, in either direction, even deleted ones.
+   */
+  public Set<Long> family(Set<Long> storageIds) {
+    return jdbc.sql(
+            """
+            WITH RECURSIVE family (id) AS (
+              SELECT unnest(?::bigint[])
+              UNION
+              SELECT CASE id WHEN dataset_id THEN parent_id ELSE dataset_id END
+              FROM family JOIN registry.forks ON id IN (dataset_id, parent_id))
+            TABLE family
+            """)
+        .param(Longs.toArray(storageIds))
+        .query((row, _) -> row.getLong("id"))
+        .set();
   }
 
   /** The dataset's parent, then its forks, then its parent's other forks. */

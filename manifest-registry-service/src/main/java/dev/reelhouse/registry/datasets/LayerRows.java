@@ -54,13 +54,16 @@ public final class LayerRows {
   private final JdbcClient jdbc;
   private final TransactionTemplate transactions;
   private final SchemaRows schemas;
+  private final ErasedSegments erased;
   private final StoredUrls urls;
 
   LayerRows(
       JdbcClient jdbc,
       TransactionTemplate transactions,
       SchemaRows schemas,
+      ErasedSegments erased,
       StorageSettings storage) {
+    this.erased = erased;
     this.jdbc = jdbc;
     this.transactions = transactions;
     this.schemas = schemas;
@@ -234,6 +237,9 @@ public final class LayerRows {
   }
 
   void insert(List<Layer> layers, Snapshot base) {
+    if (!layers.isEmpty()) {
+      erased.check(base.head().storageId(), Lists.transform(layers, Layer::segmentId));
+    }
     Set<HashedSchema> unseen = new HashSet<>();
     layers.forEach(
         layer -> Collections.addAll(unseen, layer.schema(), layer.properties().schema()));
@@ -272,6 +278,13 @@ public final class LayerRows {
       columns.bytes("copy_of", layer -> encodeOriginal(layer.copyOf()));
       columns.insertInto(jdbc, "registry.layers");
     }
+  }
+
+  /** Notes another file as the one that a copy was made from. */
+  public void setOriginal(long layerId, RegisteredFile original) {
+    jdbc.sql("UPDATE registry.layers SET copy_of = ? WHERE id = ?")
+        .params(encodeOriginal(original), layerId)
+        .update();
   }
 
   void updateMembers(long storageId, long revision, Set<Long> added, Set<Long> removed) {

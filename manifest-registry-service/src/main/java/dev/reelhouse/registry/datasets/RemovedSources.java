@@ -4,6 +4,7 @@ import dev.reelhouse.registry.sql.SqlColumns;
 import dev.reelhouse.rrd.RegisteredFile;
 import java.util.Collection;
 import java.util.List;
+import java.util.function.Predicate;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 
@@ -27,9 +28,16 @@ public final class RemovedSources {
   }
 
   private final JdbcClient jdbc;
+  private final ErasedSegments erased;
 
-  RemovedSources(JdbcClient jdbc) {
+  RemovedSources(JdbcClient jdbc, ErasedSegments erased) {
     this.jdbc = jdbc;
+    this.erased = erased;
+  }
+
+  /** Tests for the segments that no file may bring back, whichever it is. */
+  public Predicate<String> erasedFrom(long storageId) {
+    return erased.of(storageId);
   }
 
   /** Call it in the commit that removes the layers and leaves the dataset as {@code after}. */

@@ -18,6 +18,23 @@ public final class RevisionRows {
       int layersAdded,
       int layersRemoved) {}
 
+  /**
+   * SQL for the events of the revision {@code r} whose layers exist. {@code later} counts those of
+   * them that come after each.
+   */
+  public static final String EVENTS =
+      """
+      SELECT row_number() OVER (ORDER BY m.kind, l.segment_id COLLATE "C" DESC, l.id DESC) - 1 AS later,
+        m.kind, l.id AS layer_id, l.segment_id, l.name, l.chunks, l.chunk_bytes
+      FROM (
+        SELECT layer_id, 'added' AS kind FROM registry.members
+        WHERE dataset_id = r.dataset_id AND added = r.revision
+        UNION ALL
+        SELECT layer_id, 'removed' FROM registry.members
+        WHERE dataset_id = r.dataset_id AND removed = r.revision) m
+      JOIN registry.layers l ON l.id = m.layer_id
+      """;
+
   private final JdbcClient jdbc;
 
   RevisionRows(JdbcClient jdbc) {

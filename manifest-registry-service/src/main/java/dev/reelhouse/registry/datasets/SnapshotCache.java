@@ -3,11 +3,13 @@ package dev.reelhouse.registry.datasets;
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.reelhouse.common.memory.MemoryBudget;
+import dev.reelhouse.registry.objects.ObjectsErased;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.LongSummaryStatistics;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.springframework.context.event.EventListener;
 import org.springframework.stereotype.Component;
 
 /** The snapshots that this replica holds: for each dataset, the revisions that were read last. */
@@ -65,6 +67,14 @@ final class SnapshotCache {
     return held != null && held.snapshot.revision() == revision
         ? held.snapshot.summary()
         : summaries.get(new SummaryKey(storageId, revision), _ -> load.get());
+  }
+
+  /** An erasure changes old revisions, and with them their summaries. */
+  @EventListener(ObjectsErased.class)
+  void forgetAll() {
+    reachable.invalidateAll();
+    pooled.invalidateAll();
+    summaries.invalidateAll();
   }
 
   void forget(long storageId) {

@@ -6,6 +6,7 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.registry.datasets.Commits;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Draft;
+import dev.reelhouse.registry.datasets.ErasedSegments;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.LiveParts;
 import java.util.ArrayList;
@@ -15,6 +16,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Predicate;
 import org.springframework.dao.DataIntegrityViolationException;
 import org.springframework.stereotype.Component;
 
@@ -36,8 +38,15 @@ final class PartCommits {
   private final StreamRows streams;
   private final LiveParts parts;
   private final StreamUpkeep upkeep;
+  private final ErasedSegments erased;
 
-  PartCommits(Commits commits, StreamRows streams, LiveParts parts, StreamUpkeep upkeep) {
+  PartCommits(
+      Commits commits,
+      StreamRows streams,
+      LiveParts parts,
+      StreamUpkeep upkeep,
+      ErasedSegments erased) {
+    this.erased = erased;
     this.commits = commits;
     this.streams = streams;
     this.parts = parts;
@@ -73,9 +82,12 @@ final class PartCommits {
     Map<StreamRows.Key, StreamRows.Progress> known =
         streams.find(dataset, Lists.transform(offered, part -> part.slice.stream));
     Map<StreamRows.Key, Part> fresh = new LinkedHashMap<>();
+    Predicate<String> isErased = erased.of(dataset.storageId());
     for (Part part : offered) {
       StreamRows.Progress stored = known.get(part.slice.stream);
-      if (stored != null && stored.position() > part.slice.from) {
+      if (isErased.test(part.layer.segmentId())) {
+        part.result.completeExceptionally(ErasedSegments.refusal());
+      } else if (stored != null && stored.position() > part.slice.from) {
         part.result.complete(stored.position());
       } else if (fresh.putIfAbsent(part.slice.stream, part) != null) {
         part.result.completeExceptionally(tryAgain("The batch is being stored twice"));

@@ -9,6 +9,7 @@ import dev.reelhouse.common.memory.Reservation;
 import dev.reelhouse.proto.logmsg.ArrowMsg;
 import dev.reelhouse.proto.streams.AppendChunksCall;
 import dev.reelhouse.registry.datasets.DatasetRef;
+import dev.reelhouse.registry.datasets.ErasedSegments;
 import dev.reelhouse.registry.datasets.Names;
 import dev.reelhouse.rrd.EncodedChunk;
 import dev.reelhouse.rrd.rows.StreamMerger;
@@ -31,9 +32,12 @@ final class StreamAppends {
 
   private final PartWriter writer;
   private final StreamOutcomes outcomes;
+  private final ErasedSegments erased;
   private final MemoryAccount memory;
 
-  StreamAppends(PartWriter writer, StreamOutcomes outcomes, MemoryBudget budget) {
+  StreamAppends(
+      PartWriter writer, StreamOutcomes outcomes, ErasedSegments erased, MemoryBudget budget) {
+    this.erased = erased;
     this.writer = writer;
     this.outcomes = outcomes;
     memory = budget.account("live parts", budget.workBytes() / 2);
@@ -42,6 +46,7 @@ final class StreamAppends {
   void append(AppendChunksCall call) {
     try {
       Names.check("recording id", call.getSegmentId());
+      erased.check(DatasetRef.of(call.getEntry()).storageId(), call.getSegmentId());
       storeUpToBadChunk(call, 0, call.getChunksCount());
     } catch (ReelhouseException e) {
       if (BAD_CHUNK.contains(e.code()) || e.code() == ErrorCode.FAILED_PRECONDITION) {

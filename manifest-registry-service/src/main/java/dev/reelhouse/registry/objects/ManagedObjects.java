@@ -17,6 +17,7 @@ import java.time.Clock;
 import java.util.zip.CRC32C;
 import java.util.zip.CheckedInputStream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.context.event.EventListener;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 import org.springframework.util.FileSystemUtils;
@@ -32,16 +33,23 @@ public final class ManagedObjects {
   private final JdbcClient jdbc;
   private final ObjectStore store;
   private final ObjectCache cache;
+  private final AwaitedObjects awaited;
   private final Location root;
   private final Path staging;
   private final Clock clock;
 
   ManagedObjects(
-      JdbcClient jdbc, ObjectStore store, ObjectCache cache, StorageSettings settings, Clock clock)
+      JdbcClient jdbc,
+      ObjectStore store,
+      ObjectCache cache,
+      AwaitedObjects awaited,
+      StorageSettings settings,
+      Clock clock)
       throws IOException {
     this.jdbc = jdbc;
     this.store = store;
     this.cache = cache;
+    this.awaited = awaited;
     this.clock = clock;
     root = settings.root();
     staging = settings.cacheDir().resolve("staging");
@@ -66,6 +74,7 @@ public final class ManagedObjects {
 
   /** Stores a staged file durably. Call it outside a transaction, so that the row commits first. */
   public StoredObject put(ManagedObject object, Path staged) {
+    awaited.add(object.id());
     jdbc.sql(
             "INSERT INTO registry.objects (id, path, size, checksum, created_at) VALUES (?, ?, ?, ?, ?)")
         .params(
@@ -106,6 +115,20 @@ public final class ManagedObjects {
       throw ReelhouseException.damaged(problem + ": " + locate(object));
     }
     return problem == null && expected.checksum() != null;
+  }
+
+  /** Deletes this replica's copies of the objects that are gone. */
+  @EventListener(ObjectsErased.class)
+  void dropStaleCopies() {
+    jdbc.sql(
+            """
+            SELECT id FROM unnest(?::bigint[]) AS cached (id)
+            WHERE NOT EXISTS (SELECT FROM registry.objects o WHERE o.id = cached.id)
+            """)
+        .param(cache.ids())
+        .query((row, _) -> row.getLong("id"))
+        .list()
+        .forEach(id -> cache.evict(new ManagedObject(id, "")));
   }
 
   private @Nullable Expected expected(ManagedObject object) {

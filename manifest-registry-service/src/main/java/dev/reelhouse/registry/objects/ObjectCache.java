@@ -16,6 +16,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.concurrent.locks.Lock;
 import java.util.stream.LongStream;
@@ -94,6 +95,14 @@ public final class ObjectCache {
   public void evict(ManagedObject object) {
     copies.invalidate(name(object));
     ManagedObjects.discard(folder.resolve(name(object)));
+  }
+
+  /** The objects of which there is a copy. */
+  long[] ids() {
+    return copies.asMap().keySet().stream()
+        .filter(name -> name.matches("\\p{XDigit}{16}"))
+        .mapToLong(HexFormat::fromHexDigitsToLong)
+        .toArray();
   }
 
   /** Keeps a file that is about to be uploaded, since it is likely to be read soon. */

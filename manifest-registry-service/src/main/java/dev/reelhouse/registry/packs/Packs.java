@@ -8,6 +8,7 @@ import dev.reelhouse.common.Workers;
 import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.registry.objects.ManagedObjects;
 import dev.reelhouse.registry.objects.ObjectCache;
+import dev.reelhouse.registry.objects.ObjectsErased;
 import dev.reelhouse.rrd.index.ChunkIndex;
 import dev.reelhouse.storage.ObjectStore;
 import dev.reelhouse.storage.StoredObject;
@@ -31,6 +32,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.BiPredicate;
 import java.util.function.Function;
 import org.springframework.context.ApplicationEventPublisher;
+import org.springframework.context.event.EventListener;
 import org.springframework.stereotype.Component;
 
 /** Reads indexes out of packs. Packs are mapped, so they take page cache and no heap. */
@@ -72,6 +74,12 @@ public final class Packs {
     this.events = events;
     spans = budget.cache("pack-spans", (span, _) -> span.bytes() + 200L);
     CaffeineCacheMetrics.monitor(meters, mapped, "packs");
+  }
+
+  /** A mapping would keep a deleted pack on the disk. */
+  @EventListener(ObjectsErased.class)
+  void unmapAll() {
+    mapped.invalidateAll();
   }
 
   public PackWriter newWriter() {

@@ -168,8 +168,7 @@ final class ConversionPlanner {
           candidate.deferred = true;
           candidate.run = run.addParts(part);
         }
-        case REFUSE ->
-            candidate.failure = DuplicatePolicy.refusal(id, source.layer(), source.url());
+        case REFUSE -> candidate.failure = duplicates.refusal(id, source.layer(), source.url());
         case SKIP -> {}
         case IGNORE -> {
           continue;

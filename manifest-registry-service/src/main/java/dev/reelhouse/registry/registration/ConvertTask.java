@@ -181,7 +181,7 @@ final class ConvertTask implements TaskHandler {
       Candidate candidate = new Candidate(source, id);
       DuplicatePolicy.Verdict verdict = duplicates.judge(snapshot, id, source.layer(), origin);
       if (verdict == DuplicatePolicy.Verdict.REFUSE) {
-        candidate.failure = DuplicatePolicy.refusal(id, source.layer(), source.url());
+        candidate.failure = duplicates.refusal(id, source.layer(), source.url());
       }
       if (verdict != DuplicatePolicy.Verdict.ADD) {
         return candidate;

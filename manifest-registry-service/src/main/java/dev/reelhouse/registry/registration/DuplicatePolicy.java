@@ -21,6 +21,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Predicate;
 
 /**
  * Judges, for one request, the layers whose place (a segment and a layer name) is or was taken.
@@ -34,7 +35,7 @@ final class DuplicatePolicy {
     ADD,
     /** The layer that is there stays. */
     SKIP,
-    /** The layer that is there stays, and that is an error. */
+    /** The layer may not join, and that is an error. */
     REFUSE,
     /** A rescan found what a user has taken out, and acts as if the file were not there. */
     IGNORE
@@ -50,6 +51,7 @@ final class DuplicatePolicy {
   private final long acceptedAtNanos;
 
   private final ListMultimap<Place, Removal> removals;
+  private final Predicate<String> isErased;
 
   /** The file of this request that has each place. */
   private final Map<Place, Source> claims = new HashMap<>();
@@ -59,7 +61,9 @@ final class DuplicatePolicy {
       boolean rescan,
       boolean skipIdentical,
       long acceptedAtNanos,
-      List<Removal> removals) {
+      List<Removal> removals,
+      Predicate<String> isErased) {
+    this.isErased = isErased;
     this.onDuplicate = onDuplicate;
     this.rescan = rescan;
     this.skipIdentical = skipIdentical;
@@ -68,7 +72,7 @@ final class DuplicatePolicy {
   }
 
   static DuplicatePolicy of(IfDuplicateBehavior onDuplicate) {
-    return new DuplicatePolicy(onDuplicate, false, false, 0, List.of());
+    return new DuplicatePolicy(onDuplicate, false, false, 0, List.of(), _ -> false);
   }
 
   static DuplicatePolicy of(RegisterCall call, Snapshot dataset, RemovedSources removed) {
@@ -78,7 +82,8 @@ final class DuplicatePolicy {
         call.getSkipUnchanged(),
         call.getSkipIdentical(),
         call.getAcceptedAtNanos(),
-        call.getSkipUnchanged() ? removed.list(storageId, dataset) : List.of());
+        call.getSkipUnchanged() ? removed.list(storageId, dataset) : List.of(),
+        removed.erasedFrom(storageId));
   }
 
   /** The files that need reading. A rescan leaves out those that it knows by their size and tag. */
@@ -132,6 +137,9 @@ final class DuplicatePolicy {
    * spare that work, and again in the commit, where it counts.
    */
   Verdict judge(Snapshot dataset, String segmentId, String name, RegisteredFile file) {
+    if (isErased.test(segmentId)) {
+      return rescan ? Verdict.IGNORE : Verdict.REFUSE;
+    }
     Layer present = dataset.layer(segmentId, name);
     if (present != null && hasSameContent(present.source(), file)) {
       // The copy that `optimize` or `gc` made does not give way to its own original.
@@ -221,7 +229,11 @@ final class DuplicatePolicy {
     }
   }
 
-  static ReelhouseException refusal(String segmentId, String name, String url) {
+  ReelhouseException refusal(String segmentId, String name, String url) {
+    if (isErased.test(segmentId)) {
+      String problem = "it was erased from this dataset, and its id cannot be used again";
+      return LayerRules.refusal(ErrorCode.INVALID_ARGUMENT, segmentId, name, problem, url);
+    }
     return LayerRules.refusal(ErrorCode.ALREADY_EXISTS, segmentId, name, "already exists", url);
   }
 }

@@ -63,7 +63,7 @@ public final class LayerRules {
         case REFUSE ->
             refused.put(
                 layer.id(),
-                DuplicatePolicy.refusal(layer.segmentId(), layer.name(), layer.source().url()));
+                duplicates.refusal(layer.segmentId(), layer.name(), layer.source().url()));
         case SKIP, IGNORE -> {}
       }
     }

@@ -4,6 +4,7 @@ import dev.reelhouse.common.RandomIds;
 import dev.reelhouse.proto.common.ApplicationId;
 import dev.reelhouse.proto.common.StoreId;
 import dev.reelhouse.registry.datasets.DatasetRef;
+import dev.reelhouse.registry.datasets.ErasedSegments;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Names;
 import dev.reelhouse.registry.objects.ManagedObject;
@@ -23,13 +24,16 @@ import org.springframework.stereotype.Component;
 public final class ManagedLayers {
   private final ManagedObjects objects;
   private final ObjectStore store;
+  private final ErasedSegments erased;
 
-  ManagedLayers(ManagedObjects objects, ObjectStore store) {
+  ManagedLayers(ManagedObjects objects, ObjectStore store, ErasedSegments erased) {
+    this.erased = erased;
     this.objects = objects;
     this.store = store;
   }
 
   public Writer newWriter(DatasetRef dataset, String segmentId, String name) {
+    erased.check(dataset.storageId(), segmentId);
     return new Writer(
         dataset, Names.check("segment id", segmentId), Names.check("layer name", name));
   }

@@ -108,7 +108,7 @@ final class SourceReader {
                 layers.add(
                     file, found, segmentId, source.layer(), source.protocolLevel(found.id()), 0);
         case REFUSE ->
-            candidate.failure = DuplicatePolicy.refusal(segmentId, source.layer(), source.url());
+            candidate.failure = duplicates.refusal(segmentId, source.layer(), source.url());
         case SKIP -> {}
         case IGNORE -> {
           continue;

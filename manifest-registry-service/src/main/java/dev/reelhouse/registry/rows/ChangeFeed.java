@@ -12,6 +12,7 @@ import dev.reelhouse.proto.rows.ReadChangesCall;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Head;
 import dev.reelhouse.registry.datasets.Heads;
+import dev.reelhouse.registry.datasets.RevisionRows;
 import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.service.Replies;
 import dev.reelhouse.service.Rpcs;
@@ -51,25 +52,24 @@ final class ChangeFeed {
 
   private static final String EVENTS =
       """
+      WITH page AS (
+        SELECT * FROM registry.revisions
+        WHERE dataset_id = :dataset AND last_event_id > :after AND revision > :oldest
+          AND layers_added + layers_removed > 0
+        ORDER BY last_event_id LIMIT :revisions)
       SELECT * FROM (
-        SELECT r.last_event_id + 1 - row_number() OVER (
-            PARTITION BY r.revision ORDER BY m.kind, l.segment_id COLLATE "C" DESC, l.id DESC) AS id,
-          r.revision, r.created_at, r.author, r.change, m.kind, l.segment_id, l.name, l.chunks,
-          l.chunk_bytes
-        FROM (
-          SELECT * FROM registry.revisions
-          WHERE dataset_id = :dataset AND last_event_id > :after AND revision > :oldest
-            AND layers_added + layers_removed > 0
-          ORDER BY last_event_id LIMIT :revisions) r,
-        LATERAL (
-          SELECT layer_id, 'added' AS kind FROM registry.members
-          WHERE dataset_id = r.dataset_id AND added = r.revision
+        SELECT r.last_event_id - e.later AS id, r.revision, r.created_at, r.author, r.change,
+          e.kind, e.segment_id, e.name, e.chunks, e.chunk_bytes
+        FROM page r, LATERAL (
+          SELECT later + width_bucket(later::integer, r.erased_events) AS later,
+            kind, segment_id, name, chunks, chunk_bytes
+          FROM (%s) kept
           UNION ALL
-          SELECT layer_id, 'removed' FROM registry.members
-          WHERE dataset_id = r.dataset_id AND removed = r.revision) m
-        JOIN registry.layers l ON l.id = m.layer_id) events
+          SELECT later + number - 1, 'erased', '', '', 0, 0
+          FROM unnest(r.erased_events) WITH ORDINALITY AS erased (later, number)) e) events
       WHERE id > :after ORDER BY id LIMIT :events
-      """;
+      """
+          .formatted(RevisionRows.EVENTS);
 
   private final JdbcClient jdbc;
   private final Heads heads;

@@ -25,7 +25,7 @@ import org.springframework.stereotype.Component;
 @Component
 public final class SearchIndexes {
   /** The revision of an index that has yet to be compared with its dataset. */
-  private static final long NO_REVISION = -1;
+  static final long NO_REVISION = -1;
 
   private final CollectionStore collections;
   private final CollectionVersions versions;

@@ -9,6 +9,7 @@ import dev.reelhouse.service.StorageSettings;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.Storage;
 import dev.reelhouse.storage.StoredUrls;
+import java.sql.ResultSet;
 import java.time.Clock;
 import java.time.Duration;
 import java.time.Instant;
@@ -30,7 +31,7 @@ import org.springframework.transaction.support.TransactionTemplate;
  * first, and is seen, or finds the note, and fails if the file is gone.
  */
 @Component
-final class Uploads {
+public final class Uploads {
   record Upload(String key, Location location, long size, Instant uploadedAt) {}
 
   /** Leaves a client the time to register what it has uploaded. */
@@ -86,6 +87,31 @@ final class Uploads {
     return uploads;
   }
 
+  /** The uploads that no dataset, watch or task uses. */
+  public List<Location> listUnused() {
+    return unused(list(UploadSelection.getDefaultInstance()), Map.of()).stream()
+        .map(Upload::location)
+        .toList();
+  }
+
+  /** Deletes uploads, whatever else uses them, unless a layer reads one. Says whether it did. */
+  public boolean deleteUnlessRead(List<Location> files) {
+    String[] paths = files.stream().map(f -> urls.toStored(f.toString())).toArray(String[]::new);
+    condemn(paths);
+    return transactions.execute(
+        _ -> {
+          jdbc.sql("SELECT pg_advisory_xact_lock(" + LOCK + ")").query().listOfRows();
+          if (jdbc.sql(
+                  "SELECT FROM registry.layers WHERE url IN (SELECT unnest(?::text[])) LIMIT 1")
+              .param(paths)
+              .query(ResultSet::next)) {
+            return false;
+          }
+          Workers.forEach(files, PARALLEL_DELETES, storage::delete);
+          return true;
+        });
+  }
+
   void removeUnused(
       UploadSelection selection, Map<String, String> tableUrlsByName, Consumer<Upload> removed) {
     jdbc.sql(
@@ -98,15 +124,19 @@ final class Uploads {
                 : selection.toBuilder().setMinAgeSeconds(DEFAULT_MIN_AGE.toSeconds()).build());
     for (List<Upload> batch : Lists.partition(unused(old, tableUrlsByName), FILES_PER_LOCK)) {
       Rpcs.checkNotCancelled();
-      jdbc.sql(
-              """
+      condemn(batch.stream().map(u -> UploadReferences.FOLDER + u.key).toArray(String[]::new));
+      transactions.execute(_ -> deleteIfUnused(batch, tableUrlsByName)).forEach(removed);
+    }
+  }
+
+  private void condemn(String[] paths) {
+    jdbc.sql(
+            """
               INSERT INTO registry.condemned_uploads (path) SELECT unnest(?::text[])
               ON CONFLICT (path) DO UPDATE SET condemned_at = now()
               """)
-          .param(batch.stream().map(u -> UploadReferences.FOLDER + u.key).toArray(String[]::new))
-          .update();
-      transactions.execute(_ -> deleteIfUnused(batch, tableUrlsByName)).forEach(removed);
-    }
+        .param(paths)
+        .update();
   }
 
   private List<Upload> deleteIfUnused(List<Upload> batch, Map<String, String> tableUrlsByName) {

@@ -30,7 +30,7 @@ final class MaintenanceTask implements TaskHandler {
   static final String KIND = "maintain";
 
   private static final Logger LOG = LoggerFactory.getLogger(MaintenanceTask.class);
-  private static final String MUTEX = "maintenance";
+  static final String MUTEX = "maintenance";
   private static final ConcurrencyClass MAINTENANCE = new ConcurrencyClass(MUTEX, 16 << 20, 1);
 
   private final List<Upkeep> features;

@@ -1,5 +1,6 @@
 package dev.reelhouse.registry.upkeep;
 
+import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.registry.datasets.Heads;
 import dev.reelhouse.registry.datasets.LayerSpans;
@@ -26,7 +27,7 @@ final class PackMerger implements Upkeep {
   /** A merge rewrites a row for each layer, so the routine waits until it gains something. */
   private static final int SMALL_PACKS_WORTH_A_ROUTINE_MERGE = 16;
 
-  private record Merged(int from, long into) {}
+  record Merged(int from, long into) {}
 
   private final Heads heads;
   private final LayerSpans spans;
@@ -84,7 +85,8 @@ final class PackMerger implements Upkeep {
     return pack.size() > 2 * pack.usedBytes();
   }
 
-  private Merged merge(long dataset, List<Long> packIds) {
+  @CanIgnoreReturnValue
+  Merged merge(long dataset, List<Long> packIds) {
     List<Map.Entry<Long, PackSpan>> layers = List.copyOf(spans.inPacks(packIds).entrySet());
     Map<PackSpan, PackSpan> copies = new HashMap<>();
     Map<Long, PackSpan> moved = new HashMap<>();

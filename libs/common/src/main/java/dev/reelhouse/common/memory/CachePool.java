@@ -34,6 +34,7 @@ final class CachePool {
 
   private final LongSupplier capacity;
   private final List<Member> members = new CopyOnWriteArrayList<>();
+  private final List<Cache<?, ?>> created = new CopyOnWriteArrayList<>();
   private final AtomicLong addedBytes = new AtomicLong();
   private volatile long dividedBytes;
 
@@ -75,7 +76,12 @@ final class CachePool {
                 });
     Cache<K, V> cache = options.apply(builder).build();
     members.add(new Member(cache.policy().eviction().orElseThrow(), limitBytes));
+    created.add(cache);
     return cache;
+  }
+
+  void clear() {
+    created.forEach(Cache::invalidateAll);
   }
 
   /** With {@code mayBlock}, gives a large eviction a moment to finish before work allocates. */

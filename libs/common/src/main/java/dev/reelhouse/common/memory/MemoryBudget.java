@@ -152,6 +152,11 @@ public final class MemoryBudget {
     return caches.usedBytes();
   }
 
+  /** Empties every cache of the pool. */
+  public void clearCaches() {
+    caches.clear();
+  }
+
   private void reservationsChanged(boolean mayBlock) {
     caches.capacityChanged(mayBlock);
   }
