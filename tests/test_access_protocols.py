@@ -187,7 +187,8 @@ def test_the_consoles_calls_reach_no_other_dataset(team, datasets):
     own, secret = datasets
     assert browse.call("FindMoments", own.id, index=INDEX, query="red").moments
     for method in browse.service.methods_by_name:
-        with raises_status(grpc.StatusCode.NOT_FOUND, "no entry with the id"):
+        kind = "table" if method == "PreviewTable" else "entry"
+        with raises_status(grpc.StatusCode.NOT_FOUND, f"no {kind} with the id"):
             browse.call(method, secret.id)
 
 
