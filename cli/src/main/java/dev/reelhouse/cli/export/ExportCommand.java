@@ -29,8 +29,8 @@ import picocli.CommandLine.Parameters;
     footer = {
       "  reelhouse export droid out --format rrd --where 'property:run:score >= 9'",
       "  reelhouse export droid out --format parquet --curation train",
-      "  reelhouse export bags out --format lerobot --index message_log_time --fps 30 \\",
-      "    --state /joints/position --action /command --camera top=/cam --task Fold"
+      "  reelhouse export so101 out --format lerobot",
+      "  reelhouse export bags out --format lerobot --fps 30 --camera top=/cam"
     })
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 public final class ExportCommand implements Runnable {
