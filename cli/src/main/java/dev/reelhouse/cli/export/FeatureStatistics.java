@@ -1,6 +1,5 @@
 package dev.reelhouse.cli.export;
 
-import com.google.common.math.Quantiles;
 import com.google.common.math.Stats;
 import com.google.common.math.StatsAccumulator;
 import dev.reelhouse.arrow.Column;
@@ -69,13 +68,21 @@ final class FeatureStatistics {
       json.withArrayProperty("max").add(all.max());
       json.withArrayProperty("mean").add(all.mean());
       json.withArrayProperty("std").add(all.populationStandardDeviation());
-      double[] sample = samples[position];
-      Quantiles.percentiles()
-          .indexes(PERCENTILES)
-          .computeInPlace(Arrays.copyOf(sample, (int) Math.min(all.count(), sample.length)))
-          .forEach((percent, value) -> json.withArrayProperty(quantileName(percent)).add(value));
+      double[] sorted =
+          Arrays.copyOf(samples[position], (int) Math.min(all.count(), samples[position].length));
+      Arrays.sort(sorted);
+      for (int percent : PERCENTILES) {
+        json.withArrayProperty(quantileName(percent)).add(percentile(sorted, percent));
+      }
     }
     json.putArray("count").add(rows);
     return json;
+  }
+
+  /** As NumPy's. Guava's takes quadratic time on equal values, such as those of a flag. */
+  private static double percentile(double[] sorted, int percent) {
+    double rank = (sorted.length - 1.0) * percent / 100;
+    double below = sorted[(int) rank];
+    return below + (rank % 1) * (sorted[(int) Math.ceil(rank)] - below);
   }
 }
