@@ -212,22 +212,27 @@ def test_uploads_go_from_all_that_share_them_and_after_their_revisions(own, name
     assert versions(own).call("VerifyStorage", full=True).problems == []
 
 
-def test_a_live_stream_is_erased_and_refused(own, name, person):
+def test_a_live_stream_is_erased_and_refused_beside_one_that_goes_on(own, name, person):
     client = own.client()
-    stream = rr.RecordingStream(name, recording_id="run")
-    stream.connect_grpc(f"{own.url}/proxy")
+    gone, kept = (rr.RecordingStream(name, recording_id=id) for id in ["gone", "kept"])
     try:
-        stream.log("log", rr.TextLog(person))
-        stream.flush()
+        for stream in [gone, kept]:
+            stream.connect_grpc(f"{own.url}/proxy")
+        gone.log("log", rr.TextLog(person))
+        send_scalars(kept, "/speed", [0], [1])
         wait_until(lambda: "storage/parts" in folders(holders(own.data_dir, person)), "the part")
-        wait_until(lambda: client.get_dataset(name).segment_ids(), "the segment")
+        dataset = client.get_dataset(name)
+        wait_until(lambda: len(dataset.segment_ids()) == 2, "the segments")
 
-        erase(own, name, "run")
-        stream.log("log", rr.TextLog(person))
+        erase(own, name, "gone")
+        gone.log("log", rr.TextLog(person))
+        send_scalars(kept, "/speed", [1], [2])
     finally:
-        stream.disconnect()
+        gone.disconnect()
+        kept.disconnect()
 
-    assert client.get_dataset(name).segment_ids() == []
+    wait_until(lambda: speeds(client.get_dataset(name)) == {"kept": [1, 2]}, "the other stream's rows")
+    assert dataset.segment_ids() == ["kept"]
     assert holders(own.data_dir, person) == set()
 
 

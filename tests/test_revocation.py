@@ -1,11 +1,14 @@
 """Revoking tokens and users, and searching the audit log."""
 
+import time
+
 import grpc
 import pytest
 
 from checks import arrow, raises_status
 from harness import RawClient, Reelhouse, wait_until
 from harness.command import Command
+from harness.issuer import Issuer
 from harness.recordings import write_episode
 from harness.servers import QUICK_JVM
 from harness.users import User, data_command
@@ -17,8 +20,14 @@ def files(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def secured(tmp_path_factory, files):
-    flags = ["--auth", f"--allow={files}"]
+def issuer(tmp_path_factory):
+    with Issuer(tmp_path_factory.mktemp("issuer")) as issuer:
+        yield issuer
+
+
+@pytest.fixture(scope="module")
+def secured(tmp_path_factory, files, issuer):
+    flags = ["--auth", f"--oidc-issuer={issuer.url}", f"--allow={files}"]
     with Reelhouse(tmp_path_factory.mktemp("revoking"), *flags, java_options=QUICK_JVM) as server:
         yield server
 
@@ -82,6 +91,23 @@ def test_one_token_ends_with_its_streams_and_watches_and_the_users_other_token_s
     cli("tokens", "--revoke", unseen)
     assert "has been revoked" in refusal(secured, unseen)
     assert unseen not in (secured.data_dir / "audit.log").read_text()
+
+
+def test_a_watch_outlives_a_providers_token_and_ends_with_its_user(secured, issuer, admin, cli, files, name):
+    dataset = admin.client.create_dataset(name)
+    folder = files / name
+    folder.mkdir()
+    # The gateway allows a minute for a provider's clock, so the watch starts with its token past its time.
+    token = issuer.token(name, expires_at=int(time.time()) - 1)
+    versions = RawClient(secured.port, "reelhouse.v1.VersionService", {"authorization": f"Bearer {token}"})
+    write_episode(folder / "a.rrd", "a")
+    versions.call("AddWatch", dataset=name, prefix=folder.as_uri())
+
+    wait_until(dataset.segment_ids, "the watch to register a file")
+    assert watch_error(admin, dataset) == ""
+
+    cli("tokens", "--revoke-user", name)
+    wait_until(lambda: "revoked" in watch_error(admin, dataset), "the watch to pause")
 
 
 def test_a_revoked_user_gets_in_with_no_token_until_reinstated(secured, cli, name):
