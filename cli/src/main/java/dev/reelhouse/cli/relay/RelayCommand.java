@@ -35,7 +35,7 @@ import picocli.CommandLine.Spec;
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 public final class RelayCommand implements Callable<Integer> {
   private static final int MAX_MESSAGE_BYTES = 32 << 20;
-  private static final long BUFFER_BYTES = 32 << 20;
+  private static final long BUFFER_BYTES = 8 << 20;
 
   @Spec CommandSpec spec;
 

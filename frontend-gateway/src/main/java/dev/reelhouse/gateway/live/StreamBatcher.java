@@ -36,7 +36,7 @@ public final class StreamBatcher extends ServerCall.Listener<WriteMessagesReques
   private static final long TICK_MILLIS = 500;
 
   private static final long HEARTBEAT_MILLIS = 4000;
-  private static final long BATCH_BYTES = 8 << 20;
+  private static final long MAX_BATCH_BYTES = 8 << 20;
   private static final long RESERVATION_STEP_BYTES = 32 << 10;
 
   /** What a parsed message takes on the heap beside its bytes. */
@@ -119,7 +119,7 @@ public final class StreamBatcher extends ServerCall.Listener<WriteMessagesReques
     }
     waiting.add(message);
     waitingBytes += (long) message.getSerializedSize() + MESSAGE_OVERHEAD_BYTES;
-    isPaused = !reserve() || waitingBytes >= BATCH_BYTES;
+    isPaused = !reserve() || waitingBytes >= Math.min(MAX_BATCH_BYTES, memory.limitBytes() / 4);
     if (waiting.size() == 1) {
       long millis = TICK_MILLIS - System.currentTimeMillis() % TICK_MILLIS;
       dueAtNanos = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(millis);
