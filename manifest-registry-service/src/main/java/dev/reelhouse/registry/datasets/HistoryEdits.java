@@ -61,6 +61,13 @@ public final class HistoryEdits {
             .set());
   }
 
+  /** Changes what a fork's log shows of the filter that made it. */
+  public void replaceForkFilter(long storageId, String filter) {
+    jdbc.sql("UPDATE registry.forks SET filter = ? WHERE dataset_id = ?")
+        .params(filter, storageId)
+        .update();
+  }
+
   /** How many of the layers each dataset holds, in any revision or as live parts. */
   public Map<Long, Integer> holders(Collection<Layer> held) {
     Map<Long, Integer> counts = new HashMap<>();

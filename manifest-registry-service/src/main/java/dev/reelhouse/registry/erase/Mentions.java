@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.google.common.primitives.Bytes;
 import com.google.common.primitives.Longs;
 import com.google.common.util.concurrent.Uninterruptibles;
+import dev.reelhouse.registry.datasets.HistoryEdits;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.registry.upkeep.ObjectPurge;
@@ -39,9 +40,11 @@ final class Mentions {
       """;
 
   private final JdbcClient jdbc;
+  private final HistoryEdits history;
 
-  Mentions(JdbcClient jdbc) {
+  Mentions(JdbcClient jdbc, HistoryEdits history) {
     this.jdbc = jdbc;
+    this.history = history;
   }
 
   /**
@@ -72,9 +75,7 @@ final class Mentions {
                                     ? "'" + ERASED + "'"
                                     : quoted.group());
                           });
-              jdbc.sql("UPDATE registry.forks SET filter = ? WHERE dataset_id = ?")
-                  .params(redacted, fork.getKey())
-                  .update();
+              history.replaceForkFilter(fork.getKey(), redacted);
             });
   }
 
