@@ -18,6 +18,7 @@ train() {
   # The environment is cleared, so that the run does not take the settings of a real server.
   # shellcheck disable=SC2086 # The flags are a list of words.
   if env -i PATH="$PATH" HOME="${HOME:-$aot}" XDG_CACHE_HOME="${XDG_CACHE_HOME:-}" LC_ALL=C.UTF-8 \
+    REELHOUSE_START_CACHE="${REELHOUSE_START_CACHE:-}" \
     "$JAVA_HOME/bin/java" "@$options" $flags -XX:AOTCacheOutput=partial "$@" "$examples" >log 2>&1; then
     mv partial "$cache"
     rm -rf data "$cache.failed"
