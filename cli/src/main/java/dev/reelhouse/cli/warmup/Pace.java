@@ -72,6 +72,10 @@ final class Pace {
     return stopped || System.nanoTime() - deadlineNanos >= 0;
   }
 
+  boolean isOverdueBy(Duration time) {
+    return System.nanoTime() - deadlineNanos >= time.toNanos();
+  }
+
   private boolean hasWorked() {
     long ended = 0;
     boolean open = false;

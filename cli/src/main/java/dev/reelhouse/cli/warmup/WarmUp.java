@@ -34,6 +34,7 @@ public final class WarmUp {
   private static final Logger LOG = LoggerFactory.getLogger(WarmUp.class);
   private static final String SETTING = "reelhouse.warm-up";
   private static final Duration DEFAULT_LIMIT = Duration.ofSeconds(35);
+  private static final Duration TIME_TO_END = Duration.ofSeconds(30);
   private static final String LEAST_FREE = "MinHeapFreeRatio";
   private static final String MOST_FREE = "MaxHeapFreeRatio";
   private static final int ROUNDS = 25;
@@ -73,8 +74,9 @@ public final class WarmUp {
     return warmUp;
   }
 
+  /** A call of the warm-up that hangs must not keep a service from becoming ready. */
   public boolean isOver() {
-    return !thread.isAlive();
+    return !thread.isAlive() || pace.isOverdueBy(TIME_TO_END);
   }
 
   /** A server that fails to warm up is only slower, so it goes on. */
