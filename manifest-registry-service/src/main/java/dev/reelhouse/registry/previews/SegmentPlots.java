@@ -57,6 +57,8 @@ public final class SegmentPlots {
 
   public SegmentSignals draw(long storageId, Segment segment, Outline.Range range) {
     SegmentSignals.Builder reply = SegmentSignals.newBuilder().setParts(Envelopes.PARTS);
+    // One job makes all missing summaries. A live segment would otherwise wait for one per part.
+    summaries.forEach(storageId, List.of(segment), (_, _) -> {});
     List<Signal> signals = new ArrayList<>();
     for (Layer layer : segment.layers()) {
       layer.schema().fields().stream()
