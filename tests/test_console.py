@@ -481,6 +481,31 @@ def test_cameras_of_each_kind_show_their_own_frames(page, server, dataset, tmp_p
     assert_colors(page.locator(".hit canvas"), [color(10), color(70)])
 
 
+def test_a_live_video_has_thumbnails_after_the_part_that_names_its_codec(page, reelhouse, solo_dataset):
+    samples = {codec: list(map(bytes, videos.encode(codec, range(40)))) for codec in videos.CODECS}
+    stream = rr.RecordingStream(solo_dataset.name, recording_id="run")
+    stream.connect_grpc(f"{reelhouse.url}/proxy")
+
+    def send(frames):
+        for codec, packets in samples.items():
+            columns = rr.VideoStream.columns(sample=[packets[frame] for frame in frames])
+            stream.send_columns(f"/{codec}", [rr.TimeColumn("frame", sequence=frames)], columns)
+        stream.flush()
+
+    try:
+        for codec, (_, _, _, fourcc) in videos.CODECS.items():
+            stream.log(f"/{codec}", rr.VideoStream(codec=fourcc), static=True)
+        send([1, 2])
+        visit(page, reelhouse, entry=solo_dataset.name, segment="run", timeline="frame")
+        expect(page.get_by_text("The video has no keyframe")).to_have_count(len(samples))
+        send(range(videos.GROUP, 40))
+        for codec in samples:
+            expect(page.get_by_role("img", name=f"/{codec} at {videos.GROUP}", exact=True)).to_be_visible()
+        expect(page.get_by_text("The video ")).to_have_count(0)
+    finally:
+        stream.disconnect()
+
+
 # For each column of pixels left of the axis, the highest row that has a line's colour.
 LINE_TOPS = """c => Array.from({length: c.width - 64}, (_, x) => {
     const column = c.getContext('2d').getImageData(x, 0, 1, c.height).data;

@@ -128,6 +128,12 @@ public final class SegmentCameras {
           .computeIfAbsent(camera.getEntity(), _ -> CameraThumbnails.newBuilder())
           .mergeFrom(camera);
     }
+    for (CameraThumbnails.Builder camera : byEntity.values()) {
+      // A live part is often shorter than the time between two keyframes.
+      if (camera.getFramesCount() > 0 && camera.getProblem().equals(VideoThumbnails.NO_KEYFRAME)) {
+        camera.clearProblem();
+      }
+    }
     return byEntity.values().stream()
         .map(CameraThumbnails.Builder::build)
         .sorted(Comparator.comparing(camera -> camera.getFramesCount() == 0))

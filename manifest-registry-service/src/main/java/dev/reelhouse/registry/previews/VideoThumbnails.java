@@ -30,6 +30,8 @@ import org.springframework.stereotype.Component;
 /** The thumbnails of video streams: some keyframes, which one {@code ffmpeg} decodes. */
 @Component
 final class VideoThumbnails extends ThumbnailDerivation {
+  static final String NO_KEYFRAME = "The video has no keyframe";
+
   private static final String KIND = "video thumbnails";
   private static final String SCALE =
       "scale=%d:%d:force_original_aspect_ratio=decrease".formatted(Pictures.SIDE, Pictures.SIDE);
@@ -59,28 +61,25 @@ final class VideoThumbnails extends ThumbnailDerivation {
 
   @Override
   void addFrames(ComponentChunks pictures, CameraThumbnails.Builder camera) throws IOException {
-    List<?> codecs = pictures.sibling("VideoStream:codec").firstCell();
-    Optional<VideoCodec> known =
-        !codecs.isEmpty() && codecs.getFirst() instanceof Long fourcc
-            ? VideoCodec.ofFourcc(fourcc)
-            : Optional.empty();
-    VideoCodec codec = known.orElseThrow(() -> new IOException("The video names no known codec"));
+    List<VideoCodec> codecs = new ArrayList<>(possibleCodecs(pictures));
     List<Thumbnail.Builder> frames = new ArrayList<>();
     List<byte[]> packets = new ArrayList<>();
     pickFrames(
         pictures,
         (chunk, row, sample) -> {
-          boolean isKeyframe = Keyframes.isKeyframe(codec, sample.duplicate());
-          if (isKeyframe) {
+          Optional<VideoCodec> fitting =
+              codecs.stream().filter(codec -> Keyframes.isKeyframe(codec, sample)).findFirst();
+          if (fitting.isPresent()) {
+            codecs.retainAll(List.of(fitting.get()));
             frames.add(frameAt(chunk, row));
             packets.add(copy(sample));
           }
-          return isKeyframe;
+          return fitting.isPresent();
         });
     if (packets.isEmpty()) {
-      throw new IOException("The video has no keyframe");
+      throw new IOException(NO_KEYFRAME);
     }
-    List<byte[]> bitmaps = decode(codec, packets);
+    List<byte[]> bitmaps = decode(codecs.getFirst(), packets);
     if (bitmaps.size() != packets.size()) {
       throw new IOException(
           "ffmpeg decoded %d of %d keyframes".formatted(bitmaps.size(), packets.size()));
@@ -88,6 +87,20 @@ final class VideoThumbnails extends ThumbnailDerivation {
     for (int i = 0; i < frames.size(); i++) {
       camera.addFrames(frames.get(i).setJpeg(Pictures.thumbnail(Pictures.decode(bitmaps.get(i)))));
     }
+  }
+
+  /**
+   * A live stream names its codec once, so its later parts and layers do not. Their first keyframe
+   * tells which it is.
+   */
+  private static List<VideoCodec> possibleCodecs(ComponentChunks pictures) throws IOException {
+    List<?> named = pictures.sibling("VideoStream:codec").firstCell();
+    if (named.isEmpty()) {
+      return List.of(VideoCodec.values());
+    }
+    Optional<VideoCodec> known =
+        named.getFirst() instanceof Long fourcc ? VideoCodec.ofFourcc(fourcc) : Optional.empty();
+    return List.of(known.orElseThrow(() -> new IOException("The video names no known codec")));
   }
 
   private List<byte[]> decode(VideoCodec codec, List<byte[]> packets) throws IOException {
