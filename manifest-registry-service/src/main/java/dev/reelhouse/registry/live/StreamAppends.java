@@ -13,11 +13,13 @@ import dev.reelhouse.registry.datasets.ErasedSegments;
 import dev.reelhouse.registry.datasets.Names;
 import dev.reelhouse.rrd.EncodedChunk;
 import dev.reelhouse.rrd.rows.StreamMerger;
+import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.tasks.Task;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Semaphore;
 import org.springframework.stereotype.Component;
 
 /** Stores each batch of a stream as a part. */
@@ -34,6 +36,9 @@ final class StreamAppends {
   private final StreamOutcomes outcomes;
   private final ErasedSegments erased;
   private final MemoryAccount memory;
+
+  /** A fleet's batches all arrive at once. Merging them all at once would starve other threads. */
+  private final Semaphore cores = new Semaphore(Runtime.getRuntime().availableProcessors(), true);
 
   StreamAppends(
       PartWriter writer, StreamOutcomes outcomes, ErasedSegments erased, MemoryBudget budget) {
@@ -86,10 +91,7 @@ final class StreamAppends {
           Math.clamp(chunk.getUncompressedSize(), chunk.getPayload().size(), Integer.MAX_VALUE);
     }
     try (Reservation _ = memory.reserve(COPIES * plainBytes)) {
-      List<EncodedChunk> merged = new ArrayList<>();
-      StreamMerger merger = new StreamMerger(merged::add);
-      chunks.forEach(merger::add);
-      merger.finish();
+      List<EncodedChunk> merged = merge(chunks);
       var slice =
           new PartCommits.Slice(
               DatasetRef.of(call.getEntry()),
@@ -97,6 +99,19 @@ final class StreamAppends {
               call.getPosition() + from,
               call.getPosition() + to);
       return writer.add(slice, merged, call.getIsBehind() || chunks.size() < call.getChunksCount());
+    }
+  }
+
+  private List<EncodedChunk> merge(List<ArrowMsg> chunks) {
+    Rpcs.acquire(cores);
+    try {
+      List<EncodedChunk> merged = new ArrayList<>();
+      StreamMerger merger = new StreamMerger(merged::add);
+      chunks.forEach(merger::add);
+      merger.finish();
+      return merged;
+    } finally {
+      cores.release();
     }
   }
 }

@@ -19,6 +19,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
+import java.util.zip.CRC32C;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.jspecify.annotations.Nullable;
@@ -96,7 +97,7 @@ public final class ChunkMerger {
   private final Map<String, Shape> videoShapes = new HashMap<>();
 
   /** By the schema message, without what differs from chunk to chunk. */
-  private final Map<ByteBuffer, Familiar> familiar = new HashMap<>();
+  private final Map<SchemaKey, Familiar> familiar = new HashMap<>();
 
   private long familiarBytes;
   private long pendingBytes;
@@ -148,6 +149,20 @@ public final class ChunkMerger {
     markers.finish();
   }
 
+  /** A chunk's schema without its id. A buffer's own hash takes longer than merging a row. */
+  private record SchemaKey(ByteBuffer bytes) {
+    static SchemaKey of(ByteBuffer stream) {
+      return new SchemaKey(Ipc.headerWithout(stream, ChunkBatches::isRowKey));
+    }
+
+    @Override
+    public int hashCode() {
+      CRC32C crc = new CRC32C();
+      crc.update(bytes.duplicate());
+      return (int) crc.getValue();
+    }
+  }
+
   /** Takes a temporal chunk, unless that must stay as it is. */
   boolean merge(ChunkBatches.Stored stored) {
     Column packets = cells(stored, VideoPackets.SAMPLE);
@@ -160,9 +175,9 @@ public final class ChunkMerger {
       return false;
     }
     if (familiarBytes < MAX_FAMILIAR_BYTES) {
-      ByteBuffer key = Ipc.headerWithout(stored.stream(), ChunkBatches::isRowKey);
+      SchemaKey key = SchemaKey.of(stored.stream());
       familiar.put(key, new Familiar(Ipc.headerOf(batch.schema()), shape));
-      familiarBytes += key.remaining();
+      familiarBytes += key.bytes.remaining();
     }
     append(shape, batch, 0, batch.rows(), TARGET_BYTES);
     return true;
@@ -175,7 +190,7 @@ public final class ChunkMerger {
   boolean mergeIfFamiliar(ByteBuffer stream) {
     Familiar known =
         stream.remaining() < SMALL_BYTES
-            ? familiar.get(Ipc.headerWithout(stream, ChunkBatches::isRowKey))
+            ? familiar.get(SchemaKey.of(stream))
             : null;
     if (known == null) {
       return false;
