@@ -71,13 +71,16 @@ def compare_with_a_bare_copy(target: Target, usage: Usage, budget_seconds: float
 
 
 def write_data(jobs: list[Job], shapes: Shapes) -> None:
-    """Also reads the files, so that neither server has to wait for the disk."""
     DATA.mkdir(exist_ok=True)
     for shape in {job.shape for job in jobs if job.shape}:
         for number in range(EARLY_CALLS):
             shape(replace(shapes, copy=number))
-        for file in shape(shapes).rglob("*.rrd"):
-            file.read_bytes()
+
+
+def read_files(job: Job, shapes: Shapes) -> None:
+    """Otherwise the server that goes first may have to wait for the disk."""
+    for file in job.shape(shapes).rglob("*.rrd") if job.shape else []:
+        file.read_bytes()
 
 
 def timed_start(server: Reelhouse) -> Cost:
@@ -127,6 +130,7 @@ def main() -> None:
             print(f"\n{report.EARLY_HEADER}")
             copies = [[target, *map(target.on_copy, range(1, EARLY_CALLS))] for target in targets]
             for job in (job for job in jobs if job in JOBS):
+                read_files(job, shapes)
                 costs = [
                     one_by_one([job.prepare(target)[0] for target in own], usage)
                     for own, usage in zip(copies, usages, strict=True)
