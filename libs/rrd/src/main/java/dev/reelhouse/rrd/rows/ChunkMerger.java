@@ -188,10 +188,7 @@ public final class ChunkMerger {
    * one row, parsing the schema is nearly all the work.
    */
   boolean mergeIfFamiliar(ByteBuffer stream) {
-    Familiar known =
-        stream.remaining() < SMALL_BYTES
-            ? familiar.get(SchemaKey.of(stream))
-            : null;
+    Familiar known = stream.remaining() < SMALL_BYTES ? familiar.get(SchemaKey.of(stream)) : null;
     if (known == null) {
       return false;
     }
