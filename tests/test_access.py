@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import grpc
 import httpx
@@ -362,6 +363,13 @@ def test_a_limited_token_erases_only_if_it_reaches_every_dataset_concerned(admin
     assert "partner" not in str(call("Erase", dataset=mine.name, segment_ids=["home"]))
     partner = admin.client.get_dataset("partner")
     assert mine.segment_ids() == partner.segment_ids() == ["lent"]
+
+    # What is left of this segment is the path of its file, which is not the team's to see.
+    partner.register([write_episode(files / "secret" / "former.rrd", "former")]).wait()
+    partner.unregister(segments_to_drop=["former"], layers_to_drop=[]).wait()
+    partner.do_maintenance(cleanup_before=datetime.now(UTC), unsafe_allow_recent_cleanup=True)
+    with raises_status(DENIED):
+        call("PlanErasure", dataset=mine.name, segment_ids=["former"])
     mine.delete()
     partner.delete()
 

@@ -212,6 +212,39 @@ def test_uploads_go_from_all_that_share_them_and_after_their_revisions(own, name
     assert versions(own).call("VerifyStorage", full=True).problems == []
 
 
+def test_a_recording_without_a_layer_leaves_the_upload_that_others_read(own, name, person, tmp_path):
+    cli, dataset = Command({"REELHOUSE_URL": own.url}), own.client().create_dataset(name)
+    dataset.register([episode(tmp_path / "first.rrd", "again", "other").as_uri()]).wait()
+    cli("upload", name, shared_file(tmp_path / "day.rrd", again=person, kept="other"), "--on-duplicate=skip")
+    assert "storage/uploads" in folders(holders(own.data_dir, person))
+
+    erase(own, name, "again")
+
+    assert holders(own.data_dir, person) == set()
+    assert speeds(dataset) == {"kept": [1, 2]}
+
+
+def test_a_shared_calibration_does_not_make_two_segments_one_episode(own, name, tmp_path):
+    cli, client = Command({"REELHOUSE_URL": own.url}), own.client()
+    rigs = client.create_dataset(f"{name}_rigs")
+    cli("upload", rigs.name, episode(tmp_path / "rig.rrd", "rig", "other"))
+    [url] = segment_column(rigs, "rerun_storage_urls")["rig"]
+    calibration = {"data_sources": [{"storage_url": url, "segment_id": {"id": "one"}, "layer": "rig"}]}
+    ours, theirs = client.create_dataset(name), client.create_dataset(f"{name}_unrelated")
+    for dataset in [ours, theirs]:
+        dataset.register([episode(tmp_path / f"{dataset.name}.rrd", "one", dataset.name).as_uri()]).wait()
+        versions(own).call("RegisterFiles", dataset=dataset.name, request=calibration)
+    wait_until(
+        lambda: all(url in segment_column(each, "rerun_storage_urls")["one"] for each in [ours, theirs]),
+        "the calibration",
+    )
+
+    erase(own, name, "one")
+
+    assert (ours.segment_ids(), theirs.segment_ids()) == ([], ["one"])
+    assert versions(own).call("VerifyStorage", full=True).problems == []
+
+
 def test_a_live_stream_is_erased_and_refused_beside_one_that_goes_on(own, name, person):
     client = own.client()
     gone, kept = (rr.RecordingStream(name, recording_id=id) for id in ["gone", "kept"])

@@ -100,7 +100,8 @@ final class ErasurePreview {
       Entry dataset, ErasurePlan.Involvement involved, ErasureReport.Builder report) {
     boolean changes = involved.getErasedLayers() + involved.getMovedLayers() > 0;
     if (!reach.reaches(dataset)) {
-      if (changes) {
+      // One that is listed for no other reason had the segments once, and the plan names its files.
+      if (changes || !involved.getHasOwnCopy()) {
         throw new ReelhouseException(
             ErrorCode.PERMISSION_DENIED,
             "The erasure concerns a dataset that the token does not reach, so nothing was changed");

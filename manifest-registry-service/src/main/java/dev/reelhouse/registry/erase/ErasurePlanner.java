@@ -1,10 +1,12 @@
 package dev.reelhouse.registry.erase;
 
+import com.google.common.collect.HashMultimap;
 import com.google.common.collect.Iterables;
 import com.google.common.collect.LinkedHashMultimap;
 import com.google.common.collect.SetMultimap;
 import com.google.common.collect.Sets;
 import com.google.common.primitives.Longs;
+import dev.reelhouse.common.Workers;
 import dev.reelhouse.proto.erase.EraseRequest;
 import dev.reelhouse.proto.erase.ErasurePlan;
 import dev.reelhouse.registry.datasets.ForkRows;
@@ -17,6 +19,7 @@ import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.service.Scope;
 import dev.reelhouse.service.StorageSettings;
 import dev.reelhouse.storage.Location;
+import java.sql.ResultSet;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -27,6 +30,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.SortedSet;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.springframework.jdbc.core.simple.JdbcClient;
@@ -35,6 +39,8 @@ import org.springframework.stereotype.Component;
 /** Turns a request into a job, and says what that would touch and leave. It changes nothing. */
 @Component
 final class ErasurePlanner {
+  private static final int PARALLEL_READS = 8;
+
   private final SegmentChoice choice;
   private final ForkRows forks;
   private final HistoryEdits history;
@@ -75,6 +81,7 @@ final class ErasurePlanner {
     Planning planning = new Planning();
     planning.add(family, ids);
     planning.findUnusedUploads(family, ids);
+    planning.findUnreadRecordings(family, ids);
     planning.plan.getReportBuilder().addAllSegmentIds(ids);
     return planning.finish();
   }
@@ -85,6 +92,10 @@ final class ErasurePlanner {
     private final Map<Long, Layer> erased = new HashMap<>();
     private final Set<ErasedSource> erasedSources = new LinkedHashSet<>();
     private final Map<Long, Layer> lookAlikes = new HashMap<>();
+    private final Map<String, Set<String>> recordingsByUrl = new ConcurrentHashMap<>();
+
+    /** The datasets that had the segments or were sent them, though they may have no layer now. */
+    private final Set<Long> formerHolders = new HashSet<>();
 
     /** Another family joins if it has the same segment from the same upload, which is to go. */
     void add(Set<Long> family, Collection<String> ids) {
@@ -95,12 +106,13 @@ final class ErasurePlanner {
       own.forEach(layer -> erased.put(layer.id(), layer));
       Set<ErasedSource> from = sources.of(family, ids, own);
       erasedSources.addAll(from);
+      formerHolders.addAll(sources.rememberedBy(family, ids));
       Set<Long> contents =
           own.stream().map(layer -> layer.source().fingerprint()).collect(Collectors.toSet());
       List<Layer> sharing = new ArrayList<>();
       for (Layer other : namesakes(ids)) {
         ErasedSource source = ErasedSource.of(other.source());
-        if (from.contains(source) && sources.isUpload(source.url())) {
+        if (from.contains(source) && sources.isUpload(source.url()) && isOwnRecording(other)) {
           sharing.add(other);
         } else if (from.contains(source) || contents.contains(other.source().fingerprint())) {
           lookAlikes.put(other.id(), other);
@@ -111,6 +123,19 @@ final class ErasurePlanner {
         history.holders(List.of(other)).keySet().forEach(id -> joining.put(id, other.segmentId()));
       }
       joining.asMap().forEach((holder, shared) -> add(forks.family(Set.of(holder)), shared));
+    }
+
+    /**
+     * False for a recording that was registered under another id, as one calibration is for many
+     * segments. To share that does not make two segments the same episode.
+     */
+    private boolean isOwnRecording(Layer layer) {
+      return layer.source().isConverted()
+          || recordingsIn(layer.source().url()).contains(layer.segmentId());
+    }
+
+    private Set<String> recordingsIn(String url) {
+      return recordingsByUrl.computeIfAbsent(url, _ -> files.recordingsIn(Location.parse(url)));
     }
 
     /** The layers of any dataset that have one of these ids, and are not yet to be erased. */
@@ -128,11 +153,10 @@ final class ErasurePlanner {
      * only copy of another. So it goes only if a task shows that it was sent to these datasets.
      */
     void findUnusedUploads(Set<Long> family, Set<String> ids) {
-      Set<String> sent =
-          jdbc.sql("SELECT DISTINCT subject FROM registry.tasks WHERE dataset_id = ANY (?)")
-              .param(Longs.toArray(family))
-              .query((row, _) -> row.getString("subject"))
-              .set();
+      SetMultimap<String, Long> sent =
+          datasetsByText(
+              "SELECT DISTINCT subject, dataset_id FROM registry.tasks WHERE dataset_id = ANY (?)",
+              family);
       Set<String> known = erasedSources.stream().map(ErasedSource::url).collect(Collectors.toSet());
       String visible = Scope.current().uploads(root).toFolderUrl();
       for (Location upload : uploads.listUnused()) {
@@ -140,16 +164,12 @@ final class ErasurePlanner {
         String url = upload.toString();
         if (!url.endsWith(".rrd")
             || known.contains(url)
-            || !(sent.contains(url) || url.startsWith(visible))) {
+            || !(sent.containsKey(url) || url.startsWith(visible))) {
           continue;
         }
         for (String id : Sets.intersection(files.recordingsIn(upload), ids)) {
-          if (sent.contains(url)) {
-            erasedSources.add(new ErasedSource(url, id, false));
-            plan.getJobBuilder()
-                .addUnusedUploadsBuilder()
-                .setPath(sources.toStored(url))
-                .setRecordingId(id);
+          if (sent.containsKey(url)) {
+            addUnread(url, id, sent.get(url));
           } else {
             remains(
                 "upload",
@@ -159,6 +179,55 @@ final class ErasurePlanner {
           }
         }
       }
+    }
+
+    /**
+     * An upload that other segments read may have these too, with no layer to show it: they were
+     * skipped as duplicates, or their revisions are gone and an erasure has rewritten the file.
+     */
+    void findUnreadRecordings(Set<Long> family, Set<String> ids) {
+      SetMultimap<String, Long> readers =
+          datasetsByText(
+              """
+              SELECT DISTINCT url, dataset_id FROM registry.layers l JOIN registry.members ON layer_id = l.id
+              WHERE dataset_id = ANY (?) AND shared_as IS NOT NULL AND starts_with(url, 'uploads/')
+              """,
+              family);
+      Workers.forEach(
+          readers.keySet().stream().map(sources::toUrl).toList(),
+          PARALLEL_READS,
+          url -> {
+            Rpcs.checkNotCancelled();
+            var _ = recordingsIn(url);
+          });
+      for (String path : readers.keySet()) {
+        String url = sources.toUrl(path);
+        for (String id : Sets.intersection(recordingsIn(url), ids)) {
+          addUnread(url, id, readers.get(path));
+        }
+      }
+    }
+
+    private void addUnread(String url, String recordingId, Set<Long> datasets) {
+      if (erasedSources.add(new ErasedSource(url, recordingId, false))) {
+        formerHolders.addAll(datasets);
+        plan.getJobBuilder()
+            .addUnusedUploadsBuilder()
+            .setPath(sources.toStored(url))
+            .setRecordingId(recordingId);
+      }
+    }
+
+    /** The query takes the family, and gives a text and a dataset. */
+    private SetMultimap<String, Long> datasetsByText(String query, Set<Long> family) {
+      SetMultimap<String, Long> datasets = HashMultimap.create();
+      jdbc.sql(query)
+          .param(Longs.toArray(family))
+          .query(
+              (ResultSet row) -> {
+                datasets.put(row.getString(1), row.getLong(2));
+              });
+      return datasets;
     }
 
     ErasurePlan finish() {
@@ -177,6 +246,7 @@ final class ErasurePlanner {
                 all.addAll(family);
               });
       history.holders(erased.values()).forEach((id, n) -> involve.apply(id).setErasedLayers(n));
+      formerHolders.forEach(id -> involve.apply(id).setStorageId(id));
       lookAlikes.keySet().removeAll(erased.keySet());
       history
           .holders(lookAlikes.values())

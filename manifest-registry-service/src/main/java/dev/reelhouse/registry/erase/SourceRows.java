@@ -86,6 +86,18 @@ final class SourceRows {
     return sources;
   }
 
+  /** Those of the datasets that remember where a removed layer of the segments came from. */
+  Set<Long> rememberedBy(Set<Long> storageIds, Collection<String> segmentIds) {
+    return jdbc.sql(
+            """
+            SELECT DISTINCT dataset_id FROM registry.removed_sources
+            WHERE dataset_id = ANY (?) AND segment_id = ANY (?)
+            """)
+        .params(Longs.toArray(storageIds), segmentIds.toArray(String[]::new))
+        .query((row, _) -> row.getLong("dataset_id"))
+        .set();
+  }
+
   /**
    * Visits the layers that read an upload or are copies: of these datasets, or with null of all.
    */
