@@ -241,8 +241,16 @@ def test_streams_on_disk_follow_a_model_through_crashes_and_leave_no_parts(tmp_p
         model.audit(clients)
 
         client = server.client()
-        segments = pa.table(client.get_dataset(model.datasets[0]).segment_table())
-        assert ["base", "stream-2"] in [names[:2] for names in segments["rerun_layer_names"].to_pylist()]
+        with robot(server.port, "long") as stream:
+            drive(stream, range(5))
+            await_speeds(client, "long", 5)
+            stream.log(
+                "camera", rr.EncodedImage(contents=secrets.token_bytes(100_000), media_type="image/jpeg")
+            )
+            wait_until(lambda: "base" in segment(client, "long")["rerun_layer_names"], "a roll-over")
+            drive(stream, range(5, 10))
+        assert segment(client, "long")["rerun_layer_names"] == ["base", "stream-2"]
+        assert speeds(client, "long") == list(range(10))
         # The crash may have left a file without its commit, which waits a little longer.
         [parts] = server.data_dir.glob("*/parts")
         wait_until(lambda: len(list(parts.iterdir())) <= 4, "the parts' files to go")
