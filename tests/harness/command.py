@@ -18,9 +18,10 @@ class Command:
     program: Path = REPOSITORY / "reelhouse"
 
     def run(self, *args: str | Path, status: int = 0) -> subprocess.CompletedProcess[str]:
-        result = subprocess.run(
-            [self.program, *args], env=os.environ | self.env, capture_output=True, text=True, timeout=300
-        )
+        # `./test` makes the checkout's start-up cache first, which halves the time of each command.
+        has_cache = "REELHOUSE_TEST_COMMAND_CACHE" in os.environ and self.program == REPOSITORY / "reelhouse"
+        env = os.environ | ({"REELHOUSE_AOT": "on"} if has_cache else {}) | self.env
+        result = subprocess.run([self.program, *args], env=env, capture_output=True, text=True, timeout=300)
         assert result.returncode == status, result.stdout + result.stderr
         return result
 
