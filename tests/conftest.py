@@ -4,6 +4,7 @@ import os
 
 import pytest
 from rerun.any_batch_value import ANY_VALUE_TYPE_REGISTRY
+from rerun_bindings import flush_and_cleanup_orphaned_recordings
 
 pytest.register_assert_rewrite("checks")
 
@@ -19,10 +20,12 @@ os.environ["REELHOUSE_RERUN_PATH"] = str(rerun_cli())
 
 
 @pytest.fixture(autouse=True)
-def _forget_value_types():
-    """`AnyValues` keeps the first type that it saw under each name, and drops values of another."""
+def _reset_the_sdk():
     yield
+    # `AnyValues` keeps the first type that it saw under each name, and drops values of another.
     ANY_VALUE_TYPE_REGISTRY._entries.clear()
+    # Each recording keeps two threads until this, which deadlocks if another thread is recording.
+    flush_and_cleanup_orphaned_recordings()
 
 
 @pytest.fixture(scope="session")

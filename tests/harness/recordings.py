@@ -7,15 +7,12 @@ from typing import Any
 
 import numpy as np
 import rerun as rr
-from rerun_bindings import flush_and_cleanup_orphaned_recordings
 
 _HEADER_BYTES, _FRAME_HEADER_BYTES, _END_KIND = 12, 16, 0
 
 
 @contextmanager
 def recording(path: Path, segment_id: str, **options: Any) -> Iterator[rr.RecordingStream]:
-    # The SDK keeps two waking threads for each earlier recording until this, which only `rr.init` calls.
-    flush_and_cleanup_orphaned_recordings()
     path.parent.mkdir(parents=True, exist_ok=True)
     with rr.RecordingStream(
         "reelhouse_test", recording_id=segment_id, send_properties=False, **options
