@@ -38,7 +38,11 @@ import org.springframework.util.FileSystemUtils;
 /** One running {@link LanceWorker}, with a private folder for its socket. */
 final class LanceProcess implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(LanceProcess.class);
-  private static final String FOLDER_PREFIX = "reelhouse-lance-";
+
+  /** These are short, since the whole path of a socket may have only about 100 bytes. */
+  private static final String FOLDER_PREFIX = "rhl-";
+
+  private static final String SOCKET = "s";
   private static final Duration LONGEST_STALL = Duration.ofSeconds(2);
   private static final Program JAVA =
       new Program(
@@ -97,7 +101,7 @@ final class LanceProcess implements AutoCloseable {
                 "-Dslf4j.internal.verbosity=ERROR",
                 "-Djava.io.tmpdir=" + folder)
             .arguments(mainClass())
-            .arguments(folder.resolve("socket").toString())
+            .arguments(folder.resolve(SOCKET).toString())
             .environment("CLASSPATH", System.getProperty("java.class.path"))
             .environment("RUST_BACKTRACE", "0")
             .withoutEnvironment("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS")
@@ -128,7 +132,7 @@ final class LanceProcess implements AutoCloseable {
    */
   @SuppressWarnings("unchecked") // The worker returns what the call's type says.
   <R> R call(LanceCall<R> call, List<Batch> rows, Consumer<LanceReply> progress) {
-    var address = UnixDomainSocketAddress.of(folder.resolve("socket"));
+    var address = UnixDomainSocketAddress.of(folder.resolve(SOCKET));
     try (SocketChannel socket = SocketChannel.open(address)) {
       WorkerConnection worker = new WorkerConnection(socket);
       LanceReply reply =

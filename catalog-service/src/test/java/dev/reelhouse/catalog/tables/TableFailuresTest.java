@@ -79,12 +79,12 @@ class TableFailuresTest {
   void theWorkerKeepsNoLibraryInTheTemporaryFolder() throws IOException {
     catalog.bean(LanceSupervisor.class).shared();
     Path temporary = Path.of(System.getProperty("java.io.tmpdir"));
-    String ours = "reelhouse-lance-" + ProcessHandle.current().pid() + "-*";
+    String ours = "rhl-" + ProcessHandle.current().pid() + "-*";
     List<String> files = new ArrayList<>();
     try (DirectoryStream<Path> folders = Files.newDirectoryStream(temporary, ours)) {
       folders.forEach(folder -> files.addAll(List.of(folder.toFile().list())));
     }
-    assertThat(files).containsOnly("socket");
+    assertThat(files).containsOnly("s");
   }
 
   @Test
