@@ -1,6 +1,8 @@
 package dev.reelhouse.registry.api;
 
+import dev.reelhouse.common.Tuid;
 import dev.reelhouse.proto.cloud.DatasetResponseMeta;
+import dev.reelhouse.service.Protos;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -8,8 +10,15 @@ import org.jspecify.annotations.Nullable;
 public final class FirstReply {
   private @Nullable DatasetResponseMeta meta;
 
-  public FirstReply(DatasetResponseMeta meta) {
-    this.meta = meta;
+  public FirstReply(Tuid entryId, long revision) {
+    this.meta = meta(entryId, revision);
+  }
+
+  public static DatasetResponseMeta meta(Tuid entryId, long revision) {
+    return DatasetResponseMeta.newBuilder()
+        .setEntryId(Protos.entryId(entryId))
+        .setDatasetRevision(revision)
+        .build();
   }
 
   /** Sets the dataset and revision on a reply, if it is the first. */

@@ -5,7 +5,6 @@ import com.google.common.primitives.Longs;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.filter.Filter;
-import dev.reelhouse.proto.common.DatasetHandle;
 import dev.reelhouse.proto.erase.EraseRequest;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.ErasedSegments;
@@ -106,7 +105,7 @@ final class SegmentChoice {
 
   /** A segment that only old revisions have is judged as it was in the last of them. */
   private Set<String> passing(long storageId, Filter filter) {
-    DatasetRef dataset = new DatasetRef(storageId, DatasetHandle.getDefaultInstance());
+    DatasetRef dataset = DatasetRef.withoutEntry(storageId);
     Snapshot newest = snapshots.newest(dataset);
     Map<Long, Set<String>> lastSeen = new TreeMap<>();
     jdbc.sql(

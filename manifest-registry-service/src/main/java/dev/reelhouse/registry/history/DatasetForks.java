@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.filter.Filter;
-import dev.reelhouse.proto.common.DatasetKind;
 import dev.reelhouse.proto.registry.ForkCall;
 import dev.reelhouse.proto.versions.ForkDatasetRequest;
 import dev.reelhouse.proto.versions.ForkSummary;
@@ -139,7 +138,7 @@ final class DatasetForks {
 
   private void forkHidden(ForkCall.Pair pair, long forkId, boolean frozen, boolean whole) {
     DatasetRef source = DatasetRef.of(pair.getSource());
-    if (source.kind() == DatasetKind.DATASET_KIND_ASSET) {
+    if (source.holds() == DatasetRef.Holds.ASSETS) {
       assets.fork(source, Handles.storageId(pair.getTarget()), forkId, frozen, whole);
     } else {
       create(pair, forks.lockSource(source.storageId()), frozen, null);

@@ -4,7 +4,6 @@ import com.google.common.util.concurrent.Uninterruptibles;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.cloud.GetRrdManifestResponse;
-import dev.reelhouse.proto.common.DatasetKind;
 import dev.reelhouse.proto.streams.FollowManifestCall;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Heads;
@@ -72,7 +71,7 @@ final class Followers {
         Math.max(before, manifests.send(dataset, call.getRequest(), replies).head().liveVersion());
     // A viewer, too, waits for the end of a blueprint's or an asset's manifest.
     if (version == 0
-        || dataset.kind() != DatasetKind.DATASET_KIND_RECORDING
+        || dataset.holds() != DatasetRef.Holds.RECORDINGS
         || !streams.isLive(storageId, segmentId)) {
       return;
     }

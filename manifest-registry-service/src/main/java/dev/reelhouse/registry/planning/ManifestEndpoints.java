@@ -39,7 +39,7 @@ public final class ManifestEndpoints implements RegistryEndpoints {
       DatasetRef dataset, GetRrdManifestRequest request, Replies<GetRrdManifestResponse> replies) {
     SegmentView snapshot = NamedSegments.view(snapshots, dataset, request.getSegmentId());
     snapshot.checkClient(request.getClientMeta().getProtocolLevel());
-    FirstReply first = new FirstReply(dataset.meta(snapshot));
+    FirstReply first = new FirstReply(dataset.entryId(), snapshot.revision());
     manifests.send(
         dataset,
         snapshot.segment(request.getSegmentId().getId()),

@@ -57,7 +57,7 @@ final class PlanEndpoints implements RegistryEndpoints {
     SegmentView snapshot =
         NamedSegments.view(snapshots, dataset, FindChunksRequests.namedSegments(request));
     snapshot.checkClient(request.getClientMeta().getProtocolLevel());
-    FirstReply first = new FirstReply(dataset.meta(snapshot));
+    FirstReply first = new FirstReply(dataset.entryId(), snapshot.revision());
     plan(
         FindChunksRequests.toQuery(request, snapshot),
         PlanRows.forFindChunks(dataset.storageId(), FindChunksRequests.timeline(request)),
@@ -85,7 +85,7 @@ final class PlanEndpoints implements RegistryEndpoints {
     List<Field> available =
         extras.available(fixed, manifest == null ? List.of() : manifest.fields());
 
-    FirstReply first = new FirstReply(dataset.meta(snapshot));
+    FirstReply first = new FirstReply(dataset.entryId(), snapshot.revision());
     Scan scan =
         new Scan(
             available,

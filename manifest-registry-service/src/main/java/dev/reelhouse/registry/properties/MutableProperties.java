@@ -10,7 +10,6 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.proto.cloud.SegmentProperties;
 import dev.reelhouse.proto.cloud.SegmentPropertiesDeletion;
 import dev.reelhouse.proto.cloud.SetSegmentPropertiesRequest;
-import dev.reelhouse.proto.common.DatasetKind;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Heads;
 import dev.reelhouse.registry.datasets.Names;
@@ -142,8 +141,7 @@ public final class MutableProperties {
 
   private void commit(
       DatasetRef dataset, Function<Snapshot, List<LabelLayers.Edit>> edits, Runnable statements) {
-    if (dataset.kind() == DatasetKind.DATASET_KIND_ASSET
-        || dataset.kind() == DatasetKind.DATASET_KIND_BLUEPRINT) {
+    if (dataset.holds() != DatasetRef.Holds.RECORDINGS) {
       transactions.executeWithoutResult(
           _ -> {
             heads.lockForWrite(dataset.storageId());

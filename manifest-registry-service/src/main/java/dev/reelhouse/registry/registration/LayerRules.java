@@ -3,7 +3,6 @@ package dev.reelhouse.registry.registration;
 import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
-import dev.reelhouse.proto.common.DatasetKind;
 import dev.reelhouse.proto.common.IfDuplicateBehavior;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Draft;
@@ -30,7 +29,7 @@ public final class LayerRules {
   private static final long MAX_ASSET_BYTES = 300 << 20;
   private static final int MAX_ASSET_LAYERS = 12;
 
-  private final DatasetKind kind;
+  private final DatasetRef.Holds holds;
   private final DuplicatePolicy duplicates;
 
   /** A layer that has each column that others conflicted with. */
@@ -41,7 +40,7 @@ public final class LayerRules {
   }
 
   LayerRules(DatasetRef dataset, DuplicatePolicy duplicates) {
-    this.kind = dataset.kind();
+    this.holds = dataset.holds();
     this.duplicates = duplicates;
   }
 
@@ -138,9 +137,9 @@ public final class LayerRules {
     if (conflict != null) {
       return describe(dataset, conflict);
     }
-    return switch (kind) {
-      case DATASET_KIND_BLUEPRINT -> checkSize(dataset, layer, "blueprint", MAX_BLUEPRINT_BYTES);
-      case DATASET_KIND_ASSET -> {
+    return switch (holds) {
+      case BLUEPRINTS -> checkSize(dataset, layer, "blueprint", MAX_BLUEPRINT_BYTES);
+      case ASSETS -> {
         if (!layer.schema().timelines().isEmpty()) {
           yield "asset datasets only accept static chunks, and this contains temporal data";
         }
@@ -148,7 +147,7 @@ public final class LayerRules {
             ? "it would exceed the limit of " + MAX_ASSET_LAYERS + " layers in an asset dataset"
             : checkSize(dataset, layer, "asset", MAX_ASSET_BYTES);
       }
-      default -> null;
+      case RECORDINGS -> null;
     };
   }
 

@@ -2,7 +2,6 @@ package dev.reelhouse.registry.registration;
 
 import dev.reelhouse.proto.cloud.DataSource;
 import dev.reelhouse.proto.common.ApplicationId;
-import dev.reelhouse.proto.common.DatasetKind;
 import dev.reelhouse.proto.common.StoreId;
 import dev.reelhouse.proto.common.StoreKind;
 import dev.reelhouse.registry.datasets.DatasetRef;
@@ -37,7 +36,7 @@ record Source(
 
   /** Whether this registers a store, which must be of the kind that the dataset holds. */
   boolean wants(StoreId store, DatasetRef dataset) {
-    if (isBlueprint(store) != (dataset.kind() == DatasetKind.DATASET_KIND_BLUEPRINT)) {
+    if (isBlueprint(store) != dataset.holdsBlueprints()) {
       return false;
     }
     StoreId named = request.getStoreId();

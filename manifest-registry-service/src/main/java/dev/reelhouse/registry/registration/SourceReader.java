@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
-import dev.reelhouse.proto.common.DatasetKind;
 import dev.reelhouse.proto.common.StoreId;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Names;
@@ -120,7 +119,7 @@ final class SourceReader {
   }
 
   private ReelhouseException noStore(Source source) {
-    String kind = dataset.kind() == DatasetKind.DATASET_KIND_BLUEPRINT ? "Blueprint" : "Recording";
+    String kind = dataset.holdsBlueprints() ? "Blueprint" : "Recording";
     String which =
         source.request().hasStoreId()
             ? " '" + source.request().getStoreId().getRecordingId() + "'"

@@ -8,7 +8,6 @@ import dev.reelhouse.common.memory.MemoryAccount;
 import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.proto.cloud.DataSource;
 import dev.reelhouse.proto.cloud.DataSourceKind;
-import dev.reelhouse.proto.common.DatasetKind;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Names;
@@ -217,8 +216,7 @@ public final class Sources {
   }
 
   private static boolean takesConversions(DatasetRef dataset) {
-    return dataset.kind() != DatasetKind.DATASET_KIND_BLUEPRINT
-        && dataset.kind() != DatasetKind.DATASET_KIND_ASSET;
+    return dataset.holds() == DatasetRef.Holds.RECORDINGS;
   }
 
   private static boolean isRrd(Location location) {
@@ -257,7 +255,7 @@ public final class Sources {
     if (source.hasSegmentId()) {
       Names.check("segment id", source.getSegmentId().getId());
     }
-    boolean blueprints = dataset.kind() == DatasetKind.DATASET_KIND_BLUEPRINT;
+    boolean blueprints = dataset.holdsBlueprints();
     if (source.hasStoreId() && Source.isBlueprint(source.getStoreId()) != blueprints) {
       throw ReelhouseException.invalid(
           "store_id is not of the kind that this dataset holds: " + source.getStorageUrl());
@@ -307,7 +305,7 @@ public final class Sources {
   private static boolean isRecording(DatasetRef dataset, StoredObject object) {
     String url = object.location().toString();
     String name = url.substring(url.lastIndexOf('/') + 1).toLowerCase(Locale.ROOT);
-    boolean blueprints = dataset.kind() == DatasetKind.DATASET_KIND_BLUEPRINT;
+    boolean blueprints = dataset.holdsBlueprints();
     return !name.startsWith("._")
         && (name.endsWith(".rrd")
             || (blueprints && name.endsWith(".rbl"))

@@ -69,7 +69,7 @@ final class ScanEndpoints implements RegistryEndpoints {
     SegmentView snapshot = snapshots.view(dataset, null, List.of());
     return GetDatasetSchemaResponse.newBuilder()
         .setSchema(encoded.get(snapshot.columns().fields()))
-        .setMeta(dataset.meta(snapshot))
+        .setMeta(FirstReply.meta(dataset.entryId(), snapshot.revision()))
         .build();
   }
 
@@ -78,7 +78,7 @@ final class ScanEndpoints implements RegistryEndpoints {
     Snapshot snapshot = snapshots.newest(dataset);
     return GetSegmentTableSchemaResponse.newBuilder()
         .setSchema(Dataframes.encode(new Schema(tables.segments(snapshot).fields())))
-        .setMeta(dataset.meta(snapshot))
+        .setMeta(FirstReply.meta(dataset.entryId(), snapshot.revision()))
         .build();
   }
 
@@ -87,14 +87,14 @@ final class ScanEndpoints implements RegistryEndpoints {
     Snapshot snapshot = snapshots.newest(dataset);
     return GetDatasetManifestSchemaResponse.newBuilder()
         .setSchema(Dataframes.encode(new Schema(tables.layers(snapshot).fields())))
-        .setMeta(dataset.meta(snapshot))
+        .setMeta(FirstReply.meta(dataset.entryId(), snapshot.revision()))
         .build();
   }
 
   private void scanSegments(ScanCall call, Replies<ScanSegmentTableResponse> replies) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
     Snapshot snapshot = snapshots.newest(dataset);
-    FirstReply first = new FirstReply(dataset.meta(snapshot));
+    FirstReply first = new FirstReply(dataset.entryId(), snapshot.revision());
     tables
         .segments(snapshot)
         .scan(
@@ -110,7 +110,7 @@ final class ScanEndpoints implements RegistryEndpoints {
   private void scanLayers(ScanCall call, Replies<ScanDatasetManifestResponse> replies) {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
     Snapshot snapshot = snapshots.newest(dataset);
-    FirstReply first = new FirstReply(dataset.meta(snapshot));
+    FirstReply first = new FirstReply(dataset.entryId(), snapshot.revision());
     LayerNameFilter filter = call.getLayerNameFilter();
     Set<String> names =
         Set.copyOf(
@@ -148,7 +148,7 @@ final class ScanEndpoints implements RegistryEndpoints {
           "schema_ids takes at most " + MAX_SCHEMA_IDS + " ids, each of 32 bytes");
     }
     Set<ByteString> wanted = ids.stream().map(SchemaId::getSha256).collect(Collectors.toSet());
-    FirstReply first = new FirstReply(dataset.meta(snapshot));
+    FirstReply first = new FirstReply(dataset.entryId(), snapshot.revision());
     for (HashedSchema schema : snapshot.columns().schemas()) {
       if (wanted.contains(schema.id())) {
         var reply =

@@ -74,7 +74,7 @@ final class IndexCreator {
   }
 
   void create(CreateIndexTask request, long heapBytes, Lease lease) {
-    DatasetRef dataset = SearchIndexes.dataset(lease.storageId());
+    DatasetRef dataset = DatasetRef.withoutEntry(lease.storageId());
     Snapshot snapshot = snapshots.current(dataset);
     Optional<StoredCollection> old = indexes.find(dataset, request.getConfig().getColumn());
     IndexSpec spec = plan(request, snapshot, old);

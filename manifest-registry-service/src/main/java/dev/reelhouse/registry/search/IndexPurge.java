@@ -3,6 +3,7 @@ package dev.reelhouse.registry.search;
 import com.google.common.primitives.Longs;
 import dev.reelhouse.registry.collections.CollectionStore;
 import dev.reelhouse.registry.collections.StoredCollection;
+import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Heads;
 import dev.reelhouse.registry.tasks.Tasks;
 import java.util.ArrayList;
@@ -61,7 +62,7 @@ public final class IndexPurge {
       return;
     }
     collections.indexesOf(storageId).forEach(index -> unlist(index, segmentIds));
-    tasks.await(indexTasks.optimize(SearchIndexes.dataset(storageId)));
+    tasks.await(indexTasks.optimize(DatasetRef.withoutEntry(storageId)));
     jdbc.sql(
             """
             DELETE FROM registry.collection_versions v USING registry.collections c

@@ -92,7 +92,7 @@ class IndexTasks {
           String kind =
               lease.payload(RewriteIndexesTask.parser()).getRebuild() ? REBUILD : OPTIMIZE;
           lease.fork(
-              indexes.list(SearchIndexes.dataset(lease.storageId())).stream()
+              indexes.list(DatasetRef.withoutEntry(lease.storageId())).stream()
                   .map(index -> CollectionTasks.rewriteTask(kind, index))
                   .toList());
         });

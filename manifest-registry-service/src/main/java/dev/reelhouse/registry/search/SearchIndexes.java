@@ -6,7 +6,6 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.memory.Reservation;
 import dev.reelhouse.proto.cloud.IndexColumn;
 import dev.reelhouse.proto.cloud.IndexProperties.PropsCase;
-import dev.reelhouse.proto.common.DatasetHandle;
 import dev.reelhouse.registry.collections.CollectionStore;
 import dev.reelhouse.registry.collections.CollectionTasks;
 import dev.reelhouse.registry.collections.CollectionVersions;
@@ -50,11 +49,7 @@ public final class SearchIndexes {
   }
 
   static DatasetRef datasetOf(StoredCollection index) {
-    return dataset(index.details().getDatasetStorageId());
-  }
-
-  static DatasetRef dataset(long storageId) {
-    return new DatasetRef(storageId, DatasetHandle.getDefaultInstance());
+    return DatasetRef.withoutEntry(index.details().getDatasetStorageId());
   }
 
   /** Whether the index still holds what its source's did. */

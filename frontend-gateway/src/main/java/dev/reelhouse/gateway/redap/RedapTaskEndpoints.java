@@ -22,10 +22,10 @@ import org.springframework.stereotype.Component;
 
 /** Work that outlives the call that asked for it. */
 @Component
-final class TaskEndpoints implements RedapEndpoints {
+final class RedapTaskEndpoints implements RedapEndpoints {
   private final ManifestRegistryServiceBlockingStub registry;
 
-  TaskEndpoints(InternalChannels channels) {
+  RedapTaskEndpoints(InternalChannels channels) {
     this.registry = ManifestRegistryServiceGrpc.newBlockingStub(channels.registry());
   }
 

@@ -21,11 +21,11 @@ import org.springframework.stereotype.Component;
 
 /** The mutable properties of segments. */
 @Component
-final class PropertyEndpoints implements RedapEndpoints {
+final class RedapPropertyEndpoints implements RedapEndpoints {
   private final Entries entries;
   private final ManifestRegistryServiceBlockingStub registry;
 
-  PropertyEndpoints(Entries entries, InternalChannels channels) {
+  RedapPropertyEndpoints(Entries entries, InternalChannels channels) {
     this.entries = entries;
     this.registry = ManifestRegistryServiceGrpc.newBlockingStub(channels.registry());
   }

@@ -27,11 +27,11 @@ import org.springframework.stereotype.Component;
 
 /** Adding layers to a dataset, and taking them away. */
 @Component
-final class RegistrationEndpoints implements RedapEndpoints {
+final class RedapRegistrationEndpoints implements RedapEndpoints {
   private final Entries entries;
   private final ManifestRegistryServiceBlockingStub registry;
 
-  RegistrationEndpoints(Entries entries, InternalChannels channels) {
+  RedapRegistrationEndpoints(Entries entries, InternalChannels channels) {
     this.entries = entries;
     this.registry = ManifestRegistryServiceGrpc.newBlockingStub(channels.registry());
   }
