@@ -7,6 +7,7 @@ import shutil
 from itertools import pairwise
 
 import grpc
+import numpy as np
 import pyarrow as pa
 import pytest
 import rerun as rr
@@ -16,8 +17,10 @@ from rerun.experimental.spans import Curation, SpanTable
 
 from checks import fetch, plan_everything, raises_status, speeds
 from harness import RawClient, Reelhouse, wait_until
-from harness.recordings import message_ends, noise, write_episode, write_noise
+from harness.flight import Flight
+from harness.recordings import message_ends, noise, recording, send_scalars, write_episode, write_noise
 from harness.servers import QUICK_JVM
+from indexes import SPEED, Search
 from test_versions import SERVICE, cli, episodes, fork
 
 
@@ -81,6 +84,33 @@ def test_both_read_paths_refuse_a_changed_byte(server, versions, dataset, name, 
     assert versions.call("VerifyStorage", entry=frozen.name).problems == []
     [problem] = versions.call("VerifyStorage", entry=frozen.name, full=True).problems
     assert "camera.rrd" in problem
+
+
+def test_the_registrys_own_reads_refuse_a_changed_byte(server, dataset, name, tmp_path):
+    values, path = np.random.default_rng(0).random(2000), tmp_path / "joints.rrd"
+    with recording(path, "a") as stream:
+        send_scalars(stream, "/speed", range(len(values)), values)
+    dataset.register([path.as_uri()]).wait()
+    frozen, reads = freeze(server, dataset, f"{name}_f"), Flight(server.port)
+    content = path.read_bytes()
+    changed = next(at for value in values[100:] if (at := content.find(value.tobytes())) > 0)
+    find = {"op": "find", "condition": '"/speed:Scalars:scalars" > 0.5'}
+
+    flip(path, changed)
+    # What is derived through the source would serve the fork too.
+    for entry, query in [(dataset, find), (frozen, find), (frozen, {"op": "check"})]:
+        with pytest.raises(Exception, match=r"fails its checksum.*joints\.rrd"):
+            reads.get(dataset=entry.name, **query)
+    with pytest.raises(grpc.RpcError, match=r"fails its checksum.*joints\.rrd"):
+        Search(server, dataset).create(SPEED, {"btree": {}})
+
+    flip(path, changed)
+    spans = reads.get(dataset=frozen.name, **find).to_pylist()
+    assert sum(span["end"] - span["start"] + 1 for span in spans) == (values > 0.5).sum()
+    # The summaries exist now, and cannot settle this condition.
+    flip(path, changed)
+    with pytest.raises(Exception, match=r"fails its checksum.*joints\.rrd"):
+        reads.get(dataset=frozen.name, **find)
 
 
 def test_a_frozen_fork_follows_only_whole_files(server, versions, dataset, name, tmp_path):

@@ -16,6 +16,7 @@ import dev.reelhouse.rrd.ChunkChecksums;
 import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.rrd.RegisteredFile;
 import dev.reelhouse.rrd.index.ChunkIndex;
+import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.storage.ObjectStore;
 import java.nio.charset.StandardCharsets;
@@ -69,11 +70,16 @@ public final class ContentChecksums implements Derivation {
   }
 
   @Override
-  public byte[] derive(Layer layer) {
+  public byte[] derive(Layer layer, StoredLayer chunks) {
+    return take(layer).bytes();
+  }
+
+  /** Reads a layer, and fails if it has a digest that it no longer matches. */
+  ChunkChecksums take(Layer layer) {
     ChunkChecksums.Taken taken = read(layer, layer.file(), JOB_BUFFER_BYTES);
     digests.insertIfAbsent(layer.id(), taken.digest());
     compare(layer, layer.file(), taken);
-    return taken.checksums().bytes();
+    return taken.checksums();
   }
 
   /** The ids of those layers whose checksums have been taken. */

@@ -15,18 +15,18 @@ import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Segment;
 import dev.reelhouse.registry.datasets.Snapshots;
+import dev.reelhouse.registry.derived.LayerOpener;
 import dev.reelhouse.registry.packs.Packs;
 import dev.reelhouse.registry.planning.NamedSegments;
 import dev.reelhouse.registry.planning.QueryDatasetRequests;
 import dev.reelhouse.registry.planning.SegmentManifest;
 import dev.reelhouse.registry.scans.Scan;
 import dev.reelhouse.rrd.Chunk;
-import dev.reelhouse.rrd.LayerFile;
+import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.service.Protos;
 import dev.reelhouse.service.Replies;
 import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.storage.ByteRange;
-import dev.reelhouse.storage.ObjectStore;
 import java.util.Arrays;
 import java.util.List;
 import org.springframework.stereotype.Component;
@@ -38,12 +38,12 @@ final class DirectReadEndpoints implements RegistryEndpoints {
 
   private final Snapshots snapshots;
   private final Packs packs;
-  private final ObjectStore store;
+  private final LayerOpener opener;
 
-  DirectReadEndpoints(Snapshots snapshots, Packs packs, ObjectStore store) {
+  DirectReadEndpoints(Snapshots snapshots, Packs packs, LayerOpener opener) {
     this.snapshots = snapshots;
     this.packs = packs;
-    this.store = store;
+    this.opener = opener;
   }
 
   @Override
@@ -84,8 +84,11 @@ final class DirectReadEndpoints implements RegistryEndpoints {
             (layer, chosen) -> {
               List<ByteRange> frames =
                   Arrays.stream(chosen.chunks()).mapToObj(chosen.index()::frame).toList();
-              new LayerFile(layer.file())
-                  .forEachMessage(store, frames, message -> replies.send(toReply(layer, message)));
+              StoredLayer stored = opener.among(List.of(layer)).apply(layer);
+              stored
+                  .file()
+                  .forEachMessage(
+                      stored.store(), frames, message -> replies.send(toReply(layer, message)));
               return true;
             });
   }

@@ -1,6 +1,7 @@
 package dev.reelhouse.registry.derived;
 
 import dev.reelhouse.registry.datasets.Layer;
+import dev.reelhouse.rrd.rows.StoredLayer;
 
 /** One kind of derived data. Every bean of this type can be given to {@link DerivedData}. */
 public interface Derivation {
@@ -19,5 +20,5 @@ public interface Derivation {
    * Reads a layer, in a task and beside other calls of this method. It may use about 32 MB of heap,
    * and reserves any more from the memory budget.
    */
-  byte[] derive(Layer layer);
+  byte[] derive(Layer layer, StoredLayer chunks);
 }

@@ -38,15 +38,15 @@ final class DerivationTasks {
   }
 
   @Bean
-  TaskHandler bulkDerivations(LayerRows layers, ManagedObjects objects) {
+  TaskHandler bulkDerivations(LayerRows layers, LayerOpener opener, ManagedObjects objects) {
     var slots = new ConcurrencyClass(BULK, BYTES_EACH, Runtime.getRuntime().availableProcessors());
-    return new DeriveHandler(BULK, slots, this::named, layers, dao, objects);
+    return new DeriveHandler(BULK, slots, this::named, layers, opener, dao, objects);
   }
 
   @Bean
-  TaskHandler derivationsForReads(LayerRows layers, ManagedObjects objects) {
+  TaskHandler derivationsForReads(LayerRows layers, LayerOpener opener, ManagedObjects objects) {
     var slots = new ConcurrencyClass(FOR_A_READ, BYTES_EACH, 4);
-    return new DeriveHandler(FOR_A_READ, slots, this::named, layers, dao, objects);
+    return new DeriveHandler(FOR_A_READ, slots, this::named, layers, opener, dao, objects);
   }
 
   /** Returns the id of a task that derives the kind for these layers. */

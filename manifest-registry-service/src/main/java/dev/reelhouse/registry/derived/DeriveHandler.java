@@ -7,6 +7,7 @@ import dev.reelhouse.proto.derived.DeriveTask;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.LayerRows;
 import dev.reelhouse.registry.objects.ManagedObjects;
+import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.tasks.ConcurrencyClass;
 import dev.reelhouse.tasks.Lease;
 import dev.reelhouse.tasks.Task;
@@ -30,6 +31,7 @@ final class DeriveHandler implements TaskHandler {
   private final ConcurrencyClass concurrency;
   private final Function<String, Derivation> kinds;
   private final LayerRows layers;
+  private final LayerOpener opener;
   private final DerivedDataDao dao;
   private final ManagedObjects objects;
 
@@ -38,12 +40,14 @@ final class DeriveHandler implements TaskHandler {
       ConcurrencyClass concurrency,
       Function<String, Derivation> kinds,
       LayerRows layers,
+      LayerOpener opener,
       DerivedDataDao dao,
       ManagedObjects objects) {
     this.taskKind = taskKind;
     this.concurrency = concurrency;
     this.kinds = kinds;
     this.layers = layers;
+    this.opener = opener;
     this.dao = dao;
     this.objects = objects;
   }
@@ -94,10 +98,11 @@ final class DeriveHandler implements TaskHandler {
     List<ReelhouseException> failures = new ArrayList<>();
     int done = 0;
     for (List<Layer> part : parts) {
+      Function<Layer, StoredLayer> open = opener.among(part);
       try (var writer = new DerivedObjectWriter(objects)) {
         for (Layer layer : part) {
           lease.progress(done++, found.size());
-          byte[] data = derive(kind, layer, failures);
+          byte[] data = derive(kind, layer, open, failures);
           if (data != null) {
             writer.add(layer.id(), data);
           }
@@ -114,9 +119,12 @@ final class DeriveHandler implements TaskHandler {
 
   /** A layer that cannot be read does not cost the others their work. */
   private static byte @Nullable [] derive(
-      Derivation kind, Layer layer, List<ReelhouseException> failures) {
+      Derivation kind,
+      Layer layer,
+      Function<Layer, StoredLayer> open,
+      List<ReelhouseException> failures) {
     try {
-      return kind.derive(layer);
+      return kind.derive(layer, open.apply(layer));
     } catch (ReelhouseException e) {
       if (e.code() == ErrorCode.CANCELLED) {
         throw e;

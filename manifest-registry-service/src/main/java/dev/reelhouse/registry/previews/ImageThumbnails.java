@@ -2,7 +2,6 @@ package dev.reelhouse.registry.previews;
 
 import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.proto.thumbnails.CameraThumbnails;
-import dev.reelhouse.registry.signals.LayerSummaries;
 import java.awt.image.BufferedImage;
 import java.io.IOException;
 import java.util.List;
@@ -17,8 +16,8 @@ final class ImageThumbnails extends ThumbnailDerivation {
   private static final String KIND = "thumbnails";
   private static final String ENCODED = "EncodedImage:blob";
 
-  ImageThumbnails(LayerSummaries layers, MemoryBudget budget) {
-    super(KIND, Set.of(ENCODED, "Image:buffer"), layers, budget);
+  ImageThumbnails(MemoryBudget budget) {
+    super(KIND, Set.of(ENCODED, "Image:buffer"), budget);
   }
 
   @Override

@@ -16,9 +16,11 @@ import dev.reelhouse.proto.signals.PositionSummary;
 import dev.reelhouse.proto.signals.TimeSummary;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Segment;
+import dev.reelhouse.registry.derived.LayerOpener;
 import dev.reelhouse.registry.signals.LayerSummaries;
 import dev.reelhouse.rrd.Chunk;
 import dev.reelhouse.rrd.index.Outline;
+import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.signals.NumericFields;
 import java.util.ArrayList;
@@ -28,6 +30,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.IntToDoubleFunction;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.springframework.stereotype.Component;
@@ -45,13 +48,19 @@ public final class SegmentPlots {
   private static final Set<String> SCALARS = Set.of("Scalars:scalars");
   private static final Set<String> LOG = Set.of("TextLog:text");
 
-  private record Signal(Layer layer, Field field) {}
+  private record Signal(Layer layer, Field field, Function<Layer, StoredLayer> open) {
+    ComponentChunks chunks() {
+      return ComponentChunks.of(open.apply(layer), field);
+    }
+  }
 
   private final LayerSummaries summaries;
+  private final LayerOpener opener;
   private final MemoryAccount reading;
 
-  SegmentPlots(LayerSummaries summaries, MemoryBudget budget) {
+  SegmentPlots(LayerSummaries summaries, LayerOpener opener, MemoryBudget budget) {
     this.summaries = summaries;
+    this.opener = opener;
     reading = budget.account("plots", budget.heapBytes() / 3);
   }
 
@@ -59,11 +68,12 @@ public final class SegmentPlots {
     SegmentSignals.Builder reply = SegmentSignals.newBuilder().setParts(Envelopes.PARTS);
     // One job makes all missing summaries. A live segment would otherwise wait for one per part.
     summaries.forEach(storageId, List.of(segment), (_, _) -> {});
+    Function<Layer, StoredLayer> open = opener.among(segment.layers());
     List<Signal> signals = new ArrayList<>();
     for (Layer layer : segment.layers()) {
       layer.schema().fields().stream()
           .filter(field -> !NumericFields.of(field).isEmpty())
-          .forEach(field -> signals.add(new Signal(layer, field)));
+          .forEach(field -> signals.add(new Signal(layer, field, open)));
     }
     signals.sort(
         Comparator.comparing((Signal signal) -> !ComponentChunks.isOneOf(signal.field, SCALARS))
@@ -82,7 +92,7 @@ public final class SegmentPlots {
         reply.addPlots(plot);
       }
     }
-    addLog(segment, range.timeline().name(), reply);
+    addLog(segment, open, range.timeline().name(), reply);
     return reply.build();
   }
 
@@ -100,9 +110,7 @@ public final class SegmentPlots {
     return envelopes.encode(
         first.field.getName(),
         ComponentChunks.isOneOf(first.field, SCALARS)
-            ? ComponentChunks.of(summaries.open(first.layer), first.field)
-                .sibling("SeriesLines:names")
-                .firstCell()
+            ? first.chunks().sibling("SeriesLines:names").firstCell()
             : List.of());
   }
 
@@ -119,7 +127,7 @@ public final class SegmentPlots {
     if (blocks.isEmpty()) {
       return false;
     }
-    ComponentChunks chunks = ComponentChunks.of(summaries.open(signal.layer), signal.field);
+    ComponentChunks chunks = signal.chunks();
     if (blocks.stream()
         .map(block -> times(block, timeline).getFirst())
         .allMatch(
@@ -184,7 +192,11 @@ public final class SegmentPlots {
     }
   }
 
-  private void addLog(Segment segment, String timeline, SegmentSignals.Builder reply) {
+  private void addLog(
+      Segment segment,
+      Function<Layer, StoredLayer> open,
+      String timeline,
+      SegmentSignals.Builder reply) {
     MinMaxPriorityQueue<LogLine> first =
         MinMaxPriorityQueue.orderedBy(Comparator.comparingLong(LogLine::getTime))
             .maximumSize(MAX_LOG_LINES)
@@ -194,7 +206,7 @@ public final class SegmentPlots {
         if (!ComponentChunks.isOneOf(field, LOG)) {
           continue;
         }
-        ComponentChunks texts = ComponentChunks.of(summaries.open(layer), field);
+        ComponentChunks texts = ComponentChunks.of(open.apply(layer), field);
         ComponentChunks levels = texts.sibling("TextLog:level");
         read(
             texts,

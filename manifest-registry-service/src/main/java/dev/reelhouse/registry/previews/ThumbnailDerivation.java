@@ -9,9 +9,9 @@ import dev.reelhouse.proto.thumbnails.LayerThumbnails;
 import dev.reelhouse.proto.thumbnails.Thumbnail;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.derived.Derivation;
-import dev.reelhouse.registry.signals.LayerSummaries;
 import dev.reelhouse.rrd.Chunk;
 import dev.reelhouse.rrd.index.ChunkIndex;
+import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.service.Rpcs;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -32,13 +32,10 @@ abstract class ThumbnailDerivation implements Derivation {
   }
 
   private final Set<String> components;
-  private final LayerSummaries layers;
   private final MemoryAccount reading;
 
-  ThumbnailDerivation(
-      String kind, Set<String> components, LayerSummaries layers, MemoryBudget budget) {
+  ThumbnailDerivation(String kind, Set<String> components, MemoryBudget budget) {
     this.components = components;
-    this.layers = layers;
     reading = budget.account(kind, budget.heapBytes() / 3);
   }
 
@@ -65,10 +62,10 @@ abstract class ThumbnailDerivation implements Derivation {
   }
 
   @Override
-  public final byte[] derive(Layer layer) {
+  public final byte[] derive(Layer layer, StoredLayer chunks) {
     LayerThumbnails.Builder all = LayerThumbnails.newBuilder();
     for (Field field : cameras(layer)) {
-      ComponentChunks pictures = ComponentChunks.of(layers.open(layer), field);
+      ComponentChunks pictures = ComponentChunks.of(chunks, field);
       CameraThumbnails.Builder camera = all.addCamerasBuilder().setEntity(pictures.entity());
       if (all.getCamerasCount() > MAX_CAMERAS) {
         camera.setProblem("Only the first " + MAX_CAMERAS + " cameras have thumbnails");

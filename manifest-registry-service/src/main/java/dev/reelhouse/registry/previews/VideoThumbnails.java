@@ -9,7 +9,6 @@ import dev.reelhouse.common.process.ChildProcess;
 import dev.reelhouse.common.process.Program;
 import dev.reelhouse.proto.thumbnails.CameraThumbnails;
 import dev.reelhouse.proto.thumbnails.Thumbnail;
-import dev.reelhouse.registry.signals.LayerSummaries;
 import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.video.Keyframes;
 import dev.reelhouse.video.VideoCodec;
@@ -40,11 +39,8 @@ final class VideoThumbnails extends ThumbnailDerivation {
 
   private final Program ffmpeg;
 
-  VideoThumbnails(
-      LayerSummaries layers,
-      MemoryBudget budget,
-      @Value("${reelhouse.lerobot.ffmpeg:}") String path) {
-    super(KIND, Set.of("VideoStream:sample"), layers, budget);
+  VideoThumbnails(MemoryBudget budget, @Value("${reelhouse.lerobot.ffmpeg:}") String path) {
+    super(KIND, Set.of("VideoStream:sample"), budget);
     ffmpeg =
         new Program(
             "ffmpeg", path.isEmpty() ? null : Path.of(path), "Install FFmpeg on the server.");

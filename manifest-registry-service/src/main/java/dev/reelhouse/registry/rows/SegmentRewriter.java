@@ -18,10 +18,10 @@ import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Segment;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
+import dev.reelhouse.registry.derived.LayerOpener;
 import dev.reelhouse.registry.packs.Packs;
 import dev.reelhouse.registry.registration.ManagedLayers;
 import dev.reelhouse.registry.registration.NewLayers;
-import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.rrd.index.ChunkIndex;
 import dev.reelhouse.rrd.rows.ChunkMerger;
 import dev.reelhouse.rrd.rows.GarbageCollector;
@@ -31,7 +31,6 @@ import dev.reelhouse.rrd.rows.RowOrder;
 import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.rrd.schema.MergedColumns;
 import dev.reelhouse.service.Rpcs;
-import dev.reelhouse.storage.ObjectStore;
 import dev.reelhouse.tasks.Lease;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -44,6 +43,7 @@ import java.util.Set;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.springframework.stereotype.Component;
@@ -68,7 +68,7 @@ final class SegmentRewriter {
   private final Commits commits;
   private final ManagedLayers managed;
   private final Packs packs;
-  private final ObjectStore store;
+  private final LayerOpener opener;
   private final RewriteSettings settings;
 
   SegmentRewriter(
@@ -76,13 +76,13 @@ final class SegmentRewriter {
       Commits commits,
       ManagedLayers managed,
       Packs packs,
-      ObjectStore store,
+      LayerOpener opener,
       RewriteSettings settings) {
     this.snapshots = snapshots;
     this.commits = commits;
     this.managed = managed;
     this.packs = packs;
-    this.store = store;
+    this.opener = opener;
     this.settings = settings;
   }
 
@@ -179,7 +179,7 @@ final class SegmentRewriter {
   private Rewrite optimize(List<List<Layer>> segments) {
     Map<Long, Set<String>> unmarked = new HashMap<>();
     for (List<Layer> segment : segments) {
-      List<StoredLayer> layers = segment.stream().map(this::open).toList();
+      List<StoredLayer> layers = open(segment);
       for (StoredLayer layer : layers) {
         Set<String> entities = KeyframeMarkers.missingFrom(layer, layers);
         if (!entities.isEmpty()) {
@@ -212,10 +212,7 @@ final class SegmentRewriter {
 
   private GarbageCollector collector(CollectRowsCall call, List<List<Layer>> segments) {
     return new GarbageCollector(
-        Iterators.transform(
-            segments.iterator(), layers -> layers.stream().map(this::open).toList()),
-        call.getProtectLatest(),
-        order(call));
+        Iterators.transform(segments.iterator(), this::open), call.getProtectLatest(), order(call));
   }
 
   private static RowOrder order(CollectRowsCall call) {
@@ -231,8 +228,10 @@ final class SegmentRewriter {
     boolean dryRun = job.getGc().getDryRun();
     RewriteReport.Builder report = RewriteReport.newBuilder();
     List<Layer> copies = new ArrayList<>();
+    Function<Layer, StoredLayer> open = opener.among(layers);
     for (Layer layer : layers) {
-      StoredLayer source = open(layer);
+      Rpcs.checkNotCancelled();
+      StoredLayer source = open.apply(layer);
       Totals before = totals(source.index());
       Totals after = before;
       if (rewrite.applies.test(source)) {
@@ -330,10 +329,9 @@ final class SegmentRewriter {
     return layers.size() == ids.size() ? layers : null;
   }
 
-  private StoredLayer open(Layer layer) {
+  private List<StoredLayer> open(List<Layer> segment) {
     Rpcs.checkNotCancelled();
-    return new StoredLayer(
-        layer.id(), packs.index(layer.span()), new LayerFile(layer.file()), store);
+    return segment.stream().map(opener.among(segment)).toList();
   }
 
   private static Totals totals(ChunkIndex index) {

@@ -9,10 +9,9 @@ import dev.reelhouse.registry.collections.CollectionVersions.Version;
 import dev.reelhouse.registry.collections.IndexFiles;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.registry.derived.LayerOpener;
 import dev.reelhouse.registry.objects.ManagedObject;
-import dev.reelhouse.registry.packs.Packs;
 import dev.reelhouse.service.Protos;
-import dev.reelhouse.storage.ObjectStore;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -31,13 +30,11 @@ final class IndexBuilder {
   private static final Logger LOG = LoggerFactory.getLogger(IndexBuilder.class);
 
   private final IndexFiles files;
-  private final Packs packs;
-  private final ObjectStore store;
+  private final LayerOpener opener;
 
-  IndexBuilder(IndexFiles files, Packs packs, ObjectStore store) {
+  IndexBuilder(IndexFiles files, LayerOpener opener) {
     this.files = files;
-    this.packs = packs;
-    this.store = store;
+    this.opener = opener;
   }
 
   static IndexContents contents(Version version) {
@@ -106,7 +103,7 @@ final class IndexBuilder {
     try (Workspace workspace =
         files.build(spec.label(), start.files(), spec.settings(), context.heapBytes())) {
       workspace.remove(Row.inGroups(gone));
-      LayerIndexer indexer = new LayerIndexer(spec, workspace, start.dimension(), packs, store);
+      LayerIndexer indexer = new LayerIndexer(spec, workspace, start.dimension(), opener);
       Map<Long, String> problems = indexer.add(added, before.getLayersRead(), context);
       if (!problems.isEmpty()) {
         LOG.warn(

@@ -12,15 +12,15 @@ import dev.reelhouse.common.Tuid;
 import dev.reelhouse.common.Workers;
 import dev.reelhouse.proto.cloud.IndexProperties.PropsCase;
 import dev.reelhouse.registry.datasets.Layer;
-import dev.reelhouse.registry.packs.Packs;
+import dev.reelhouse.registry.derived.LayerOpener;
 import dev.reelhouse.rrd.Chunk;
 import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.rrd.index.ChunkIndex;
 import dev.reelhouse.rrd.index.ChunkSelector;
 import dev.reelhouse.rrd.index.Contents;
 import dev.reelhouse.rrd.index.Window;
+import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.storage.ByteRange;
-import dev.reelhouse.storage.ObjectStore;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
@@ -30,6 +30,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Function;
 import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import org.apache.arrow.vector.types.pojo.Field;
@@ -49,8 +50,7 @@ final class LayerIndexer {
   private final Metric metric;
   private final Field valueField;
   private final Workspace workspace;
-  private final Packs packs;
-  private final ObjectStore store;
+  private final LayerOpener opener;
   private final AtomicInteger dimension;
   private final Map<Long, String> problems = new ConcurrentHashMap<>();
 
@@ -61,14 +61,13 @@ final class LayerIndexer {
   /**
    * @param dimension that of the vectors which the workspace has, or 0
    */
-  LayerIndexer(IndexSpec spec, Workspace workspace, int dimension, Packs packs, ObjectStore store) {
+  LayerIndexer(IndexSpec spec, Workspace workspace, int dimension, LayerOpener opener) {
     this.spec = spec;
     this.metric = spec.settings().metric();
     this.valueField = Instances.field(spec);
     this.workspace = workspace;
     this.dimension = new AtomicInteger(dimension);
-    this.packs = packs;
-    this.store = store;
+    this.opener = opener;
   }
 
   int dimension() {
@@ -82,9 +81,15 @@ final class LayerIndexer {
    */
   Map<Long, String> add(List<Layer> layers, long layersBefore, BuildContext context) {
     AtomicLong done = new AtomicLong();
+    Function<Layer, StoredLayer> open = opener.among(layers);
     IntConsumer add =
         place -> {
-          add(layers.get(place), (layersBefore + place) << Integer.SIZE, context.checkCancelled());
+          Layer layer = layers.get(place);
+          add(
+              layer,
+              open.apply(layer),
+              (layersBefore + place) << Integer.SIZE,
+              context.checkCancelled());
           context.progress().accept(done.incrementAndGet(), (long) layers.size());
         };
     int next = 0;
@@ -97,8 +102,8 @@ final class LayerIndexer {
     return problems;
   }
 
-  private void add(Layer layer, long firstOrder, Runnable checkCancelled) {
-    ChunkIndex index = packs.index(layer.span());
+  private void add(Layer layer, StoredLayer stored, long firstOrder, Runnable checkCancelled) {
+    ChunkIndex index = stored.index();
     List<Integer> chunks =
         chunks(index, new Window.Range(spec.timeline().name(), Long.MIN_VALUE, Long.MAX_VALUE));
     if (chunks.isEmpty() && !chunks(index, new Window.Everything()).isEmpty()) {
@@ -110,9 +115,9 @@ final class LayerIndexer {
     List<ByteRange> frames = chunks.stream().map(index::frame).toList();
     Iterator<Tuid> ids = chunks.stream().map(index::chunkId).toList().iterator();
     try {
-      LayerFile file = new LayerFile(layer.file());
+      LayerFile file = stored.file();
       file.forEachMessage(
-          store,
+          stored.store(),
           frames,
           message -> {
             checkCancelled.run();

@@ -36,13 +36,11 @@ final class LayerProfiles implements Derivation {
 
   private final DerivedData derived;
   private final Tasks tasks;
-  private final LayerSummaries summaries;
   private final MemoryAccount reading;
 
-  LayerProfiles(DerivedData derived, Tasks tasks, LayerSummaries summaries, MemoryBudget budget) {
+  LayerProfiles(DerivedData derived, Tasks tasks, MemoryBudget budget) {
     this.derived = derived;
     this.tasks = tasks;
-    this.summaries = summaries;
     reading = budget.account("profiles", budget.heapBytes() / 3);
   }
 
@@ -62,8 +60,7 @@ final class LayerProfiles implements Derivation {
   }
 
   @Override
-  public byte[] derive(Layer layer) {
-    StoredLayer stored = summaries.open(layer);
+  public byte[] derive(Layer layer, StoredLayer stored) {
     long largest = 0;
     long total = 0;
     for (int chunk : Profiler.chunks(stored.index(), layer.schema().fields())) {

@@ -16,14 +16,11 @@ import dev.reelhouse.registry.datasets.Segment;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.derived.Derivation;
 import dev.reelhouse.registry.derived.DerivedData;
-import dev.reelhouse.registry.packs.Packs;
 import dev.reelhouse.registry.tasks.Tasks;
-import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.rrd.schema.HashedSchema;
 import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.signals.Summarizer;
-import dev.reelhouse.storage.ObjectStore;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -54,8 +51,6 @@ public final class LayerSummaries implements Derivation {
 
   private final DerivedData derived;
   private final Tasks tasks;
-  private final Packs packs;
-  private final ObjectStore store;
   private final MemoryAccount reading;
   private final Cache<Long, LayerSummary> parsed;
   private final LoadingCache<HashedSchema, Boolean> hasNumbers =
@@ -63,12 +58,9 @@ public final class LayerSummaries implements Derivation {
           .weakKeys()
           .build(schema -> schema.fields().stream().anyMatch(Summarizer::reads));
 
-  LayerSummaries(
-      DerivedData derived, Tasks tasks, Packs packs, ObjectStore store, MemoryBudget budget) {
+  LayerSummaries(DerivedData derived, Tasks tasks, MemoryBudget budget) {
     this.derived = derived;
     this.tasks = tasks;
-    this.packs = packs;
-    this.store = store;
     reading = budget.account("summaries", budget.heapBytes() / 3);
     parsed =
         budget.cache(
@@ -91,8 +83,7 @@ public final class LayerSummaries implements Derivation {
   }
 
   @Override
-  public byte[] derive(Layer layer) {
-    StoredLayer stored = open(layer);
+  public byte[] derive(Layer layer, StoredLayer stored) {
     List<Field> fields = layer.schema().fields();
     long largest = 0;
     long total = 0;
@@ -105,12 +96,6 @@ public final class LayerSummaries implements Derivation {
     try (Reservation _ = reading.reserve(bytes)) {
       return Summarizer.summarize(stored, fields).toByteArray();
     }
-  }
-
-  /** A layer for the row engine. */
-  public StoredLayer open(Layer layer) {
-    return new StoredLayer(
-        layer.id(), packs.index(layer.span()), new LayerFile(layer.file()), store);
   }
 
   /**

@@ -4,10 +4,13 @@ import static java.util.Objects.requireNonNull;
 
 import dev.reelhouse.common.Workers;
 import dev.reelhouse.common.memory.MemoryBudget;
+import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Segment;
 import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.registry.derived.LayerOpener;
 import dev.reelhouse.rrd.rows.ChunkCache;
 import dev.reelhouse.rrd.rows.QueryMemory;
+import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.signals.SegmentSignals;
 import dev.reelhouse.signals.SignalRows;
@@ -36,13 +39,15 @@ final class SignalScans {
   private static final int THREADS = Math.max(4, Runtime.getRuntime().availableProcessors());
 
   private final LayerSummaries summaries;
+  private final LayerOpener opener;
   private final QueryMemory.Accounts accounts;
 
   /** Scans go through their chunks once, so none is kept. */
   private final ChunkCache cache = new ChunkCache(0);
 
-  SignalScans(LayerSummaries summaries, MemoryBudget budget) {
+  SignalScans(LayerSummaries summaries, LayerOpener opener, MemoryBudget budget) {
     this.summaries = summaries;
+    this.opener = opener;
     long work = budget.workBytes();
     accounts =
         new QueryMemory.Accounts(
@@ -61,6 +66,8 @@ final class SignalScans {
       Collection<Segment> segments,
       Function<SegmentSignals, T> work,
       BiConsumer<String, T> results) {
+    Function<Layer, StoredLayer> open =
+        snapshot.head().frozen() ? opener.among(Snapshot.layersOf(segments)) : opener::unchecked;
     List<SegmentSignals> pending = new ArrayList<>();
     AtomicLong pendingBytes = new AtomicLong();
     summaries.forEach(
@@ -69,9 +76,7 @@ final class SignalScans {
         (segment, found) -> {
           pending.add(
               new SegmentSignals(
-                  segment.id(),
-                  found,
-                  () -> segment.layers().stream().map(summaries::open).toList()));
+                  segment.id(), found, () -> segment.layers().stream().map(open).toList()));
           found.forEach(summary -> pendingBytes.addAndGet(summary.getSerializedSize()));
           if (pending.size() == SEGMENTS_AT_A_TIME || pendingBytes.get() >= BYTES_AT_A_TIME) {
             pendingBytes.set(0);

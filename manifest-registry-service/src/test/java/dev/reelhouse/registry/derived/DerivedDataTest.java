@@ -14,6 +14,7 @@ import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.objects.ObjectCache;
+import dev.reelhouse.rrd.rows.StoredLayer;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -54,7 +55,7 @@ class DerivedDataTest {
     }
 
     @Override
-    public byte[] derive(Layer layer) {
+    public byte[] derive(Layer layer, StoredLayer chunks) {
       RUNS.merge(layer.id(), 1, Integer::sum);
       if (layer.segmentId().equals("bad")) {
         throw ReelhouseException.damaged("It cannot be read");
