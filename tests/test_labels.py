@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 import rerun as rr
 from rerun.catalog import OnDuplicateSegmentLayer
-from rerun.experimental.spans import SpanTable
+from rerun.experimental.spans import Curation, SpanTable
 
 from harness.command import Command
 from harness.flight import Flight
@@ -119,7 +119,18 @@ def test_spans_reach_the_sdks_span_table(server, fleet, tmp_path):
     command("label", fleet.name, "--from", sheet)
     sheet.write_text("segment,start,end,label\nc,0,1,reach\nabsent,1,2,grasp\n")
     assert "absent" in command.mistake("label", fleet.name, "--from", sheet, status=3)
+
+    def name(spans, **keys):
+        return Flight(server.port).act("label", dataset=fleet.name, spans=spans, **keys)
+
+    lift = {"segment": "c", "start": 2, "end": "2", "label": "lift"}
+    assert name([lift, lift])["spans"] == 1
+    name([{"segment": "b", "start": 0, "end": 1}], curation="chosen")
+    assert Curation.open(fleet, tag="chosen").to_arrow()["segment_id"].to_pylist() == ["b"]
+    for change, cause in [({"start": 3}, "in order"), ({"end": 1.5}, "'end'"), ({"label": None}, "'label'")]:
+        with pytest.raises(pa.ArrowInvalid, match=cause):
+            name([lift | change])
     rows = SpanTable.open(fleet).table.reader().to_arrow_table().to_pylist()
     assert sorted(
         (row["rerun_segment_id"], row["frame:start"], row["frame:end"], row["label"]) for row in rows
-    ) == [("a", 0, 1, "reach"), ("b", 1, 2, "grasp")]
+    ) == [("a", 0, 1, "reach"), ("b", 1, 2, "grasp"), ("c", 2, 2, "lift")]

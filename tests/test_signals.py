@@ -75,6 +75,16 @@ def test_find_gives_spans_that_the_sdk_opens(server, fleet):
         sorted((row["rerun_segment_id"], row["frame:start"], row["frame:end"]) for row in saved) == expected
     )
 
+    search = {"dataset": fleet.name, "condition": f'"{JOINTS}"[2] > 4', "index": "time"}
+    report = flight.act("save", **search, table=f"{fleet.name}_peaks", label="peak")
+    assert report == {"table": f"{fleet.name}_peaks", "spans": 2, "index": "time", "revision": 1}
+    assert flight.get(table=report["table"])["label"].to_pylist() == ["peak", "peak"]
+    flight.act("save", **search, curation="peaks", segments=["ep2"])
+    assert Curation.open(fleet, tag="peaks").to_arrow()["segment_id"].to_pylist() == ["ep2"]
+    for keys, cause in [({"curation": "peaks"}, "Use another tag"), ({}, "not a span table on timeline")]:
+        with pytest.raises(pa.ArrowException, match=cause):
+            flight.act("save", **search, **keys)
+
     def find(condition, **keys):
         return spans(flight.get(dataset=fleet.name, op="find", condition=condition, **keys).to_pylist())
 

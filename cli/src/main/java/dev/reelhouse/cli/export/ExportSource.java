@@ -12,7 +12,6 @@ import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.FlightCalls;
 import dev.reelhouse.cli.output.Output;
-import dev.reelhouse.cli.signals.SpanTables;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Tuid;
 import dev.reelhouse.proto.cloud.GetTableSchemaRequest;
@@ -20,6 +19,7 @@ import dev.reelhouse.proto.common.Compression;
 import dev.reelhouse.proto.flight.FlightInfo;
 import dev.reelhouse.proto.logmsg.ArrowMsg;
 import dev.reelhouse.proto.logmsg.Encoding;
+import dev.reelhouse.rrd.Curation;
 import dev.reelhouse.rrd.Dataframes;
 import io.grpc.StatusRuntimeException;
 import java.io.IOException;
@@ -95,7 +95,7 @@ final class ExportSource {
   }
 
   private String readCuration(String tag) {
-    String table = SpanTables.curationTable(Tuid.parse(datasetId), tag);
+    String table = new Curation(Tuid.parse(datasetId), tag).tableName();
     GetTableSchemaRequest request;
     try {
       request = GetTableSchemaRequest.newBuilder().setTableId(client.entry(table).getId()).build();

@@ -2,7 +2,7 @@ package dev.reelhouse.cli.signals;
 
 import static java.util.Objects.requireNonNull;
 
-import com.google.common.collect.Lists;
+import com.google.common.base.Strings;
 import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.ClientOptions;
 import dev.reelhouse.cli.client.FlightCalls;
@@ -11,6 +11,7 @@ import dev.reelhouse.cli.client.TaskProgress;
 import dev.reelhouse.cli.output.Cells;
 import dev.reelhouse.cli.output.Output;
 import dev.reelhouse.common.Nanos;
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Tuid;
 import dev.reelhouse.rrd.schema.Timeline;
 import dev.reelhouse.service.Protos;
@@ -23,6 +24,7 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
+import tools.jackson.databind.JsonNode;
 
 /** Prints the spans in which a condition on the signals holds. */
 @Command(
@@ -80,74 +82,85 @@ public final class FindCommand implements Runnable {
 
   @Override
   public void run() {
+    if (label != null && table == null) {
+      throw ReelhouseException.invalid("--label needs --save");
+    }
     Output output = options.output();
-    Map<String, @Nullable Object> query =
+    Map<String, @Nullable Object> search =
         segments.command(
-            "op",
-            "find",
-            "condition",
-            condition,
-            "index",
-            index,
-            "for",
-            atLeast,
-            "revision",
-            revision);
+            "condition", condition, "index", index, "for", atLeast, "revision", revision);
     try (Client client = options.connect()) {
       Tuid dataset =
-          Protos.tuid(client.entry(String.valueOf(query.get("dataset"))).getId().getId());
-      FlightCalls.Answer answer = FlightCalls.get(client, query);
+          Protos.tuid(client.entry(String.valueOf(search.get("dataset"))).getId().getId());
+      // Before the spans are printed, as whoever reads them may stop early.
+      List<String> saved =
+          TaskProgress.during(client, options, "Summarizing", () -> save(client, search));
+      FlightCalls.Answer answer = FlightCalls.get(client, with(search, "op", "find"));
       Schema schema = answer.schema();
       Timeline timeline =
           Timeline.of(
               requireNonNull(schema.getCustomMetadata().get("index")), schema.findField("start"));
-      List<SpanTables.LabeledSpan> spans =
-          TaskProgress.during(client, options, "Summarizing", () -> read(answer));
-      List<String> saved = save(new SpanTables(client, dataset, timeline), spans);
-      output.table(
-          Lists.transform(
-              spans,
-              span ->
-                  Output.row(
-                      "segment", span.segment(),
-                      "start", shown(span.start(), timeline, output.isJson()),
-                      "end", shown(span.end(), timeline, output.isJson()),
-                      "index", timeline.name(),
-                      "url",
-                          client
-                              .url()
-                              .momentLink(
-                                  dataset,
-                                  span.segment(),
-                                  timeline.name(),
-                                  shown(span.start(), timeline, false)))));
-      output.note(Output.count(spans.size(), "span") + " on timeline '" + timeline.name() + "'");
+      var _ = TaskProgress.during(client, options, "Summarizing", answer.messages()::hasNext);
+      long count = print(answer, timeline, client, dataset);
+      output.note(Output.count(count, "span") + " on timeline '" + timeline.name() + "'");
       saved.forEach(name -> output.note("Saved in table " + name));
     }
   }
 
-  private List<SpanTables.LabeledSpan> read(FlightCalls.Answer answer) {
-    List<SpanTables.LabeledSpan> spans = new ArrayList<>();
+  /** Returns the number of spans. JSON is printed as it arrives, and a table once it is whole. */
+  private long print(FlightCalls.Answer answer, Timeline timeline, Client client, Tuid dataset) {
+    Output output = options.output();
+    List<Map<String, @Nullable Object>> rows = new ArrayList<>();
     answer.forEachRow(
-        row ->
-            spans.add(
-                new SpanTables.LabeledSpan(
-                    String.valueOf(row.apply("segment")),
-                    (Long) requireNonNull(row.apply("start")),
-                    (Long) requireNonNull(row.apply("end")),
-                    label == null ? condition : label)));
-    return spans;
+        span -> {
+          String segment = String.valueOf(span.apply("segment"));
+          long start = (Long) requireNonNull(span.apply("start"));
+          long end = (Long) requireNonNull(span.apply("end"));
+          String url =
+              client
+                  .url()
+                  .momentLink(dataset, segment, timeline.name(), shown(start, timeline, false));
+          Map<String, @Nullable Object> row =
+              Output.row(
+                  "segment", segment,
+                  "start", shown(start, timeline, output.isJson()),
+                  "end", shown(end, timeline, output.isJson()),
+                  "index", timeline.name(),
+                  "url", url);
+          if (output.isJson()) {
+            output.fields(row);
+          } else {
+            rows.add(row);
+          }
+        });
+    output.table(rows);
+    return rows.size();
   }
 
-  private List<String> save(SpanTables tables, List<SpanTables.LabeledSpan> spans) {
+  /** Gives the tables' names, and pins the search to the revision that was saved. */
+  private List<String> save(Client client, Map<String, @Nullable Object> search) {
     List<String> names = new ArrayList<>();
     if (curation != null) {
-      names.add(tables.saveCuration(curation, spans));
+      names.add(save(client, search, "curation", curation));
     }
     if (table != null) {
-      names.add(tables.addSpans(table.isEmpty() ? null : table, spans));
+      names.add(save(client, search, "table", Strings.emptyToNull(table), "label", label));
     }
     return names;
+  }
+
+  private static String save(
+      Client client, Map<String, @Nullable Object> search, @Nullable Object... target) {
+    JsonNode report = FlightCalls.act(client, "save", with(search, target));
+    search.put("revision", report.path("revision").asLong());
+    return report.path("table").asString();
+  }
+
+  private static Map<String, @Nullable Object> with(
+      Map<String, @Nullable Object> keys, @Nullable Object... more) {
+    Map<String, @Nullable Object> all = Output.row(more);
+    all.putAll(keys);
+    return all;
   }
 
   /**

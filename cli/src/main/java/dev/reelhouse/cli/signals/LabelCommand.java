@@ -1,5 +1,6 @@
 package dev.reelhouse.cli.signals;
 
+import com.google.common.collect.Lists;
 import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.ClientOptions;
 import dev.reelhouse.cli.client.FlightCalls;
@@ -10,8 +11,10 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
-import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -95,9 +98,9 @@ public final class LabelCommand implements Runnable {
         throw ReelhouseException.invalid("A span needs a segment, --span, --start and --end");
       }
       require(!hasProperties && where == null, "A span cannot go with properties or --where");
-      List<TypedSpans.Text> spans = new ArrayList<>();
+      List<Map<String, @Nullable Object>> spans = new ArrayList<>();
       for (String segment : segments) {
-        spans.add(new TypedSpans.Text(segment, start, end, span));
+        spans.add(Output.row("segment", segment, "start", start, "end", end, "label", span));
       }
       addSpans(spans);
     } else {
@@ -127,9 +130,13 @@ public final class LabelCommand implements Runnable {
   }
 
   private void labelFrom(SegmentSheet sheet) {
-    Optional<List<TypedSpans.Text>> spans = TypedSpans.in(sheet);
-    if (spans.isPresent()) {
-      addSpans(spans.get());
+    Map<String, String> names = new TreeMap<>();
+    sheet.columns().forEach(name -> names.put(name.toLowerCase(Locale.ROOT), name));
+    if (names.containsKey("start") && names.containsKey("end")) {
+      require(
+          names.keySet().equals(Set.of("start", "end", "label")),
+          "A file of spans has the columns segment, start, end and label, not " + sheet.columns());
+      addSpans(Lists.transform(sheet.rows(), row -> span(row, names)));
       return;
     }
     Map<String, Map<String, String>> bySegment = new LinkedHashMap<>();
@@ -144,6 +151,14 @@ public final class LabelCommand implements Runnable {
                       "The file has two values of '%s' for '%s'".formatted(name, row.segment())));
     }
     set(Output.row("by_segment", bySegment));
+  }
+
+  /** {@code names} has the sheet's heading for each key of a span. */
+  private static Map<String, @Nullable Object> span(
+      SegmentSheet.SheetRow row, Map<String, String> names) {
+    Map<String, @Nullable Object> span = Output.row("segment", row.segment());
+    names.forEach((key, name) -> span.put(key, row.cells().getOrDefault(name, "")));
+    return span;
   }
 
   private void set(Map<String, @Nullable Object> body) {
@@ -162,14 +177,20 @@ public final class LabelCommand implements Runnable {
     }
   }
 
-  private void addSpans(List<TypedSpans.Text> spans) {
+  private void addSpans(List<Map<String, @Nullable Object>> spans) {
     try (Client client = options.connect()) {
-      String name = TypedSpans.save(client, dataset, index, table, spans);
+      JsonNode report =
+          FlightCalls.act(
+              client,
+              "label",
+              Output.row("dataset", dataset, "spans", spans, "index", index, "table", table));
+      long saved = report.path("spans").asLong();
+      String name = report.path("table").asString();
       options
           .output()
           .result(
-              "Saved " + Output.count(spans.size(), "span") + " in table " + name,
-              Output.row("spans", spans.size(), "table", name));
+              "Saved " + Output.count(saved, "span") + " in table " + name,
+              Output.row("spans", saved, "table", name));
     }
   }
 }

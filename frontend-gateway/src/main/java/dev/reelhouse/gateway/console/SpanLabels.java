@@ -4,11 +4,10 @@ import static java.util.Objects.requireNonNull;
 
 import com.google.common.base.Ascii;
 import dev.reelhouse.arrow.Batch;
-import dev.reelhouse.arrow.BatchBuilder;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.common.ReelhouseException;
-import dev.reelhouse.gateway.access.AuditLog;
 import dev.reelhouse.gateway.entries.Entries;
+import dev.reelhouse.gateway.spans.SpanTables;
 import dev.reelhouse.proto.browse.FoundSpans;
 import dev.reelhouse.proto.browse.LabelSpanRequest;
 import dev.reelhouse.proto.browse.LabelSpanResponse;
@@ -16,22 +15,15 @@ import dev.reelhouse.proto.browse.ListSpanLabelsRequest;
 import dev.reelhouse.proto.browse.TimelineRange;
 import dev.reelhouse.proto.catalog.CatalogServiceGrpc;
 import dev.reelhouse.proto.catalog.EntryRef;
-import dev.reelhouse.proto.catalog.WriteTableCall;
-import dev.reelhouse.proto.cloud.CreateTableEntryRequest;
-import dev.reelhouse.proto.cloud.GetTableSchemaRequest;
 import dev.reelhouse.proto.cloud.ScanTableRequest;
-import dev.reelhouse.proto.cloud.TableInsertMode;
 import dev.reelhouse.proto.common.EntryId;
 import dev.reelhouse.proto.registry.BrowseCall;
 import dev.reelhouse.proto.registry.RegistryBrowseServiceGrpc;
 import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.rrd.SpanTable;
 import dev.reelhouse.rrd.schema.Timeline;
-import dev.reelhouse.service.ClientStreams;
 import dev.reelhouse.service.InternalChannels;
 import dev.reelhouse.service.Protos;
-import io.grpc.Status;
-import io.grpc.StatusRuntimeException;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
@@ -46,10 +38,12 @@ final class SpanLabels {
   private static final int MAX_LABEL_CHARS = 1000;
 
   private final Entries entries;
+  private final SpanTables tables;
   private final CatalogServiceGrpc.CatalogServiceBlockingStub catalog;
   private final RegistryBrowseServiceGrpc.RegistryBrowseServiceBlockingStub registry;
 
-  SpanLabels(Entries entries, InternalChannels channels) {
+  SpanLabels(Entries entries, SpanTables tables, InternalChannels channels) {
+    this.tables = tables;
     this.entries = entries;
     catalog = CatalogServiceGrpc.newBlockingStub(channels.catalog());
     registry = RegistryBrowseServiceGrpc.newBlockingStub(channels.registry());
@@ -57,8 +51,8 @@ final class SpanLabels {
 
   FoundSpans list(ListSpanLabelsRequest request) {
     FoundSpans.Builder reply = FoundSpans.newBuilder();
-    EntryId table = find(tableName()).orElse(null);
-    Timeline timeline = table == null ? null : timelineOf(schema(table)).orElse(null);
+    EntryId table = tables.find(tableName()).orElse(null);
+    Timeline timeline = table == null ? null : timelineOf(tables.schema(table)).orElse(null);
     if (table == null || timeline == null) {
       return reply.build();
     }
@@ -84,23 +78,10 @@ final class SpanLabels {
     if (span.getStart() > span.getEnd()) {
       throw ReelhouseException.invalid("The span ends before it starts");
     }
-    SpanTable table = new SpanTable(name, timelineOf(span));
-    AuditLog.note("name", table.name());
-    EntryId id = find(table.name()).orElseGet(() -> create(table));
-    Schema stored = schema(id);
-    table.check(stored);
-    BatchBuilder batch = new BatchBuilder(stored);
-    batch.addRow(table.row(stored, span.getSegmentId(), span.getStart(), span.getEnd(), label));
-    WriteTableCall.Builder rows = WriteTableCall.newBuilder();
-    rows.getRequestBuilder()
-        .setInsertMode(TableInsertMode.TABLE_INSERT_MODE_REPLACE)
-        .setDataframePart(Dataframes.encode(batch.build()));
-    var _ =
-        ClientStreams.send(
-            catalog.getChannel(),
-            CatalogServiceGrpc.getWriteTableMethod(),
-            List.of(WriteTableCall.newBuilder().setTableId(id).build(), rows.build()).iterator());
-    return LabelSpanResponse.newBuilder().setTable(table.name()).build();
+    var labeled =
+        new SpanTables.LabeledSpan(span.getSegmentId(), span.getStart(), span.getEnd(), label);
+    tables.add(new SpanTable(name, timelineOf(span)), List.of(labeled).iterator());
+    return LabelSpanResponse.newBuilder().setTable(name).build();
   }
 
   private static void collect(
@@ -155,35 +136,5 @@ final class SpanLabels {
   private String tableName() {
     var dataset = entries.resolveDataset(EntryRef.newBuilder().setId(entries.id()).build());
     return SpanTable.defaultName(Protos.tuid(dataset.getDetails().getId().getId()));
-  }
-
-  private Optional<EntryId> find(String table) {
-    try {
-      return Optional.of(
-          entries.resolve(EntryRef.newBuilder().setName(table).build()).getDetails().getId());
-    } catch (StatusRuntimeException e) {
-      if (e.getStatus().getCode() != Status.Code.NOT_FOUND) {
-        throw e;
-      }
-      return Optional.empty();
-    }
-  }
-
-  private EntryId create(SpanTable table) {
-    var request =
-        CreateTableEntryRequest.newBuilder()
-            .setName(table.name())
-            .setSchema(Dataframes.encode(table.schema()));
-    try {
-      return catalog.createTableEntry(request.build()).getTable().getDetails().getId();
-    } catch (StatusRuntimeException e) {
-      // Somebody else may have labelled the first span at the same time.
-      return find(table.name()).orElseThrow(() -> e);
-    }
-  }
-
-  private Schema schema(EntryId table) {
-    var request = GetTableSchemaRequest.newBuilder().setTableId(table).build();
-    return Dataframes.decode(catalog.getTableSchema(request).getSchema());
   }
 }

@@ -41,8 +41,10 @@ final class FlightWrites {
   private final Entries entries;
   private final RowsServiceBlockingStub registry;
   private final LabelsServiceGrpc.LabelsServiceBlockingStub labels;
+  private final SpanActions spans;
 
-  FlightWrites(Entries entries, InternalChannels channels) {
+  FlightWrites(Entries entries, InternalChannels channels, SpanActions spans) {
+    this.spans = spans;
     this.entries = entries;
     registry = RowsServiceGrpc.newBlockingStub(channels.registry());
     labels = LabelsServiceGrpc.newBlockingStub(channels.registry());
@@ -92,7 +94,9 @@ final class FlightWrites {
     replies.send(
         type.setType("optimize").setDescription("Merges a dataset's small chunks").build());
     replies.send(type.setType("gc").setDescription("Drops a dataset's oldest rows").build());
-    replies.send(type.setType("label").setDescription("Sets properties of segments").build());
+    replies.send(type.setType("label").setDescription("Sets properties, or names spans").build());
+    replies.send(
+        type.setType("save").setDescription("Saves the spans that a search finds").build());
   }
 
   Result act(Action action) {
@@ -100,12 +104,16 @@ final class FlightWrites {
     if (action.getType().equals("label")) {
       return label(Command.parse(action.getBody()));
     }
+    if (action.getType().equals("save")) {
+      return result(spans.saveFound(Command.parse(action.getBody())));
+    }
     RewriteReport report =
         switch (action.getType()) {
           case "optimize" -> optimize(Command.parse(action.getBody()));
           case "gc" -> collect(Command.parse(action.getBody()));
           default ->
-              throw ReelhouseException.invalid("The actions are 'optimize', 'gc' and 'label'");
+              throw ReelhouseException.invalid(
+                  "The actions are 'optimize', 'gc', 'label' and 'save'");
         };
     AuditLog.note("revision", report.getRevision());
     ObjectNode json =
@@ -117,10 +125,13 @@ final class FlightWrites {
             .put("segments_skipped", report.getSegmentsSkipped());
     describe(report.getBefore(), json.putObject("before"));
     describe(report.getAfter(), json.putObject("after"));
-    return Result.newBuilder().setBody(Command.encode(json)).build();
+    return result(json);
   }
 
   private Result label(Command command) {
+    if (command.has("spans")) {
+      return result(spans.saveNamed(command));
+    }
     SetLabelsReport report =
         labels.setLabels(LabelAction.parse(command).setEntry(dataset(command)).build());
     AuditLog.note("revision", report.getRevision());
@@ -129,6 +140,10 @@ final class FlightWrites {
             .createObjectNode()
             .put("revision", report.getRevision())
             .put("segments_changed", report.getSegmentsChanged());
+    return result(json);
+  }
+
+  private static Result result(ObjectNode json) {
     return Result.newBuilder().setBody(Command.encode(json)).build();
   }
 

@@ -12,7 +12,8 @@ final class LabelAction {
 
   static SetLabelsCall.Builder parse(Command command) {
     command.allow(
-        "The action 'label'", "dataset dataset_id segments where properties by_segment parse");
+        "The action 'label'",
+        "dataset dataset_id segments where properties by_segment parse spans");
     boolean parse = command.flag("parse");
     SetLabelsCall.Builder call = SetLabelsCall.newBuilder();
     if (command.has("by_segment")) {

@@ -3,6 +3,7 @@ package dev.reelhouse.gateway.flight;
 import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.Iterators;
+import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.gateway.entries.Entries;
 import dev.reelhouse.proto.flight.FlightData;
 import dev.reelhouse.proto.signals.SignalsCall;
@@ -10,6 +11,7 @@ import dev.reelhouse.proto.signals.SignalsServiceGrpc;
 import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.service.InternalChannels;
 import dev.reelhouse.service.Replies;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -34,7 +36,7 @@ final class SignalQueries {
   }
 
   /** Has the registry check the question, and pins the revision and the timeline that it chose. */
-  RowSource open(Command command) {
+  Question open(Command command) {
     SignalsCall.Builder call = parse(command);
     Schema schema =
         entries.withDataset(
@@ -47,24 +49,42 @@ final class SignalQueries {
     call.setSchemaOnly(false)
         .setRevision(Long.parseLong(requireNonNull(chosen.get("revision"))))
         .setTimeline(chosen.getOrDefault("index", ""));
-    return new RowSource() {
-      @Override
-      public Schema schema() {
-        return schema;
-      }
+    return new Question(command, call.build(), schema);
+  }
 
-      @Override
-      public List<ObjectNode> endpoints() {
-        return List.of(command.copy().put("revision", call.getRevision()));
-      }
+  final class Question implements RowSource {
+    private final Command command;
+    private final SignalsCall call;
+    private final Schema schema;
 
-      @Override
-      public void read(Replies<FlightData> replies) {
-        registry
-            .askSignals(call.build())
-            .forEachRemaining(part -> RowSource.send(Dataframes.decode(part), replies));
-      }
-    };
+    private Question(Command command, SignalsCall call, Schema schema) {
+      this.command = command;
+      this.call = call;
+      this.schema = schema;
+    }
+
+    long revision() {
+      return call.getRevision();
+    }
+
+    Iterator<Batch> batches() {
+      return Iterators.transform(registry.askSignals(call), Dataframes::decode);
+    }
+
+    @Override
+    public Schema schema() {
+      return schema;
+    }
+
+    @Override
+    public List<ObjectNode> endpoints() {
+      return List.of(command.copy().put("revision", revision()));
+    }
+
+    @Override
+    public void read(Replies<FlightData> replies) {
+      batches().forEachRemaining(batch -> RowSource.send(batch, replies));
+    }
   }
 
   private static SignalsCall.Builder parse(Command command) {

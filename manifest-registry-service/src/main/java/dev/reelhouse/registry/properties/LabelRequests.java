@@ -6,13 +6,18 @@ import com.google.common.collect.ArrayListMultimap;
 import com.google.common.collect.ListMultimap;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.proto.common.DataframePart;
 import dev.reelhouse.proto.labels.LabelValue;
 import dev.reelhouse.proto.labels.LabelsServiceGrpc;
+import dev.reelhouse.proto.labels.ReadSpansCall;
 import dev.reelhouse.proto.labels.SetLabelsCall;
 import dev.reelhouse.proto.labels.SetLabelsReport;
+import dev.reelhouse.proto.labels.TypedSpan;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.datasets.Snapshot;
+import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.registry.rows.RowPlans;
+import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.service.Rpcs;
 import io.grpc.BindableService;
 import io.grpc.ServerServiceDefinition;
@@ -33,8 +38,10 @@ final class LabelRequests implements BindableService {
 
   private final LabelLayers layers;
   private final RowPlans plans;
+  private final Snapshots snapshots;
 
-  LabelRequests(LabelLayers layers, RowPlans plans) {
+  LabelRequests(LabelLayers layers, RowPlans plans, Snapshots snapshots) {
+    this.snapshots = snapshots;
     this.layers = layers;
     this.plans = plans;
   }
@@ -43,6 +50,7 @@ final class LabelRequests implements BindableService {
   public ServerServiceDefinition bindService() {
     return new Rpcs(LabelsServiceGrpc.getServiceDescriptor())
         .unary(LabelsServiceGrpc.getSetLabelsMethod(), this::set)
+        .unary(LabelsServiceGrpc.getReadSpansMethod(), this::readSpans)
         .build();
   }
 
@@ -53,6 +61,12 @@ final class LabelRequests implements BindableService {
         .setRevision(outcome.revision())
         .setSegmentsChanged(outcome.segmentsChanged())
         .build();
+  }
+
+  private DataframePart readSpans(ReadSpansCall call) {
+    Snapshot snapshot = snapshots.newest(DatasetRef.of(call.getEntry()));
+    checkKnown(snapshot, call.getSpansList().stream().map(TypedSpan::getSegmentId).distinct());
+    return Dataframes.encode(TypedSpans.read(snapshot.columns().timelines(), call));
   }
 
   private List<LabelLayers.Edit> plan(Snapshot snapshot, SetLabelsCall call) {
