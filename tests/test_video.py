@@ -3,12 +3,13 @@
 import os
 import pickle
 import subprocess
+import time
 
 import pyarrow as pa
 import pytest
 import rerun as rr
 
-from harness import EXAMPLES, REPOSITORY, free_port
+from harness import EXAMPLES, REPOSITORY, free_port, wait_until
 from harness.flight import Flight
 from harness.lerobot_datasets import number_in
 from harness.links import Link
@@ -56,6 +57,26 @@ def test_every_way_to_read_video_gives_the_right_frames(reelhouse, solo_dataset,
     assert shown(codec, kept) == list(range(FRAMES - len(kept), FRAMES))
     flight.act("gc", dataset=solo_dataset.name, fraction=1)
     assert shown(codec, cells()) == list(range(FRAMES // GROUP * GROUP, FRAMES))
+
+
+def test_stored_keyframes_make_a_sample_one_read(reelhouse, solo_dataset, s3, proxy, name, tmp_path):
+    chunks = video_chunks("h264", encode("h264", range(120 * GROUP)), marked=False, chunk_rows=1)
+    rr.chunk.ChunkStore.from_chunks(chunks).write_rrd(
+        tmp_path / "e.rrd", application_id="a", recording_id="e"
+    )
+    s3.upload(tmp_path / "e.rrd", f"{name}/e.rrd")
+    solo_dataset.register([s3.url(f"{name}/e.rrd")]).wait()
+    flight, unread = Flight(reelhouse.port), iter(range(GROUP - 1, 120 * GROUP, 2 * GROUP))
+
+    def reads_of_a_sample():
+        time.sleep(0.5)
+        frame, before = next(unread), len(proxy.requests_for(name))
+        rows = flight.get(dataset=solo_dataset.name, index="frame", columns=[SAMPLE], values=[frame])
+        assert shown("h264", rows[SAMPLE]) == list(range(frame - GROUP + 1, frame + 1))
+        return len(proxy.requests_for(name)) - before
+
+    assert reads_of_a_sample() > 3
+    wait_until(lambda: reads_of_a_sample() == 1, "the keyframes")
 
 
 def test_a_sample_has_windows_with_padding_and_a_tolerance(server, dataset):

@@ -17,6 +17,7 @@ import dev.reelhouse.proto.rows.RowsServiceGrpc.RowsServiceBlockingStub;
 import dev.reelhouse.rrd.Dataframes;
 import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.rrd.index.ChunkIndex;
+import dev.reelhouse.rrd.rows.KeyframeIndex;
 import dev.reelhouse.rrd.rows.QuerySegment;
 import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.service.Handles;
@@ -29,6 +30,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.springframework.stereotype.Component;
 
@@ -43,14 +45,20 @@ final class LayerIndexes {
 
   private final RowsServiceBlockingStub registry;
   private final LayerFiles files;
+  private final KeyframeIndexes keyframes;
   private final ObjectStore store;
   private final Cache<Long, ChunkIndex> indexes;
   private final Cache<ByteString, List<Field>> schemas;
 
   LayerIndexes(
-      InternalChannels channels, LayerFiles files, ObjectStore store, MemoryBudget budget) {
+      InternalChannels channels,
+      LayerFiles files,
+      KeyframeIndexes keyframes,
+      ObjectStore store,
+      MemoryBudget budget) {
     registry = RowsServiceGrpc.newBlockingStub(channels.registry());
     this.files = files;
+    this.keyframes = keyframes;
     this.store = store;
     indexes = budget.cache("row_indexes", (_, index) -> 200L + index.block().capacity());
     schemas = budget.cache("row_schemas", (_, fields) -> FIELD_BYTES * (1L + fields.size()));
@@ -88,18 +96,25 @@ final class LayerIndexes {
     Map<Long, String> segmentIds = new HashMap<>();
     group.forEach(
         segment -> segment.getLayerIdsList().forEach(id -> segmentIds.put(id, segment.getId())));
+    ReadLayerIndexesCall none =
+        ReadLayerIndexesCall.newBuilder()
+            .setEntry(dataset)
+            .setRevision(plan.getRevision())
+            .setLiveVersion(plan.getLiveVersion())
+            .build();
     Map<Long, ChunkIndex> found =
         indexes.getAll(
             segmentIds.keySet(),
             missing -> {
-              var call =
-                  ReadLayerIndexesCall.newBuilder()
-                      .setEntry(dataset)
-                      .setRevision(plan.getRevision())
-                      .setLiveVersion(plan.getLiveVersion());
+              var call = none.toBuilder();
               missing.forEach(id -> call.putLayers(id, segmentIds.get(id)));
               return fetch(call.build());
             });
+    // Only a loader's scattered samples repay reading all of a video for its keyframes.
+    Supplier<Map<Long, KeyframeIndex>> keyframesByLayer =
+        query.command.has("values")
+            ? keyframes.of(none.toBuilder().putAllLayers(segmentIds).build(), found)
+            : Map::of;
     long storageId = Handles.storageId(dataset);
     Function<Long, LayerFiles.Id> toId = id -> new LayerFiles.Id(storageId, id);
     Map<LayerFiles.Id, LayerFile> located =
@@ -109,7 +124,12 @@ final class LayerIndexes {
           LayerFile file = requireNonNull(located.get(toId.apply(id)));
           // A frozen fork must not get cached chunks that another dataset read without checksums.
           long cacheId = file.checksums() == null ? id : ~id;
-          return new StoredLayer(cacheId, requireNonNull(found.get(id)), file, store);
+          return new StoredLayer(
+              cacheId,
+              requireNonNull(found.get(id)),
+              file,
+              store,
+              () -> keyframesByLayer.get().get(id));
         };
     return Iterators.transform(
         group.iterator(),

@@ -59,6 +59,10 @@ final class DerivationTasks {
         storageId, few ? task.system() : task.mutex(BULK + ":" + kind.kind() + ":" + storageId));
   }
 
+  void submitUnawaited(long storageId, Derivation kind, List<Layer> layers) {
+    tasks.submit(storageId, DeriveHandler.task(BULK, kind, layers, false).system());
+  }
+
   /** Runs in the commit's transaction. */
   @EventListener
   void deriveForNewLayers(LayersAdded commit) {
@@ -69,7 +73,7 @@ final class DerivationTasks {
               ? commit.layers().stream().filter(kind::appliesTo).toList()
               : List.of();
       if (!layers.isEmpty()) {
-        tasks.submit(commit.storageId(), DeriveHandler.task(BULK, kind, layers, false).system());
+        submitUnawaited(commit.storageId(), kind, layers);
       }
     }
   }

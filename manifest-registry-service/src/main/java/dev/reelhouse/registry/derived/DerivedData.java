@@ -125,6 +125,15 @@ public final class DerivedData {
         : Optional.of(derivations.submit(storageId, kind, missing));
   }
 
+  /**
+   * Submits a task for these layers that nobody waits for. Their dataset's later layers get none.
+   */
+  public void startUnawaited(long storageId, Derivation kind, List<Layer> layers) {
+    if (!layers.isEmpty()) {
+      derivations.submitUnawaited(storageId, kind, layers);
+    }
+  }
+
   /** Lets relocated layers keep their data, in the commit's transaction. */
   public void carryOver(Derivation kind, LayersRelocated commit) {
     dao.carryOver(kind, commit.oldIds());

@@ -10,12 +10,19 @@ import org.springframework.stereotype.Component;
 @Component
 final class RowsService implements BindableService {
   private final RowPlans plans;
+  private final LayerKeyframes keyframes;
   private final ChangeFeed changes;
   private final RowWrites writes;
   private final RewriteTasks rewrites;
 
-  RowsService(RowPlans plans, ChangeFeed changes, RowWrites writes, RewriteTasks rewrites) {
+  RowsService(
+      RowPlans plans,
+      LayerKeyframes keyframes,
+      ChangeFeed changes,
+      RowWrites writes,
+      RewriteTasks rewrites) {
     this.plans = plans;
+    this.keyframes = keyframes;
     this.changes = changes;
     this.writes = writes;
     this.rewrites = rewrites;
@@ -27,6 +34,7 @@ final class RowsService implements BindableService {
             .unary(RowsServiceGrpc.getPlanRowsMethod(), plans::plan)
             .unary(RowsServiceGrpc.getGetRowSchemaMethod(), plans::schema)
             .stream(RowsServiceGrpc.getReadLayerIndexesMethod(), plans::indexes)
+            .stream(RowsServiceGrpc.getReadKeyframesMethod(), keyframes::read)
             .stream(RowsServiceGrpc.getReadChangesMethod(), changes::read)
             .upload(RowsServiceGrpc.getPutRowsMethod(), writes::put)
             .unary(RowsServiceGrpc.getOptimizeMethod(), rewrites::optimize)

@@ -208,7 +208,7 @@ public final class ChunkMerger {
     return !index.isStatic(chunk) && index.plainBytes(chunk) < SMALL_BYTES;
   }
 
-  private static @Nullable Column cells(ChunkBatches.Stored stored, String component) {
+  static @Nullable Column cells(ChunkBatches.Stored stored, String component) {
     return stored.chunk().components().entrySet().stream()
         .filter(entry -> entry.getKey().component().equals(component))
         .map(Map.Entry::getValue)

@@ -60,8 +60,7 @@ public final class Dataframe implements PreparedQuery {
           bytes += chunk.weight();
         }
       }
-      memory.prefetch(first);
-      prefetchLeadIns(frames, memory);
+      prefetchWithLeadIns(first, frames, memory);
       frames.forEach(frame -> frame.write(output));
       memory.releaseAll();
     }
@@ -69,12 +68,11 @@ public final class Dataframe implements PreparedQuery {
   }
 
   /** Looks for the keyframes of a batch of samples together, as each read may be a trip to S3. */
-  private void prefetchLeadIns(List<SegmentFrame> frames, WorkingSet memory) {
+  private void prefetchWithLeadIns(
+      Set<ChunkRef> first, List<SegmentFrame> frames, WorkingSet memory) {
     long[] room = {2 * limits.windowBytes()};
-    Set<ChunkRef> asked = new HashSet<>();
-    List<ChunkRef> round = new ArrayList<>();
-    do {
-      round.clear();
+    Set<ChunkRef> asked = new HashSet<>(first);
+    for (List<ChunkRef> round = new ArrayList<>(first); ; round.clear()) {
       for (SegmentFrame frame : frames) {
         frame.forEachFirstVideoSample(
             (video, time) -> {
@@ -87,8 +85,11 @@ public final class Dataframe implements PreparedQuery {
               }
             });
       }
+      if (round.isEmpty()) {
+        return;
+      }
       memory.prefetch(round);
-    } while (!round.isEmpty());
+    }
   }
 
   /** Whether some rows can be decoded only after the rows before them. */

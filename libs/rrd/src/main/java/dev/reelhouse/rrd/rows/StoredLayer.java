@@ -11,13 +11,24 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A layer that rows are read from.
  *
  * @param id keys the cache, so it must never name other bytes
+ * @param keyframes gives null if they are not stored
  */
-public record StoredLayer(long id, ChunkIndex index, LayerFile file, ObjectStore store) {
+public record StoredLayer(
+    long id,
+    ChunkIndex index,
+    LayerFile file,
+    ObjectStore store,
+    Supplier<@Nullable KeyframeIndex> keyframes) {
+  public StoredLayer(long id, ChunkIndex index, LayerFile file, ObjectStore store) {
+    this(id, index, file, store, () -> null);
+  }
+
   /** Reads chunks, whose numbers must ascend. */
   List<ArrowMsg> read(List<Integer> chunks) {
     return file.readMessages(store, chunks.stream().map(index::frame).toList());

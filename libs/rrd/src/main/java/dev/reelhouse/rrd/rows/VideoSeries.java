@@ -77,7 +77,9 @@ final class VideoSeries {
         return;
       }
       end = earlier.getFirst().time() - 1;
-      memory.prefetch(unreadChunksUpTo(end, backwards.size()));
+      if (!latestChunks(end).stream().allMatch(memory::holds)) {
+        memory.prefetch(unreadChunksUpTo(end, backwards.size()));
+      }
     }
   }
 
@@ -123,7 +125,8 @@ final class VideoSeries {
 
   /**
    * The chunks to read next in the search for the keyframe at or before a time, so that many
-   * searches can share one round of reads. It guesses from the chunks that are in memory.
+   * searches can share one round of reads. Without a {@link KeyframeIndex}, it guesses from the
+   * chunks that are in memory.
    */
   List<ChunkRef> nextChunksOfLeadIn(long time) {
     int searched = 0;
@@ -144,18 +147,27 @@ final class VideoSeries {
     }
   }
 
-  /** Chunks not yet in memory, of the last ones up to a time that hold about so many packets. */
+  /**
+   * Chunks not yet in memory, of the last ones up to a time. They reach back to a keyframe if those
+   * are stored, and else hold about so many packets.
+   */
   private List<ChunkRef> unreadChunksUpTo(long time, int packets) {
     List<ChunkRef> unread = new ArrayList<>();
     long rows = 0;
     long bytes = 0;
-    for (long end = time; rows < packets && bytes < memory.windowBytes() / 4; ) {
+    boolean hasKeyframe = false;
+    for (long end = time; !hasKeyframe && bytes < memory.windowBytes() / 4; ) {
       List<ChunkRef> chunks = latestChunks(end);
-      if (chunks.isEmpty()) {
+      boolean isKnown = chunks.stream().allMatch(ref -> ref.layer().keyframes().get() != null);
+      if (chunks.isEmpty() || rows >= (isKnown ? MAX_STEP_BACK : packets)) {
         break;
       }
       for (ChunkRef ref : chunks) {
-        rows += ref.layer().index().rows(ref.chunk());
+        ChunkIndex index = ref.layer().index();
+        hasKeyframe |=
+            ref.layer().keyframes().get() instanceof KeyframeIndex stored
+                && stored.hasKeyframeUpTo(ref.chunk(), index.findTimeline(timeline), time);
+        rows += index.rows(ref.chunk());
         bytes += ref.weight();
         if (!memory.holds(ref)) {
           unread.add(ref);

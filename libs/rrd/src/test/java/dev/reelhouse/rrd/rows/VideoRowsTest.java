@@ -113,6 +113,12 @@ class VideoRowsTest {
     chunks.stream()
         .filter(own -> !own.isEmpty())
         .forEach(own -> layers.add(files.store(own::forEach)));
+    layers.replaceAll(layer -> random.nextBoolean() ? layer : withKeyframes(layer));
+  }
+
+  private static StoredLayer withKeyframes(StoredLayer layer) {
+    KeyframeIndex stored = new KeyframeIndex(KeyframeIndex.build(layer, () -> {}));
+    return new StoredLayer(layer.id(), layer.index(), layer.file(), layer.store(), () -> stored);
   }
 
   private byte[] bytes(Packet packet, int size) {
