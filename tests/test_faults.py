@@ -188,7 +188,7 @@ def test_a_registry_that_freezes_inside_a_commit_holds_up_nobody_for_good(cluste
         with frozen(writer.pid):
             database.rollback()
             wait_until(lambda: register(impatient, "next") == grpc.StatusCode.OK, "another writer to pass")
-            assert caught.result(60) == grpc.StatusCode.UNAVAILABLE
+            assert caught.result(60) == grpc.StatusCode.UNKNOWN
     writer.await_readiness()
     assert dataset.segment_ids() == ["next"]
 

@@ -126,6 +126,11 @@ final class Admission extends SimpleDecoratingHttpService {
     }
   }
 
+  /** Live streams are left out, since their senders repeat batches safely. */
+  boolean mayHaveWritten(ServiceRequestContext context) {
+    return route.rule().writes() && route.rule() != Rule.SEND && context.log().isRequestComplete();
+  }
+
   /** The answer to a failure of this route, or null if it is Armeria's own to answer. */
   @Nullable HttpResponse errorResponse(ServiceRequestContext context, Throwable failure) {
     Throwable cause = Exceptions.peel(failure);

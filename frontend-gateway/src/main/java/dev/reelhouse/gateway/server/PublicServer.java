@@ -2,7 +2,9 @@ package dev.reelhouse.gateway.server;
 
 import com.linecorp.armeria.common.HttpHeaderNames;
 import com.linecorp.armeria.common.HttpResponse;
+import com.linecorp.armeria.common.ShuttingDownException;
 import com.linecorp.armeria.common.TlsProvider;
+import com.linecorp.armeria.server.GracefulShutdown;
 import com.linecorp.armeria.server.Server;
 import com.linecorp.armeria.server.ServerBuilder;
 import com.linecorp.armeria.server.ServiceRequestContext;
@@ -14,6 +16,7 @@ import dev.reelhouse.gateway.access.Authenticator;
 import dev.reelhouse.service.CallSettings;
 import dev.reelhouse.service.DiskSpace;
 import dev.reelhouse.service.OpenCalls;
+import dev.reelhouse.service.UnknownOutcomes;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.netty.handler.flush.FlushConsolidationHandler;
 import java.time.Duration;
@@ -76,7 +79,12 @@ public final class PublicServer implements SmartLifecycle {
             .childChannelPipelineCustomizer(
                 pipeline ->
                     pipeline.addFirst(new FlushConsolidationHandler(MAX_HELD_FLUSHES, true)))
-            .gracefulShutdownTimeout(Duration.ofMillis(100), settings.drainTimeout())
+            .gracefulShutdown(
+                GracefulShutdown.builder()
+                    .quietPeriod(Duration.ofMillis(100))
+                    .timeout(settings.drainTimeout())
+                    .toExceptionFunction((context, _) -> cutOff(context))
+                    .build())
             // GrpcErrors logs what is unexpected.
             .unloggedExceptionsReportInterval(Duration.ZERO)
             .errorHandler(PublicServer::errorResponse);
@@ -148,6 +156,14 @@ public final class PublicServer implements SmartLifecycle {
   @Override
   public boolean isAutoStartup() {
     return settings.autoStart();
+  }
+
+  /** How a request ends that is still open when the server has stopped waiting for it. */
+  private static Throwable cutOff(ServiceRequestContext context) {
+    Admission admission = context.config().service().as(Admission.class);
+    return admission != null && admission.mayHaveWritten(context)
+        ? UnknownOutcomes.failure("The server stopped before it had the answer")
+        : ShuttingDownException.get();
   }
 
   private static @Nullable HttpResponse errorResponse(

@@ -11,9 +11,12 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param stallTimeout how long a call waits for a client that neither sends nor takes a message
  * @param silenceTimeout after how long without a sign of life PostgreSQL or another service counts
  *     as gone
+ * @param answerTimeout how long a call waits for a service that is alive, but neither takes nor
+ *     sends a message
  */
 @ConfigurationProperties("reelhouse")
 public record CallSettings(
     @DefaultValue("1024") int maxOpenCalls,
     @DefaultValue("1h") Duration stallTimeout,
-    @DefaultValue("15s") Duration silenceTimeout) {}
+    @DefaultValue("15s") Duration silenceTimeout,
+    @DefaultValue("30m") Duration answerTimeout) {}

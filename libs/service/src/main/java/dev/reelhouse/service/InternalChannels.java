@@ -23,6 +23,7 @@ public final class InternalChannels {
   private final InternalCalls calls;
   private final CallSettings settings;
   private final Environment environment;
+  private final InternalDeadlines deadlines;
   private final Map<String, ManagedChannel> channels = new ConcurrentHashMap<>();
 
   InternalChannels(
@@ -34,6 +35,7 @@ public final class InternalChannels {
     this.factory = factory;
     this.calls = calls;
     this.environment = environment;
+    deadlines = new InternalDeadlines(settings.answerTimeout());
   }
 
   public Channel catalog() {
@@ -54,12 +56,17 @@ public final class InternalChannels {
     }
   }
 
+  @Scheduled(fixedDelayString = "1s")
+  void endOverdueCalls() {
+    deadlines.endOverdue(System.nanoTime());
+  }
+
   private ManagedChannel open(String property) {
     String target = Required.setting(environment.getProperty(property), property);
     return factory.createChannel(
         target.startsWith(IN_PROCESS) ? target : "dns:///" + target,
         ChannelBuilderOptions.defaults()
-            .withInterceptors(List.of(calls, new InternalDeadlines()))
+            .withInterceptors(List.of(calls, deadlines, new UnknownOutcomes()))
             .withShutdownGracePeriod(Duration.ZERO)
             .withCustomizer(this::configure));
   }
