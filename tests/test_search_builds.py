@@ -120,3 +120,17 @@ def test_a_damaged_index_is_named_and_a_rebuild_repairs_it(reelhouse, solo_datas
 
     assert command(reelhouse, "index", "rebuild", name).returncode == 0
     assert search.table(TEXT, "gripper")["instance"].to_pylist() == [f"gripper {name}"]
+
+
+def test_a_vector_index_that_is_built_in_parts_has_one_dimension(reelhouse, solo_dataset, tmp_path):
+    """The last of its three parts starts with vectors that are too wide, and ends with the nearest."""
+    usual = episode(tmp_path, "usual", "x", vectors=[[5, 5]])
+    wide = episode(tmp_path, "wide", "x", vectors=[[1, 2, 3]])
+    near = episode(tmp_path, "near", "x", vectors=[[0, 1]])
+    sources = [usual] * 2000 + [wide] * 999 + [near]
+    solo_dataset.register(sources, segment_id=[f"s{number:04}" for number in range(3000)]).wait()
+    search = Search(reelhouse, solo_dataset)
+    search.create(VECTOR, L2)
+
+    assert search.moments(VECTOR, 0, 0)[0] == ("s2999", 0)
+    assert search.statistics()[0]["layers_with_problems"] == 999

@@ -125,6 +125,11 @@ public final class Workspace implements AutoCloseable {
     LuceneCalls.call(() -> writer.addDocument(documents.of(row)));
   }
 
+  /** Copies in the committed rows of another workspace, whose ids are new here. */
+  public void addAll(Workspace other) {
+    LuceneCalls.call(() -> writer.addIndexes(other.directory));
+  }
+
   /** Removes the matching rows. It shows after the next {@link #commit}. */
   public void remove(Filter filter) {
     LuceneCalls.call(() -> writer.deleteDocuments(queries.filter(filter)));

@@ -11,8 +11,14 @@ import java.util.function.Consumer;
  * {@link Lease} in the transaction that commits its work.
  */
 public interface TaskHandler {
-  /** A handler that does not fork, and reserves what its class usually takes. */
+  /** A handler that reserves what its class usually takes, and has the default {@link #finish}. */
   static TaskHandler of(String kind, ConcurrencyClass concurrency, Consumer<Lease> work) {
+    return of(kind, concurrency, work, TaskHandler::checkChildren);
+  }
+
+  /** The same, with a {@link #finish} of its own. */
+  static TaskHandler of(
+      String kind, ConcurrencyClass concurrency, Consumer<Lease> work, Consumer<Lease> finish) {
     return new TaskHandler() {
       @Override
       public String kind() {
@@ -27,6 +33,11 @@ public interface TaskHandler {
       @Override
       public void run(Lease lease) {
         work.accept(lease);
+      }
+
+      @Override
+      public void finish(Lease lease) {
+        finish.accept(lease);
       }
     };
   }
@@ -52,6 +63,10 @@ public interface TaskHandler {
    * they ended. By default the task fails as its first failed child did.
    */
   default void finish(Lease lease) {
+    checkChildren(lease);
+  }
+
+  private static void checkChildren(Lease lease) {
     lease.children().forEach(TaskState::checkSucceeded);
   }
 }

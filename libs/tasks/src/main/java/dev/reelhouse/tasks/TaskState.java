@@ -50,6 +50,9 @@ public record TaskState(
       FROM %1$s t, LATERAL (
         SELECT sum(c.weight)::bigint AS total,
           floor(sum(CASE WHEN c.status <> 'pending' THEN c.weight
+            WHEN c.forked THEN c.weight * (
+              SELECT coalesce(sum(g.weight) FILTER (WHERE g.status <> 'pending') / sum(g.weight), 0)
+              FROM %1$s g WHERE g.parent_id = c.id)
             ELSE c.weight::numeric * c.done / greatest(c.total, 1) END))::bigint AS done
         FROM %1$s c WHERE t.forked AND c.parent_id = t.id) children
       """;

@@ -40,6 +40,12 @@ public record CollectionTaskHandler(
     }
   }
 
+  /** Work that forks tells by {@link Lease#children} that it is to finish. */
+  @Override
+  public void finish(Lease lease) {
+    run(lease);
+  }
+
   private Optional<StoredCollection> find(Lease lease) {
     return collections.find(CollectionTasks.collectionId(lease));
   }

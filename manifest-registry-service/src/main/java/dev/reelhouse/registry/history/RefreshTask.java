@@ -1,10 +1,14 @@
 package dev.reelhouse.registry.history;
 
+import com.google.common.collect.Lists;
 import dev.reelhouse.proto.registry.RefreshCall;
+import dev.reelhouse.proto.tasks.RefreshFindings;
 import dev.reelhouse.proto.tasks.RefreshJob;
 import dev.reelhouse.proto.versions.RefreshReport;
 import dev.reelhouse.registry.checksums.StartChecksumsTask;
 import dev.reelhouse.registry.datasets.DatasetRef;
+import dev.reelhouse.registry.datasets.Layer;
+import dev.reelhouse.registry.tasks.JobParts;
 import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.service.Caller;
 import dev.reelhouse.service.Handles;
@@ -13,6 +17,8 @@ import dev.reelhouse.tasks.ConcurrencyClass;
 import dev.reelhouse.tasks.Lease;
 import dev.reelhouse.tasks.Task;
 import dev.reelhouse.tasks.TaskHandler;
+import java.util.List;
+import java.util.Set;
 import org.springframework.stereotype.Component;
 
 /** Runs a {@code refresh}, which may name only the files that its caller's token reaches. */
@@ -68,10 +74,41 @@ final class RefreshTask implements TaskHandler {
   @Override
   public void run(Lease lease) {
     RefreshJob job = lease.payload(RefreshJob.parser());
-    RefreshCall call = job.getCall();
     Caller user = Caller.current();
     new Caller(user.user(), user.traceId(), Scope.decode(job.getScope()))
         .context()
-        .run(() -> refresher.refresh(DatasetRef.of(call.getEntry()), call, lease));
+        .run(() -> run(job, lease));
+  }
+
+  @Override
+  public void finish(Lease lease) {
+    refresher.commit(
+        DatasetRef.of(lease.payload(RefreshJob.parser()).getCall().getEntry()),
+        lease.children().stream().map(child -> child.result(RefreshFindings.parser())).toList(),
+        lease);
+  }
+
+  private void run(RefreshJob job, Lease lease) {
+    DatasetRef dataset = DatasetRef.of(job.getCall().getEntry());
+    Refresher.Move move = Refresher.Move.of(job.getCall().getRequest());
+    List<Layer> layers = refresher.layers(dataset, job.getCall());
+    if (job.getLayerIdsCount() > 0) {
+      Set<Long> ids = Set.copyOf(job.getLayerIdsList());
+      List<Layer> own = layers.stream().filter(layer -> ids.contains(layer.id())).toList();
+      lease.succeed(refresher.check(own, move, lease).toByteString());
+      return;
+    }
+    List<Task> children = JobParts.of(layers).stream().map(part -> child(job, part)).toList();
+    if (children.isEmpty()) {
+      refresher.commit(dataset, List.of(refresher.check(layers, move, lease)), lease);
+    } else {
+      lease.fork(children);
+    }
+  }
+
+  private static Task child(RefreshJob job, List<Layer> layers) {
+    RefreshJob.Builder part = job.toBuilder().addAllLayerIds(Lists.transform(layers, Layer::id));
+    part.getCallBuilder().setMayMatchNothing(true);
+    return Task.pending(KIND, "", part.build().toByteString()).weight(layers.size());
   }
 }

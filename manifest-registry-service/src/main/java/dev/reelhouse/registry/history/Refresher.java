@@ -3,7 +3,9 @@ package dev.reelhouse.registry.history;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.RandomIds;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.proto.registry.LayerLocation;
 import dev.reelhouse.proto.registry.RefreshCall;
+import dev.reelhouse.proto.tasks.RefreshFindings;
 import dev.reelhouse.proto.versions.RefreshDatasetRequest;
 import dev.reelhouse.proto.versions.RefreshReport;
 import dev.reelhouse.registry.api.FileChecks;
@@ -15,12 +17,14 @@ import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.registry.datasets.Snapshots;
 import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.rrd.RegisteredFile;
+import dev.reelhouse.rrd.RegisteredFileProtos;
 import dev.reelhouse.service.CallerRoots;
 import dev.reelhouse.storage.AllowedRoots;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.ObjectStore;
 import dev.reelhouse.storage.StoredObject;
 import dev.reelhouse.tasks.Lease;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -75,9 +79,9 @@ final class Refresher {
     this.roots = roots;
   }
 
-  /** Ends the task with a {@link RefreshReport}, in the commit. */
-  void refresh(DatasetRef dataset, RefreshCall call, Lease lease) {
-    Move move = Move.of(call.getRequest());
+  /** The layers whose files a call is about. */
+  List<Layer> layers(DatasetRef dataset, RefreshCall call) {
+    String from = Move.of(call.getRequest()).from();
     Snapshot snapshot = snapshots.current(dataset);
     // Files in managed storage have no tag. They never change, and move only with its root.
     List<Layer> layers =
@@ -86,18 +90,22 @@ final class Refresher {
                 layer ->
                     layer.objectId() == 0
                         && !layer.file().etag().isEmpty()
-                        && layer.file().url().startsWith(move.from()))
+                        && layer.file().url().startsWith(from))
             .toList();
     if (layers.isEmpty()
-        && !move.from().isEmpty()
+        && !from.isEmpty()
         && !call.getMayMatchNothing()
-        && ConversionRefresher.layersBelow(snapshot, move.from()).isEmpty()) {
-      throw ReelhouseException.invalid("The dataset has no file below " + move.from());
+        && ConversionRefresher.layersBelow(snapshot, from).isEmpty()) {
+      throw ReelhouseException.invalid("The dataset has no file below " + from);
     }
+    return layers;
+  }
+
+  /** Looks at the files, and changes nothing. */
+  RefreshFindings check(List<Layer> layers, Move move, Lease lease) {
     Set<Long> checksummed = checksums.taken(layers);
     AllowedRoots allowed = roots.current();
-    Map<Long, RegisteredFile> found = new ConcurrentHashMap<>();
-    AtomicLong ids = new AtomicLong(RandomIds.next());
+    Map<Long, LayerLocation> found = new ConcurrentHashMap<>();
     AtomicLong checked = new AtomicLong();
     List<String> problems =
         FileChecks.failures(
@@ -111,27 +119,46 @@ final class Refresher {
                         if (checksummed.contains(layer.id())) {
                           checksums.check(layer, file);
                         }
-                        found.put(layer.id(), file.withLayerId(ids.incrementAndGet()));
+                        found.put(layer.id(), RegisteredFileProtos.encode(file));
                       });
             });
+    return RefreshFindings.newBuilder()
+        .putAllFiles(found)
+        .setChecked(layers.size())
+        .setRefused(problems.size())
+        .addAllProblems(problems.stream().limit(MAX_PROBLEMS).toList())
+        .build();
+  }
+
+  /** Makes one revision of all the findings, and ends the task with a {@link RefreshReport}. */
+  void commit(DatasetRef dataset, List<RefreshFindings> parts, Lease lease) {
+    Map<Long, LayerLocation> found = new HashMap<>();
+    parts.forEach(part -> found.putAll(part.getFilesMap()));
+    int checked = parts.stream().mapToInt(RefreshFindings::getChecked).sum();
     RefreshReport.Builder report =
         RefreshReport.newBuilder()
-            .setRefused(problems.size())
-            .addAllProblems(problems.stream().limit(MAX_PROBLEMS).toList());
+            .setRefused(parts.stream().mapToInt(RefreshFindings::getRefused).sum())
+            .addAllProblems(
+                parts.stream()
+                    .flatMap(part -> part.getProblemsList().stream())
+                    .sorted()
+                    .limit(MAX_PROBLEMS)
+                    .toList());
     commits.commitEvenIfFrozen(
         dataset,
         "refresh",
         draft -> {
+          long id = RandomIds.next();
           // A layer that was replaced meanwhile is left alone.
           for (Layer layer : Snapshot.layersOf(draft.snapshot().segments().values())) {
-            if (found.get(layer.id()) instanceof RegisteredFile file) {
-              draft.relocate(layer, file);
+            if (found.get(layer.id()) instanceof LayerLocation file) {
+              draft.relocate(layer, RegisteredFileProtos.decode(file).withLayerId(++id));
             }
           }
           report
               .setRevision(draft.changes().revision())
               .setRefreshed(draft.changes().layersAdded());
-          report.setUnchanged(layers.size() - report.getRefreshed() - report.getRefused());
+          report.setUnchanged(checked - report.getRefreshed() - report.getRefused());
           lease.succeed(report.build().toByteString());
         });
   }

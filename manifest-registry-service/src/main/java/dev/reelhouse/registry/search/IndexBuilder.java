@@ -55,6 +55,12 @@ final class IndexBuilder {
         : build(spec, base, spec.layersIn(dataset), Set.of(), context, _ -> {});
   }
 
+  /** An index of these layers alone, whose rows sort after those of {@code layersBefore} others. */
+  Version part(IndexSpec spec, List<Layer> layers, long layersBefore, BuildContext context) {
+    var before = IndexContents.newBuilder().setLayersRead(layersBefore).build().toByteString();
+    return build(spec, new Version(Map.of(), 0, before, 0), layers, Set.of(), context, _ -> {});
+  }
+
   /** Follows, tries the layers that had a problem again, and merges everything. */
   Version optimize(IndexSpec spec, Version base, Snapshot dataset, BuildContext context) {
     Set<Long> again = contents(base).getProblemsMap().keySet();

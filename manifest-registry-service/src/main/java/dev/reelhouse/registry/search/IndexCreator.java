@@ -36,6 +36,7 @@ final class IndexCreator {
   private final CollectionTasks tasks;
   private final SearchIndexes indexes;
   private final IndexBuilder builder;
+  private final IndexParts parts;
   private final Snapshots snapshots;
   private final TransactionTemplate transactions;
 
@@ -45,6 +46,7 @@ final class IndexCreator {
       CollectionTasks tasks,
       SearchIndexes indexes,
       IndexBuilder builder,
+      IndexParts parts,
       Snapshots snapshots,
       TransactionTemplate transactions) {
     this.collections = collections;
@@ -52,6 +54,7 @@ final class IndexCreator {
     this.tasks = tasks;
     this.indexes = indexes;
     this.builder = builder;
+    this.parts = parts;
     this.snapshots = snapshots;
     this.transactions = transactions;
   }
@@ -73,6 +76,7 @@ final class IndexCreator {
         .orElse(asked);
   }
 
+  /** Runs again to finish, if it has forked. */
   void create(CreateIndexTask request, long heapBytes, Lease lease) {
     DatasetRef dataset = DatasetRef.withoutEntry(lease.storageId());
     Snapshot snapshot = snapshots.current(dataset);
@@ -84,8 +88,11 @@ final class IndexCreator {
       indexes.follow(old.get());
       return;
     }
-    Version first =
-        builder.follow(spec, IndexBuilder.EMPTY, snapshot, BuildContext.of(heapBytes, lease));
+    Optional<Version> start = parts.forkOrJoin(spec, snapshot, heapBytes, lease);
+    if (start.isEmpty()) {
+      return;
+    }
+    Version first = builder.follow(spec, start.get(), snapshot, BuildContext.of(heapBytes, lease));
     checkNotEmpty(spec, IndexBuilder.contents(first));
     // Otherwise the first search would wait for the layers that came during the build.
     Snapshot newest = snapshots.current(dataset);

@@ -22,6 +22,7 @@ final class IndexRewriter {
   private final VersionWriters writers;
   private final CollectionTasks tasks;
   private final IndexBuilder builder;
+  private final IndexParts parts;
   private final Snapshots snapshots;
 
   IndexRewriter(
@@ -29,11 +30,13 @@ final class IndexRewriter {
       VersionWriters writers,
       CollectionTasks tasks,
       IndexBuilder builder,
+      IndexParts parts,
       Snapshots snapshots) {
     this.versions = versions;
     this.writers = writers;
     this.tasks = tasks;
     this.builder = builder;
+    this.parts = parts;
     this.snapshots = snapshots;
   }
 
@@ -57,7 +60,10 @@ final class IndexRewriter {
 
   /** Builds the index anew from the recordings. It reads none of the old files. */
   void rebuild(StoredCollection index, long heapBytes, Lease lease) {
-    optimize(index, IndexBuilder.EMPTY, heapBytes, lease);
+    Snapshot dataset = snapshots.current(SearchIndexes.datasetOf(index));
+    parts
+        .forkOrJoin(IndexSpec.of(index), dataset, heapBytes, lease)
+        .ifPresent(start -> optimize(index, start, heapBytes, lease));
   }
 
   private void optimize(StoredCollection index, Version start, long heapBytes, Lease lease) {

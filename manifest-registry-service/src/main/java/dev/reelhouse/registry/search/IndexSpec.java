@@ -37,8 +37,10 @@ record IndexSpec(IndexDefinition definition, Timeline timeline, Field column) {
       List.of(DEFAULT_TOKENIZER, "english", "unicode", "whitespace", "raw", "ngram");
 
   static IndexSpec of(StoredCollection index) {
-    IndexDefinition definition =
-        Protos.parseStored(IndexDefinition.parser(), index.definition().toByteArray());
+    return of(Protos.parseStored(IndexDefinition.parser(), index.definition().toByteArray()));
+  }
+
+  static IndexSpec of(IndexDefinition definition) {
     List<Field> fields = Dataframes.decode(definition.getSchema()).getFields();
     return new IndexSpec(definition, Timeline.of(fields.get(0)), fields.get(1));
   }

@@ -12,9 +12,11 @@ import dev.reelhouse.registry.collections.StoredCollection;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.tasks.ConcurrencyClass;
+import dev.reelhouse.tasks.Lease;
 import dev.reelhouse.tasks.Task;
 import dev.reelhouse.tasks.TaskHandler;
 import java.time.Duration;
+import java.util.function.Consumer;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.context.annotation.Bean;
@@ -73,14 +75,22 @@ class IndexTasks {
 
   @Bean
   TaskHandler indexCreation(MemoryBudget budget) {
-    long heapBytes = Math.min(CollectionTasks.BUILDS.bytesEach(), budget.workBytes() / 2);
-    return TaskHandler.of(
-        CREATE,
-        CollectionTasks.BUILDS,
+    Consumer<Lease> create =
         lease -> {
-          creator.create(lease.payload(CreateIndexTask.parser()), heapBytes, lease);
+          creator.create(lease.payload(CreateIndexTask.parser()), heapBytes(budget), lease);
           tasks.schedule(0, findBehindTask().after(CHECK_INTERVAL), CHECK_INTERVAL);
-        });
+        };
+    return TaskHandler.of(CREATE, CollectionTasks.BUILDS, create, create);
+  }
+
+  @Bean
+  TaskHandler indexPartBuilding(IndexParts parts, MemoryBudget budget) {
+    return TaskHandler.of(
+        IndexParts.KIND, CollectionTasks.BUILDS, lease -> parts.build(heapBytes(budget), lease));
+  }
+
+  private static long heapBytes(MemoryBudget budget) {
+    return Math.min(CollectionTasks.BUILDS.bytesEach(), budget.workBytes() / 2);
   }
 
   @Bean

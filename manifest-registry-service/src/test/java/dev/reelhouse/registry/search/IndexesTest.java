@@ -4,8 +4,10 @@ import static dev.reelhouse.proto.common.IfDuplicateBehavior.IF_DUPLICATE_BEHAVI
 import static dev.reelhouse.proto.common.IfDuplicateBehavior.IF_DUPLICATE_BEHAVIOR_OVERWRITE;
 import static dev.reelhouse.proto.common.IfDuplicateBehavior.IF_DUPLICATE_BEHAVIOR_SKIP;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
 import dev.reelhouse.proto.cloud.BTreeIndex;
+import dev.reelhouse.proto.cloud.DataSource;
 import dev.reelhouse.proto.cloud.FetchChunkManifestResponse;
 import dev.reelhouse.proto.cloud.IndexColumn;
 import dev.reelhouse.proto.cloud.IndexConfig;
@@ -20,14 +22,20 @@ import dev.reelhouse.registry.TestRecordings;
 import dev.reelhouse.registry.TestRegistry;
 import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.tasks.Tasks;
+import dev.reelhouse.registry.upkeep.ObjectCollector;
 import dev.reelhouse.service.Protos;
 import io.grpc.Status;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.Timer;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Set;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.springframework.jdbc.core.simple.JdbcClient;
 
 class IndexesTest {
   private static final IndexColumn COLUMN =
@@ -75,6 +83,56 @@ class IndexesTest {
     assertThat(indexedSegments()).containsExactly("a", "b");
     assertThat(registry.stub.listIndexes(call).getStatisticsJson(0).toStringUtf8())
         .contains("\"layers_with_problems\":0");
+  }
+
+  @Test
+  void anIndexThatIsBuiltInPartsHoldsEveryLayerOnceAndLeavesNoPartBehind() throws IOException {
+    Path file = register("away");
+    List<String> segments = IntStream.range(0, 3000).mapToObj("s%04d"::formatted).toList();
+    DataSource.Builder source =
+        TestRegistry.source(TestRecordings.write("r", 1L, 7), "base").toBuilder();
+    registry.register(
+        dataset,
+        IF_DUPLICATE_BEHAVIOR_ERROR,
+        segments.stream().map(id -> source.setSegmentId(Protos.segmentId(id)).build()).toList());
+    Path away = Files.move(file, file.resolveSibling(file.getFileName() + ".away"));
+    Set<Long> unusedBefore = unusedIndexFiles();
+    double partsBefore = partsBuilt();
+
+    create(IF_DUPLICATE_BEHAVIOR_ERROR);
+    assertThat(indexedSegments()).containsExactlyElementsOf(segments);
+    assertThat(
+            registry
+                .stub
+                .listIndexes(DatasetCall.newBuilder().setEntry(dataset).build())
+                .getStatisticsJson(0)
+                .toStringUtf8())
+        .contains("\"layers_with_problems\":1");
+    assertThat(unusedIndexFiles()).isSubsetOf(unusedBefore);
+
+    Files.move(away, file);
+    registry
+        .bean(Tasks.class)
+        .await(registry.bean(IndexTasks.class).rebuild(DatasetRef.of(dataset)));
+    assertThat(indexedSegments()).hasSize(3001).contains("away").doesNotHaveDuplicates();
+    await().until(() -> partsBuilt() == partsBefore + 6);
+  }
+
+  private Set<Long> unusedIndexFiles() {
+    String referenced = registry.bean(ObjectCollector.class).isReferenced();
+    return registry
+        .bean(JdbcClient.class)
+        .sql("SELECT id FROM registry.objects o WHERE path LIKE 'indexes/%' AND NOT " + referenced)
+        .query(Long.class)
+        .set();
+  }
+
+  private static double partsBuilt() {
+    return Stream.of(TestRegistry.first(), TestRegistry.second())
+        .flatMap(each -> each.bean(MeterRegistry.class).getMeters().stream())
+        .filter(meter -> IndexParts.KIND.equals(meter.getId().getTag("kind")))
+        .mapToDouble(meter -> meter instanceof Timer timer ? timer.count() : 0)
+        .sum();
   }
 
   private Path register(String segment) {
