@@ -3,7 +3,8 @@
 pinned: 16 Flight clients read single segments of a pinned revision, through commits, forks and `maintain`.
 images: 16 Flight clients read images, on a new server and again once it holds a large dataset and its forks.
 chunks: four Flight clients read chunks of 200 MB at once.
-everything: all heavy features at once. It fails if a caller sees anything worse than RESOURCE_EXHAUSTED.
+everything: all heavy features at once. It fails if a caller sees anything worse than RESOURCE_EXHAUSTED,
+or if a job never passes.
 """
 
 import argparse
@@ -264,7 +265,7 @@ def everything(catalog: Catalog, run_seconds: float) -> bool:
     print("| Job | Passed | RESOURCE_EXHAUSTED | Anything worse |\n|---|--:|--:|--:|")
     for what in dict(jobs):
         print(f"| {what} | {counts[what, 'passed']} | {counts[what, 'refused']} | {counts[what, 'failed']} |")
-    return all(outcome != "failed" for _, outcome in outcomes)
+    return all(counts[what, "passed"] and not counts[what, "failed"] for what, _ in jobs)
 
 
 LOADS = {load.__name__: load for load in (images, chunks, pinned, everything)}
@@ -284,7 +285,9 @@ def main() -> None:
             catalog = Catalog(server, recordings, arguments.segments, arguments.size)
             passed = [LOADS[load](catalog, arguments.seconds) for load in arguments.loads or LOADS]
             if not all(passed):
-                sys.exit(f"A caller saw a failure. The server's log ends:\n{server.process.output()[-6000:]}")
+                sys.exit(
+                    f"A job failed or never passed. The server's log ends:\n{server.process.output()[-6000:]}"
+                )
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ import java.util.Random;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
@@ -195,6 +196,26 @@ class TaskRunnerTest {
   }
 
   @Test
+  void aSteadyFlowOfNewTasksLetsAJobsChildrenRun() {
+    concurrency = new ConcurrencyClass(kind, 0, 1);
+    AtomicBoolean flowing = new AtomicBoolean(true);
+    start(
+        lease -> {
+          if (text(lease).equals("job")) {
+            tasks.submit(dataset, task("flow"));
+            lease.fork(List.of(task("part")));
+          } else if (text(lease).equals("flow") && flowing.get()) {
+            tasks.submit(dataset, task("flow"));
+            Uninterruptibles.sleepUninterruptibly(Duration.ofMillis(50));
+          }
+        },
+        lease -> lease.succeed(bytes(lease.children().size())));
+
+    assertThat(tasks.run(dataset, task("job"))).isEqualTo(bytes(1));
+    flowing.set(false);
+  }
+
+  @Test
   void waitingNeverEndsQuietlyOnAPendingOrUnknownTask() {
     List<TaskState> ended = new ArrayList<>();
     List<String> ids = List.of(tasks.submit(dataset, task("")), "no\0such");
@@ -213,7 +234,9 @@ class TaskRunnerTest {
   }
 
   private Lease claim() {
-    return TaskClaims.claim(tasks, List.of(kind), "test", Duration.ofDays(1)).orElse(null);
+    return TaskClaims.claim(
+            tasks, List.of(kind), TaskClaims.Order.TURNS, "test", Duration.ofDays(1))
+        .orElse(null);
   }
 
   private long rows() {

@@ -114,7 +114,7 @@ final class RequestBudget {
     private final boolean framed;
     private final boolean stream;
     private final long contentLength;
-    private final Reservation held = account.empty();
+    private final Reservation held = account.urgent();
     private long arrived;
 
     /** Where the next gRPC prefix starts in the body, and what has been seen of it. */

@@ -23,12 +23,25 @@ final class TaskClaims {
 
   private TaskClaims() {}
 
-  /**
-   * Claims the next task of one of these kinds. Children go by their position among their siblings,
-   * so that jobs take turns, and a small one does not wait for the end of a large one.
-   */
+  /** Which task is next. */
+  enum Order {
+    /**
+     * Children go by their position among their siblings, so that jobs take turns, and a small one
+     * does not wait for the end of a large one. New tasks pass all children.
+     */
+    TURNS("position, not_before"),
+    OLDEST("not_before, position");
+
+    private final String columns;
+
+    Order(String columns) {
+      this.columns = columns;
+    }
+  }
+
+  /** Claims the next task of one of these kinds. */
   static Optional<Lease> claim(
-      TaskQueue queue, Collection<String> kinds, String owner, Duration time) {
+      TaskQueue queue, Collection<String> kinds, Order order, String owner, Duration time) {
     try {
       return queue
           .sql(
@@ -39,15 +52,16 @@ final class TaskClaims {
               """
                   + RUNNABLE
                   + """
-                      ORDER BY t.position, t.not_before LIMIT 1
+                      ORDER BY {order} LIMIT 1
                       FOR NO KEY UPDATE SKIP LOCKED) candidate
-                    ORDER BY candidate.position, candidate.not_before LIMIT 1)
+                    ORDER BY {order} LIMIT 1)
                   UPDATE %1$s t SET attempts = attempts + 1, tries = tries + 1, lease_owner = ?,
                     lease_until = now() + ? * interval '1 millisecond', updated_at = now()
                   FROM next WHERE t.id = next.id
                   RETURNING t.id, dataset_id, kind, subject, author, scope, trace_id, dedup_key, mutex,
                     attempts, tries, forked, payload, done, total, interval_millis
-                  """)
+                  """
+                      .replace("{order}", order.columns))
           .params(TaskQueue.toArray(kinds), owner, time.toMillis())
           .query((row, _) -> new Lease(queue, row))
           .optional();

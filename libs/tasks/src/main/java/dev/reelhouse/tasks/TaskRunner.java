@@ -12,12 +12,14 @@ import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Timer;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -38,6 +40,8 @@ public final class TaskRunner implements SmartLifecycle {
   private static final Duration RENEWAL_INTERVAL = Duration.ofMillis(500);
   private static final Duration TIDYING_INTERVAL = Duration.ofMinutes(1);
 
+  private static final Duration OLDEST_INTERVAL = Duration.ofSeconds(5);
+
   private final List<TaskQueue> queues;
   private final ObjectProvider<TaskHandler> handlerBeans;
   private final MemoryBudget budget;
@@ -47,6 +51,10 @@ public final class TaskRunner implements SmartLifecycle {
   private final Semaphore wakeups = new Semaphore(0);
   private volatile Map<String, TaskHandler> handlers = Map.of();
   private volatile @Nullable Thread poller;
+
+  /** When each class next takes its oldest task. Only the poller uses it. */
+  private final Map<ConcurrencyClass, Long> oldestDueNanos = new HashMap<>();
+
   private long nextTidyingNanos = System.nanoTime();
 
   TaskRunner(
@@ -143,17 +151,43 @@ public final class TaskRunner implements SmartLifecycle {
   private void claimAll() {
     for (boolean found = true; found && isRunning(); ) {
       found = false;
+      claimOldest();
       for (TaskQueue queue : queues) {
-        List<String> kinds =
-            handlers.values().stream()
-                .filter(handler -> hasFreeSlot(handler.concurrency()))
-                .map(TaskHandler::kind)
-                .toList();
-        Optional<Lease> lease = TaskClaims.claim(queue, kinds, owner, LEASE);
-        lease.ifPresent(this::launch);
-        found |= lease.isPresent();
+        if (claim(queue, _ -> true, TaskClaims.Order.TURNS) instanceof TaskHandler handler) {
+          found = true;
+          oldestDueNanos.putIfAbsent(
+              handler.concurrency(), System.nanoTime() + OLDEST_INTERVAL.toNanos());
+        }
       }
     }
+  }
+
+  /**
+   * A steady flow of new tasks would keep a job's children waiting for ever. So now and then, but
+   * never twice in a row, a class takes its oldest task.
+   */
+  private void claimOldest() {
+    for (var due : Map.copyOf(oldestDueNanos).entrySet()) {
+      if (System.nanoTime() - due.getValue() >= 0 && hasFreeSlot(due.getKey())) {
+        oldestDueNanos.remove(due.getKey());
+        for (TaskQueue queue : queues) {
+          var _ = claim(queue, due.getKey()::equals, TaskClaims.Order.OLDEST);
+        }
+      }
+    }
+  }
+
+  /** Starts a task in one of these classes, and returns its handler. Null if there is none. */
+  private @Nullable TaskHandler claim(
+      TaskQueue queue, Predicate<ConcurrencyClass> classes, TaskClaims.Order order) {
+    List<String> kinds =
+        handlers.values().stream()
+            .filter(each -> classes.test(each.concurrency()) && hasFreeSlot(each.concurrency()))
+            .map(TaskHandler::kind)
+            .toList();
+    Optional<Lease> lease = TaskClaims.claim(queue, kinds, order, owner, LEASE);
+    lease.ifPresent(this::launch);
+    return lease.map(claimed -> handlers.get(claimed.kind)).orElse(null);
   }
 
   private boolean hasFreeSlot(ConcurrencyClass concurrency) {

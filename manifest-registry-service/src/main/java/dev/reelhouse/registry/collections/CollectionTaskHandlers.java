@@ -47,7 +47,7 @@ class CollectionTaskHandlers {
   TaskHandler graphBuilding(CollectionRewriter rewriter, DatasetIndexes indexes) {
     return new CollectionTaskHandler(
         CollectionTasks.BUILD_GRAPH,
-        CollectionTasks.BUILDS,
+        CollectionTasks.GRAPHS,
         collections,
         row -> row.isIndex() ? indexes.buildHeapBytes(row) : heapBytes(row),
         (row, heapBytes, lease) -> {

@@ -22,6 +22,12 @@ public final class CollectionTasks {
    */
   public static final ConcurrencyClass BUILDS = new ConcurrencyClass("index build", 64 << 20, 2);
 
+  /**
+   * Nobody waits for a graph, and under steady writes one is always due. So graphs take no slot
+   * from {@link #BUILDS}, and only one at a time holds its memory for minutes.
+   */
+  static final ConcurrencyClass GRAPHS = new ConcurrencyClass("graph build", BUILDS.bytesEach(), 1);
+
   static final String COMPACT = "compact-collection";
   static final String BUILD_GRAPH = "build-graph";
   static final String REBUILD = "rebuild-collection";

@@ -32,7 +32,7 @@ public final class MemoryAccount {
 
   /** A reservation of nothing, to be resized as the work learns what it needs. */
   public Reservation empty() {
-    return new Reservation(this, pool, false);
+    return new Reservation(this, pool, Reservation.Queueing.USUAL);
   }
 
   /**
@@ -41,7 +41,16 @@ public final class MemoryAccount {
    * those threads queue for.
    */
   public Reservation standing() {
-    return new Reservation(this, pool, true);
+    return new Reservation(this, pool, Reservation.Queueing.STANDING);
+  }
+
+  /**
+   * An empty reservation for short work that cannot wait, and so would lose to all that can. While
+   * the account holds at most a sixteenth of the share for work, it grows even if that share is
+   * full or others are queueing. The caches give up the difference.
+   */
+  public Reservation urgent() {
+    return new Reservation(this, pool, Reservation.Queueing.URGENT);
   }
 
   public String name() {

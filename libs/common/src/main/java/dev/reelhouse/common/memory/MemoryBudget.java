@@ -69,7 +69,9 @@ public final class MemoryBudget {
     long cacheBytes = (long) (heapBytes * shares.caches());
     long lendable = (long) (workBytes * LENDABLE);
     work = new WorkPool(workBytes, maxWait, cancelled, this::reservationsChanged);
-    caches = new CachePool(() -> cacheBytes + Math.min(lendable, workBytes - work.reservedBytes()));
+    caches =
+        new CachePool(
+            () -> Math.max(0, cacheBytes + Math.min(lendable, workBytes - work.reservedBytes())));
   }
 
   /** A budget with the default shares, for a command or a test. A service has a bean instead. */

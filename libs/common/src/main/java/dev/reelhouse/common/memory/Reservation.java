@@ -4,8 +4,15 @@ import org.jspecify.annotations.Nullable;
 
 /** Heap that one piece of work may allocate until it closes this. Any thread may close it. */
 public final class Reservation implements AutoCloseable {
+  /** {@link MemoryAccount} describes each. */
+  enum Queueing {
+    USUAL,
+    STANDING,
+    URGENT
+  }
+
   final MemoryAccount account;
-  final boolean standing;
+  final Queueing queueing;
   private final WorkPool pool;
 
   // The pool's lock guards these.
@@ -18,8 +25,8 @@ public final class Reservation implements AutoCloseable {
   /** When it asked for its first bytes, in the pool's count of requests. */
   long arrival;
 
-  Reservation(MemoryAccount account, WorkPool pool, boolean standing) {
-    this.standing = standing;
+  Reservation(MemoryAccount account, WorkPool pool, Queueing queueing) {
+    this.queueing = queueing;
     this.account = account;
     this.pool = pool;
   }

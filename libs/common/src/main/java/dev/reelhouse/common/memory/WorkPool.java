@@ -32,6 +32,8 @@ final class WorkPool {
 
   private static final long CANCELLATION_CHECK_NANOS = Duration.ofMillis(100).toNanos();
 
+  private static final int URGENT_SHARE = 16;
+
   private final long capacity;
   private final Duration maxWait;
   private final BooleanSupplier cancelled;
@@ -161,8 +163,14 @@ final class WorkPool {
       return true;
     }
     MemoryAccount account = request.reservation.account;
-    if (request.moreBytes > capacity - reservedBytes
-        || request.moreBytes > account.limitBytes() - account.reservedBytes) {
+    if (request.moreBytes > account.limitBytes() - account.reservedBytes) {
+      return false;
+    }
+    if (request.reservation.queueing == Reservation.Queueing.URGENT
+        && request.moreBytes <= capacity / URGENT_SHARE - account.reservedBytes) {
+      return true;
+    }
+    if (request.moreBytes > capacity - reservedBytes) {
       return false;
     }
     if (queue.isEmpty() || holdsMemory(request)) {
@@ -217,7 +225,8 @@ final class WorkPool {
     reservation.account.reservedBytes += request.moreBytes;
     reservedBytes += request.moreBytes;
     if (request.moreBytes > 0) {
-      reservation.owner = reservation.standing ? null : request.thread;
+      reservation.owner =
+          reservation.queueing == Reservation.Queueing.STANDING ? null : request.thread;
       return;
     }
     if (reservation.bytes == 0) {

@@ -70,6 +70,21 @@ class MemoryBudgetTest {
   }
 
   @Test
+  void urgentWorkAlwaysGetsASixteenthAtTheCostOfTheCaches() {
+    Reservation all = elsewhere(() -> account.reserve(600)).join();
+    var queued = waiting(() -> account.reserve(500));
+    MemoryAccount requests = budget.account("requests");
+
+    assertThat(requests.urgent().tryResize(30)).isTrue();
+    assertThat(requests.urgent().tryResize(8)).isFalse();
+    assertThat(requests.urgent().tryResize(7)).isTrue();
+    assertThat(budget.cacheLimitBytes()).isEqualTo(150 - 37);
+
+    all.close();
+    assertThat(queued.join().bytes()).isEqualTo(500);
+  }
+
+  @Test
   void ofTwoThatWouldWaitForEachOtherTheSecondIsRefused() {
     Reservation mine = account.reserve(250);
     var other =
