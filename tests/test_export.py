@@ -17,6 +17,7 @@ import rerun as rr
 from PIL import Image
 from rerun.chunk import Chunk, RrdReader
 from rerun.experimental import LeRobotReader
+from rerun.experimental.spans import SpanTable
 
 from harness import lerobot_datasets as made
 from harness.command import Command
@@ -113,6 +114,37 @@ def test_files_keep_every_row_of_every_layer_at_a_revision(cli, dataset, name, t
     segments = pq.read_table(out / "segments.parquet").to_pydict()
     assert all(name.startswith("property:") for name in list(segments)[1:])
     assert (segments["rerun_segment_id"], segments["property:episode:task"]) == (["a", "b"], [["fold"], None])
+
+
+def test_assets_and_spans_go_with_their_segments(cli, dataset, name, tmp_path):
+    for id in "abc":
+        write(dataset, id, robot(id))
+    room = Chunk.from_columns("/room", [], rr.TextDocument.columns(text=["plan"]))
+    own = Chunk.from_property("episode", rr.AnyValues(task="of the asset"))
+    dataset.write_asset([room, own], "room", mode="opt_in", segments=["a"]).wait()
+    labels = pa.schema([("label", pa.dictionary(pa.int32(), pa.string()))])
+    spans = SpanTable.create(dataset, "frame", schema=labels)
+    for id in "abc":
+        spans.append(segment_id=id, start=0, end=3, data={"label": f"grasp {id}"})
+
+    cli("export", name, tmp_path / "rrd", "--format", "rrd", "--segment", "a", "--segment", "c")
+
+    first = verified(tmp_path / "rrd/a.rrd")
+    assert "/room" in first
+    assert "/room" not in verified(tmp_path / "rrd/c.rrd")
+    assert len(first["/__properties/episode"]) == 1
+    rows = pq.read_table(tmp_path / "rrd/spans.parquet").sort_by("rerun_segment_id")
+    assert (rows["label"].to_pylist(), rows["frame:end"].to_pylist()) == (["grasp a", "grasp c"], [3, 3])
+
+
+def test_query_gives_windows(solo_cli, solo_dataset, name, tmp_path):
+    write(solo_dataset, "a", [at_frames("/x", [0, 1, 5], rr.Scalars.columns(scalars=[0, 1, 5]))])
+    query, column = ["query", name, "--index", "frame", "--values", "1"], "/x:Scalars:scalars"
+    solo_cli(*query, "--window", f"{column}=-2..0,3", "--tolerance", "2", "-o", tmp_path / "rows.parquet")
+    [row] = pq.read_table(tmp_path / "rows.parquet").to_pylist()
+    assert row[f"{column}:window"] == [[0], [0], [1], None]
+    assert row[f"{column}:is_pad"] == [True, False, False, False]
+    assert "whole numbers" in solo_cli.mistake(*query, "--window", f"{column}=3..1", status=2)
 
 
 def test_query_writes_a_static_blob_once_and_names_what_it_dropped(cli, dataset, name, tmp_path):

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.base.CharMatcher;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.Tuid;
 import dev.reelhouse.gateway.entries.EntryHeaders;
 import dev.reelhouse.proto.browse.BrowseServiceGrpc;
 import dev.reelhouse.proto.cloud.EntryDetails;
@@ -88,6 +89,13 @@ public final class Client implements AutoCloseable {
   public Channel channel(String entry) {
     Metadata headers = new Metadata();
     headers.put(EntryHeaders.NAME, entry.getBytes(UTF_8));
+    return with(headers);
+  }
+
+  /** A channel whose calls are about the entry with this id. */
+  public Channel channel(Tuid entry) {
+    Metadata headers = new Metadata();
+    headers.put(EntryHeaders.ID, entry.toString());
     return with(headers);
   }
 

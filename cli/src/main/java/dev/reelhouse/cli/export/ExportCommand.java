@@ -7,6 +7,7 @@ import dev.reelhouse.cli.client.TaskProgress;
 import dev.reelhouse.cli.output.Output;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.Tuid;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
@@ -65,6 +66,9 @@ public final class ExportCommand implements Runnable {
           "For parquet and lerobot: start new files after about this much (default: 200).")
   double fileMegabytes = 200;
 
+  @Option(names = "--no-assets", description = "For rrd: do not add the assets to each file.")
+  boolean withoutAssets;
+
   @Mixin LeRobotOptions mapping;
   @Mixin ClientOptions options;
 
@@ -82,12 +86,15 @@ public final class ExportCommand implements Runnable {
         segments.command(
             "revision", revision, "curation", curation, "format", format, "size", fileMegabytes);
     request.putAll(mapping.given());
+    if (withoutAssets) {
+      request.put("no_assets", true);
+    }
     try (Client client = options.connect();
         ExportFolder folder = new ExportFolder(directory, request)) {
       Map<String, @Nullable Object> choice = segments.command("revision", revision);
       choice.putAll(folder.pin());
       ExportSource source = new ExportSource(client, choice, curation);
-      List<String> warnings = folder.isComplete() ? List.of() : write(source, folder);
+      List<String> warnings = folder.isComplete() ? List.of() : write(client, source, folder);
       warnings.forEach(warning -> System.err.println(Output.harmless(warning)));
       if (source.hasLiveParts) {
         System.err.println("Live parts that are not yet compacted were left out");
@@ -108,7 +115,8 @@ public final class ExportCommand implements Runnable {
     }
   }
 
-  private List<String> write(ExportSource source, ExportFolder folder) throws IOException {
+  private List<String> write(Client client, ExportSource source, ExportFolder folder)
+      throws IOException {
     long fileBytes = (long) (fileMegabytes * 1e6);
     // A wrong mapping must fail before the folder is tied to this command.
     LeRobotMapping features =
@@ -122,8 +130,12 @@ public final class ExportCommand implements Runnable {
       } else if (format == ExportFormat.PARQUET) {
         warnings = new ParquetExport(source, folder, fileBytes).write(bar);
       } else {
-        new RrdExport(source, folder).write(bar);
+        var assets = withoutAssets ? null : new ExportAssets(client, Tuid.parse(source.datasetId));
+        new RrdExport(source, assets, folder).write(bar);
       }
+    }
+    if (format != ExportFormat.LEROBOT) {
+      new SpanExport(source, folder).write();
     }
     folder.complete();
     return warnings;

@@ -21,6 +21,7 @@ import dev.reelhouse.proto.logmsg.ArrowMsg;
 import dev.reelhouse.proto.logmsg.Encoding;
 import dev.reelhouse.rrd.Curation;
 import dev.reelhouse.rrd.Dataframes;
+import dev.reelhouse.rrd.SpanTable;
 import io.grpc.StatusRuntimeException;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -135,6 +136,19 @@ final class ExportSource {
     return spans.getOrDefault(segment, List.of(TimeSpan.ALL));
   }
 
+  /** The table that the SDK's {@code SpanTable} opens by default, as it is now, if there is one. */
+  FlightCalls.@Nullable Answer spanTable() {
+    try {
+      return FlightCalls.get(
+          client, Output.row("table", SpanTable.defaultName(Tuid.parse(datasetId))));
+    } catch (StatusRuntimeException e) {
+      if (e.getStatus().getCode() == io.grpc.Status.Code.NOT_FOUND) {
+        return null;
+      }
+      throw e;
+    }
+  }
+
   String selectionDigest() {
     byte[] selection = JsonMapper.shared().writeValueAsBytes(List.of(segments, spans));
     return Hashing.sha256().hashBytes(selection).toString();
@@ -159,8 +173,13 @@ final class ExportSource {
   void forEachChunk(String segment, ChunkVisitor visitor) throws IOException {
     List<List<Long>> cuts =
         curationIndex == null ? null : spans(segment).stream().map(TimeSpan::ends).toList();
-    Iterator<Batch> batches =
-        query(List.of(segment), "op", "chunks", "index", curationIndex, "spans", cuts).batches();
+    forEachChunk(
+        query(List.of(segment), "op", "chunks", "index", curationIndex, "spans", cuts), visitor);
+  }
+
+  /** Visits the answer of the op {@code chunks}. */
+  static void forEachChunk(FlightCalls.Answer chunks, ChunkVisitor visitor) throws IOException {
+    Iterator<Batch> batches = chunks.batches();
     while (batches.hasNext()) {
       Batch batch = batches.next();
       Column payloads = batch.require("payload", Fields.BINARY);

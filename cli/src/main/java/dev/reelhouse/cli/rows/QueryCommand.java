@@ -35,6 +35,7 @@ import picocli.CommandLine.Option;
     footer = {
       "  reelhouse query droid --index frame --entity '/arm/**' --fill-latest-at",
       "  reelhouse query droid --index frame --step 10 --output rows.parquet",
+      "  reelhouse query droid --index frame --window /arm:Scalars:scalars=-2..0",
       "  reelhouse query droid --index frame --segment ep1 --latest-at 90"
     })
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
@@ -45,6 +46,7 @@ public final class QueryCommand implements Runnable {
   private static final int ANSWER_COLUMNS = 4;
 
   @Mixin ReadOptions read;
+  @Mixin WindowOptions windows;
   @Mixin ClientOptions options;
 
   @Option(names = "--index", paramLabel = "TIMELINE", description = "Without it, the static data.")
@@ -137,6 +139,8 @@ public final class QueryCommand implements Runnable {
             "step", step,
             "fill_latest_at", fill,
             "not_null", notNull,
+            "windows", windows.offsets(),
+            "tolerance", windows.tolerance,
             "at", time(latestAt),
             "ancestors", ancestors);
     try (Client client = options.connect()) {
@@ -173,7 +177,9 @@ public final class QueryCommand implements Runnable {
 
   private Set<String> columnsWithRepeatedTimes(Client client, Map<String, @Nullable Object> query) {
     Map<String, @Nullable Object> repeats = new HashMap<>(query);
-    repeats.keySet().removeAll(Set.of("values", "step", "fill_latest_at", "not_null"));
+    repeats
+        .keySet()
+        .removeAll(Set.of("values", "step", "fill_latest_at", "not_null", "windows", "tolerance"));
     repeats.put("op", "repeats");
     Set<String> found = new TreeSet<>();
     FlightCalls.get(client, repeats)

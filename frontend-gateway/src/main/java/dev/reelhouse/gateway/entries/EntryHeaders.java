@@ -13,7 +13,7 @@ import io.grpc.Metadata;
 
 /** How a gRPC call names its entry. */
 public final class EntryHeaders {
-  private static final Metadata.Key<String> ID =
+  public static final Metadata.Key<String> ID =
       Metadata.Key.of("x-rerun-entry-id", Metadata.ASCII_STRING_MARSHALLER);
   public static final Metadata.Key<byte[]> NAME =
       Metadata.Key.of("x-rerun-entry-name-bin", Metadata.BINARY_BYTE_MARSHALLER);
