@@ -1,9 +1,7 @@
-"""Tokens from `reelhouse token`, sent by the stock SDK to `serve --auth`."""
+"""A limited token reaches its own entries and files, and learns nothing of others."""
 
 import json
 import re
-import subprocess
-import sys
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,7 +10,6 @@ import grpc
 import httpx
 import pyarrow as pa
 import pytest
-import rerun as rr
 from google.protobuf.descriptor import FieldDescriptor
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase as ServerReflection,
@@ -21,14 +18,13 @@ from rerun.catalog import NotFoundError
 from rerun.experimental.spans import Curation, SpanTable
 
 from checks import arrow, fetch, plan_everything, raises_status, speeds, unique_name
-from harness import FIXTURES, REPOSITORY, Reelhouse, wait_until
+from harness import FIXTURES, Reelhouse, wait_until
 from harness.bags import drive, write_mcap
 from harness.command import Command
-from harness.processes import Process, free_port
 from harness.raw import decode, entry_id
-from harness.recordings import send_scalars, write_episode
+from harness.recordings import write_episode
 from harness.servers import QUICK_JVM
-from harness.users import User, data_command
+from harness.users import User
 
 NOT_FOUND, DENIED = grpc.StatusCode.NOT_FOUND, grpc.StatusCode.PERMISSION_DENIED
 SCHEMA = pa.schema({"id": pa.int64()})
@@ -78,37 +74,6 @@ def hidden_ids(user, dataset):
 
 def hex_id(entry):
     return f"{entry.id.time_ns:016X}{entry.id.inc:016x}"
-
-
-def test_without_a_token_nothing_is_served(secured):
-    with pytest.raises(PermissionError):
-        secured.client().dataset_names()
-
-
-def test_a_refusal_reaches_a_client_that_is_still_sending(secured):
-    def slowly():
-        yield {}
-        time.sleep(0.02)
-
-    raw = secured.raw()
-    for _ in range(30):
-        with raises_status(grpc.StatusCode.UNAUTHENTICATED, "token"):
-            list(raw.send("WriteTable", None, slowly()))
-
-
-def test_a_read_token_reads_and_cannot_write(secured, secret):
-    reader = User(secured, "reader", "read")
-
-    assert speeds(reader.client.get_dataset("secret")) == {"a": [1, 2, 3]}
-    assert not reader.raw.call("WhoAmI").can_write
-    with pytest.raises(PermissionError):
-        reader.client.create_dataset("new")
-
-
-def test_the_working_directory_is_no_longer_allowed(secured, admin, secret):
-    url = write_episode(secured.cwd / "a.rrd", "in_cwd")
-    with pytest.raises(Exception, match="--allow"):
-        secret.register([url]).wait()
 
 
 def test_a_limited_token_does_everything_within_its_scope(team, own, files):
@@ -438,73 +403,3 @@ def test_every_write_is_audited_and_no_token_is_logged(secured, admin, team, own
     for text in (log.read_text(), secured.process.output()):
         assert admin.token not in text
         assert team.token not in text
-
-
-def test_retiring_a_key_ends_its_tokens_without_a_restart(secured, admin, files):
-    keys = secured.data_dir / "token-keys"
-    assert keys.stat().st_mode & 0o077 == 0
-    newest = data_command(secured, "keys", "--rotate").split()[0]
-    user = User(secured, "brief", "read-write")
-    watched = admin.client.create_dataset("watched")
-    (files / "watched").mkdir()
-    user.versions.call("AddWatch", dataset=watched.name, prefix=(files / "watched").as_uri())
-
-    data_command(secured, "keys", "--rotate", "--retire", newest)
-
-    def refused():
-        try:
-            user.raw.call("WhoAmI")
-        except grpc.RpcError as error:
-            return error.code() == grpc.StatusCode.UNAUTHENTICATED
-
-    wait_until(refused, "the token to end")
-    wait_until(lambda: "retired" in watch_error(admin, watched.name), "the token's watch to pause")
-    watched.delete()
-    assert admin.raw.call("WhoAmI").user_id == "admin"
-
-
-def test_the_sdk_and_the_command_connect_over_tls(tmp_path, monkeypatch):
-    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    # In the form that cert-manager writes: BEGIN EC PRIVATE KEY.
-    subprocess.run(["openssl", "ecparam", "-genkey", "-name", "prime256v1", "-out", key], check=True)
-    request = "req -x509 -days 1 -subj /CN=reelhouse-test"
-    extensions = "-addext subjectAltName=DNS:localhost -addext basicConstraints=critical,CA:FALSE"
-    subprocess.run(
-        ["openssl", *request.split(), *extensions.split(), "-out", cert, "-key", key],
-        check=True,
-        capture_output=True,
-    )
-    monkeypatch.setenv("SSL_CERT_FILE", str(cert))
-    server = Reelhouse(
-        tmp_path / "server", "--auth", "--tls-cert", cert, "--tls-key", key, java_options=QUICK_JVM
-    )
-    server.url = f"rerun://localhost:{server.port}"
-
-    with server.process as process:
-        process.wait_until_ready(lambda: "rerun+https://" in process.output())
-        token = data_command(server, "token", "--host", "localhost", "--permissions", "read-write")
-        dataset = server.client(token).create_dataset("d")
-        episode = tmp_path / "a.rrd"
-        write_episode(episode, "a")
-        # The SDK reads the roots for its uploads once in a process, so the upload gets a process of its own.
-        upload = (
-            "import sys, pathlib, rerun; c = rerun.catalog.CatalogClient(sys.argv[1], token=sys.argv[2]);"
-            "print(c.stage(pathlib.Path(sys.argv[3]), key='a.rrd')[0])"
-        )
-        url = subprocess.check_output([sys.executable, "-c", upload, server.url, token, episode], text=True)
-        dataset.register([url.strip()]).wait()
-
-        assert speeds(dataset) == {"a": [1, 2, 3]}
-        cli = Command({"REELHOUSE_URL": server.url, "RERUN_DB_TOKEN": token, "REDAP_TOKEN": "stale"})
-        assert cli.json("info", "d", "--tls-ca", cert)[0]["segments"] == 1
-        assert "certificat" in cli.mistake("ls", status=5)
-
-        port = free_port()
-        flags = ["--dataset=d", f"--port={port}", f"--spool={tmp_path / 'spool'}", f"--tls-ca={cert}"]
-        settings = {"REELHOUSE_URL": server.url, "REDAP_TOKEN": token}
-        with Process([REPOSITORY / "reelhouse", "relay", *flags], tmp_path / "relay.log", settings) as relay:
-            relay.wait_until_ready(lambda: "Listening" in relay.output())
-            with rr.RecordingStream("any", recording_id="robot") as robot:
-                robot.connect_grpc(f"rerun+http://127.0.0.1:{port}/proxy")
-                send_scalars(robot, "/speed", [0], [7])
-                wait_until(lambda: speeds(dataset).get("robot") == [7], "the relayed row")

@@ -13,7 +13,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import picocli.CommandLine;
 
-/** tests/test_access.py uses these commands against a running server. */
+/** tests/test_tokens.py uses these commands against a running server. */
 class AccessCommandsTest {
   @TempDir Path folder;
 

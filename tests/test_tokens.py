@@ -1,11 +1,11 @@
-"""Revoking tokens and users, and searching the audit log."""
+"""What a token allows, how it ends, and what the audit log keeps of it."""
 
 import time
 
 import grpc
 import pytest
 
-from checks import arrow, raises_status
+from checks import arrow, raises_status, speeds
 from harness import RawClient, Reelhouse, wait_until
 from harness.command import Command
 from harness.issuer import Issuer
@@ -61,6 +61,38 @@ def refusal(server, token):
 
 def watch_error(admin, dataset):
     return admin.versions.call("ListWatches", dataset=dataset.name).watches[0].error
+
+
+def test_without_a_token_nothing_is_served(secured):
+    with pytest.raises(PermissionError):
+        secured.client().dataset_names()
+
+
+def test_a_refusal_reaches_a_client_that_is_still_sending(secured):
+    def slowly():
+        yield {}
+        time.sleep(0.02)
+
+    raw = secured.raw()
+    for _ in range(30):
+        with raises_status(grpc.StatusCode.UNAUTHENTICATED, "token"):
+            list(raw.send("WriteTable", None, slowly()))
+
+
+def test_a_read_token_reads_and_cannot_write(secured, admin, files, name):
+    admin.client.create_dataset(name).register([write_episode(files / f"{name}.rrd", "a")]).wait()
+    reader = User(secured, "reader", "read")
+
+    assert speeds(reader.client.get_dataset(name)) == {"a": [1, 2, 3]}
+    assert not reader.raw.call("WhoAmI").can_write
+    with pytest.raises(PermissionError):
+        reader.client.create_dataset("new")
+
+
+def test_the_working_directory_is_no_longer_allowed(secured, admin, name):
+    url = write_episode(secured.cwd / "a.rrd", "in_cwd")
+    with pytest.raises(Exception, match="--allow"):
+        admin.client.create_dataset(name).register([url]).wait()
 
 
 def test_one_token_ends_with_its_streams_and_watches_and_the_users_other_token_stays(
@@ -138,3 +170,26 @@ def test_reads_get_one_line_a_minute_and_the_log_can_be_searched(secured, admin,
     assert cli.json("audit", "--until", "2020-01-01") == []
     for command in ("audit", "tokens"):
         assert "read-write" in cli.mistake(command, "--token", reader.token, status=4)
+
+
+def test_retiring_a_key_ends_its_tokens_without_a_restart(secured, admin, files):
+    keys = secured.data_dir / "token-keys"
+    assert keys.stat().st_mode & 0o077 == 0
+    newest = data_command(secured, "keys", "--rotate").split()[0]
+    user = User(secured, "brief", "read-write")
+    watched = admin.client.create_dataset("watched")
+    (files / "watched").mkdir()
+    user.versions.call("AddWatch", dataset=watched.name, prefix=(files / "watched").as_uri())
+
+    data_command(secured, "keys", "--rotate", "--retire", newest)
+
+    def refused():
+        try:
+            user.raw.call("WhoAmI")
+        except grpc.RpcError as error:
+            return error.code() == grpc.StatusCode.UNAUTHENTICATED
+
+    wait_until(refused, "the token to end")
+    wait_until(lambda: "retired" in watch_error(admin, watched), "the token's watch to pause")
+    watched.delete()
+    assert admin.raw.call("WhoAmI").user_id == "admin"
