@@ -133,6 +133,7 @@ public final class Draft {
         nanos,
         level,
         head.frozen(),
+        0,
         0);
   }
 }

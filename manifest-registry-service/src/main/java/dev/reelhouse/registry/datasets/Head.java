@@ -7,6 +7,7 @@ import dev.reelhouse.common.ReelhouseException;
  *
  * @param epoch rises when a pack merge moves the indexes of the dataset's layers
  * @param liveVersion names the open {@link LiveParts}, and is 0 if there are none
+ * @param lastLiveVersion the newest live version, which stays when the last open part goes
  */
 public record Head(
     long storageId,
@@ -16,8 +17,9 @@ public record Head(
     long updatedAtNanos,
     int requiredProtocolLevel,
     boolean frozen,
-    long liveVersion) {
-  static final Head EMPTY = new Head(0, 0, 0, 0, 0, 0, false, 0);
+    long liveVersion,
+    long lastLiveVersion) {
+  static final Head EMPTY = new Head(0, 0, 0, 0, 0, 0, false, 0, 0);
 
   /** The head that a snapshot of an earlier revision carries. Fails unless that is still kept. */
   public Head asOf(long wanted) {
@@ -29,6 +31,7 @@ public record Head(
         updatedAtNanos,
         requiredProtocolLevel,
         frozen,
+        0,
         0);
   }
 
@@ -41,6 +44,7 @@ public record Head(
         updatedAtNanos,
         requiredProtocolLevel,
         frozen,
+        version,
         version);
   }
 

@@ -21,7 +21,7 @@ public final class Heads {
   private static final String SELECT =
       """
       SELECT id, revision, oldest_revision, epoch, updated_at_nanos, required_protocol_level, frozen,
-        dropped_at IS NOT NULL AS dropped, live_version
+        dropped_at IS NOT NULL AS dropped, live_version, last_live_version
       FROM registry.datasets WHERE id = ?
       """;
 
@@ -121,6 +121,7 @@ public final class Heads {
         row.getLong("updated_at_nanos"),
         row.getInt("required_protocol_level"),
         row.getBoolean("frozen"),
-        row.getLong("live_version"));
+        row.getLong("live_version"),
+        row.getLong("last_live_version"));
   }
 }

@@ -117,7 +117,7 @@ public final class LiveParts {
   }
 
   /** The dataset's newest live version, even if it has no open parts now. */
-  public long lastVersion(long storageId) {
+  private long lastVersion(long storageId) {
     return jdbc.sql("SELECT last_live_version FROM registry.datasets WHERE id = ?")
         .param(storageId)
         .query(Long.class)

@@ -30,6 +30,7 @@ final class Followers {
   private static final int POLLS_FOR_A_VIEWER = 4;
 
   private static final Duration VIEWER_MEMORY = Duration.ofDays(30);
+  private static final int MOST_VIEWERS = 10_000;
 
   private final JdbcClient jdbc;
   private final ManifestEndpoints manifests;
@@ -56,8 +57,15 @@ final class Followers {
             "INSERT INTO registry.viewers VALUES (?, now()) ON CONFLICT (client_id) DO UPDATE SET seen_at = now()")
         .param(clientId)
         .update();
-    jdbc.sql("DELETE FROM registry.viewers WHERE seen_at < now() - ? * interval '1 second'")
-        .param(VIEWER_MEMORY.toSeconds())
+    jdbc.sql(
+            """
+            DELETE FROM registry.viewers WHERE client_id = ANY (ARRAY (
+              SELECT client_id FROM registry.viewers WHERE seen_at <= greatest(
+                now() - ? * interval '1 second',
+                (SELECT seen_at FROM registry.viewers ORDER BY seen_at DESC OFFSET ? LIMIT 1))
+              FOR UPDATE SKIP LOCKED))
+            """)
+        .params(VIEWER_MEMORY.toSeconds(), MOST_VIEWERS)
         .update();
   }
 
@@ -65,10 +73,8 @@ final class Followers {
     DatasetRef dataset = DatasetRef.of(call.getEntry());
     long storageId = dataset.storageId();
     String segmentId = call.getRequest().getSegmentId().getId();
-    // The head has no live version just after a roll-over.
-    long before = parts.lastVersion(storageId);
-    long version =
-        Math.max(before, manifests.send(dataset, call.getRequest(), replies).head().liveVersion());
+    // It was read with the revision, so the manifest holds all that came up to it, and no more.
+    long version = manifests.send(dataset, call.getRequest(), replies).head().lastLiveVersion();
     // A viewer, too, waits for the end of a blueprint's or an asset's manifest.
     if (version == 0
         || dataset.holds() != DatasetRef.Holds.RECORDINGS
@@ -101,7 +107,7 @@ final class Followers {
     for (int polls = 0; ; polls++) {
       Optional<Long> number =
           jdbc.sql(
-                  "UPDATE registry.viewers SET follows = follows + 1 WHERE client_id = ? RETURNING follows")
+                  "UPDATE registry.viewers SET follows = follows + 1, seen_at = now() WHERE client_id = ? RETURNING follows")
               .param(clientId)
               .query(Long.class)
               .optional();

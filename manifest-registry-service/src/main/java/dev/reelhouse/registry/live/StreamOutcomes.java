@@ -18,9 +18,9 @@ final class StreamOutcomes {
 
   private final Tasks tasks;
 
-  /** A relay that is refused tries again each second, which must not bury the other tasks. */
+  /** A relay that is refused keeps trying, which must not bury the other tasks. */
   private final Cache<Note, Boolean> recent =
-      Caffeine.newBuilder().maximumSize(1000).expireAfterAccess(Duration.ofSeconds(10)).build();
+      Caffeine.newBuilder().maximumSize(1000).expireAfterAccess(Duration.ofMinutes(1)).build();
 
   StreamOutcomes(Tasks tasks) {
     this.tasks = tasks;
