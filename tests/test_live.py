@@ -182,6 +182,31 @@ def test_a_relay_delivers_each_row_once_through_crashes(tmp_path):
             assert rows.num_rows == 60
 
 
+def test_a_relay_keeps_refused_batches_for_its_server_and_sends_them_again(reelhouse, name, tmp_path):
+    port, spool, client = free_port(), tmp_path / "spool", reelhouse.client()
+    with recording(tmp_path / "text.rrd", "text") as text:
+        text.log("speed", rr.DynamicArchetype("Scalars", components={"scalars": pa.array(["x"])}))
+    client.create_dataset(name).register([(tmp_path / "text.rrd").as_uri()]).wait()
+    command = ["relay", f"--port={port}", f"--spool={spool}"]
+
+    def relay(log, *flags):
+        return Process([REPOSITORY / "reelhouse", *command, f"--url={reelhouse.url}", *flags], tmp_path / log)
+
+    with relay("first.log", f"--dataset={name}") as first:
+        first.wait_until_ready(lambda: "Listening" in first.output())
+        with robot(port, name) as stream:
+            drive(stream, range(5))
+        wait_until(lambda: not list(spool.glob("*.batch")), "the batches to be set aside")
+        assert SPEED in first.output()
+
+    elsewhere = f"--url=rerun+http://127.0.0.1:{free_port()}"
+    assert reelhouse.url in Command().mistake(*command, elsewhere, f"--dataset={name}", status=2)
+
+    with relay("second.log", f"--dataset={name}_other", "--resend"):
+        wait_until(lambda: not list(spool.glob("0*")), "an empty spool")
+    assert speeds(client, f"{name}_other") == list(range(5))
+
+
 def test_many_parts_are_merged_and_a_lost_sender_is_committed(reelhouse, name, tmp_path):
     port, client = free_port(), reelhouse.client()
     flags = [f"--url={reelhouse.url}", f"--dataset={name}", f"--port={port}", f"--spool={tmp_path / 'spool'}"]
@@ -205,7 +230,7 @@ def test_many_parts_are_merged_and_a_lost_sender_is_committed(reelhouse, name, t
 
 
 def test_streams_on_disk_follow_a_model_through_crashes_and_leave_no_parts(tmp_path):
-    """The rounds of `test_faults.py` run the same model against replicas and S3."""
+    """The rounds of `test_faults.py` run the same model against replicas."""
     settings = {
         "REELHOUSE_LIVE_INTERVAL": "500ms",
         "REELHOUSE_LIVE_ROLL_OVER_SIZE": "60KB",
@@ -347,6 +372,24 @@ def test_a_browser_follows_its_three_newest_segments(reelhouse, name):
         assert calls[0].code() == grpc.StatusCode.OK
     events.cancel()
     assert [len(list(call)) for call in calls[1:]] == [2, 1, 0]
+
+
+def test_only_the_newest_viewers_are_remembered(reelhouse):
+    headers = {"x-rerun-client-id": secrets.token_hex(16), "x-rerun-client-version": "rerun-web/0.47.0"}
+    with reelhouse.database() as database:
+        database.execute(
+            "INSERT INTO registry.viewers"
+            " SELECT n, now() - n * interval '1 second' FROM generate_series(1, 10500) n"
+        )
+        database.commit()
+        events = RawClient(reelhouse.port, metadata=headers).stream("WatchEvents")
+
+        def remembered():
+            return {row[0] for row in database.execute("SELECT client_id FROM registry.viewers")}
+
+        wait_until(lambda: len(remembered()) == 10_000, "the oldest viewers to go")
+        assert {headers["x-rerun-client-id"], "1"} <= remembered()
+        events.cancel()
 
 
 def last_frame(viewer):

@@ -17,6 +17,7 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -37,12 +38,25 @@ final class Forwarder {
   /** A large batch gets time to cross a link as slow as this. */
   private static final long SLOWEST_BYTES_PER_SECOND = 10_000;
 
+  /** These say nothing about the batch, so no other goes ahead of it. */
+  private static final Set<Status.Code> OUTAGE =
+      Set.of(
+          Status.Code.UNAVAILABLE,
+          Status.Code.CANCELLED,
+          Status.Code.UNAUTHENTICATED,
+          Status.Code.PERMISSION_DENIED);
+
   private final Spool spool;
   private final Supplier<Client> connect;
   private final Consumer<String> log;
   private final Map<Long, LiveBatch> heartbeats = new ConcurrentHashMap<>();
   private final Map<Long, Status> refusals = new ConcurrentHashMap<>();
+  private final Holds holds = new Holds();
+  private final SmallHeap heap = new SmallHeap();
   private String lastProblem = "";
+
+  /** The batches before this one are held back. */
+  private long cursor;
 
   Forwarder(Spool spool, Supplier<Client> connect, Consumer<String> log) {
     this.spool = spool;
@@ -52,6 +66,7 @@ final class Forwarder {
 
   /** Queues a batch, or throws why the server refused an earlier one of its sender. */
   void accept(LiveBatch batch) {
+    heap.collectIfGrown();
     if (batch.getMessagesCount() == 0 && !batch.getIsLast()) {
       heartbeats.put(batch.getSender(), batch);
     } else {
@@ -77,8 +92,7 @@ final class Forwarder {
             ClientCalls.blockingBidiStreamingCall(
                 client.channel(), LiveServiceGrpc.getSendBatchesMethod(), CallOptions.DEFAULT));
       } catch (StatusException e) {
-        Status status = e.getStatus();
-        String problem = status.getCode() + ": " + status.getDescription();
+        String problem = describe(e.getStatus());
         if (!problem.equals(lastProblem)) {
           log.accept("Cannot forward, and will keep trying. " + problem);
         }
@@ -88,11 +102,15 @@ final class Forwarder {
     }
   }
 
-  /** Returns when the server has ended the call by refusing a batch. */
+  /** Returns when the server has ended the call by failing a batch. */
   private void forward(BlockingClientCall<LiveBatch, LiveReceipt> call)
       throws IOException, InterruptedException, StatusException {
     while (true) {
-      Long number = spool.awaitOldest(IDLE);
+      heap.collectIfGrown();
+      Long number = holds.findDue();
+      if (number == null) {
+        number = spool.awaitFrom(cursor, IDLE);
+      }
       if (number != null && !forwardSpooled(call, number)) {
         return;
       }
@@ -106,28 +124,60 @@ final class Forwarder {
   private boolean forwardSpooled(BlockingClientCall<LiveBatch, LiveReceipt> call, long number)
       throws IOException, InterruptedException, StatusException {
     LiveBatch batch = spool.read(number);
+    boolean isOpen = true;
     if (batch == null) {
-      log.accept("A batch is damaged, and its rows are left out: " + spool.setAside(number));
+      log.accept("A batch is damaged, and its rows are left out: " + spool.setAsideDamaged(number));
+    } else if (spool.hasRefused(batch.getSender())) {
+      var _ = spool.setAsideRefused(number, batch.getSender());
+    } else if (holds.keepsBack(batch.getSender(), number)) {
+      cursor = number + 1;
       return true;
-    }
-    if (refusals.containsKey(batch.getSender())) {
-      var _ = spool.setAside(number);
-      return true;
-    }
-    try {
-      send(call, batch.toBuilder().setIsBehind(batch.getIsBehind() || spool.size() > 1).build());
-    } catch (StatusException e) {
-      if (e.getStatus().getCode() != Status.Code.INVALID_ARGUMENT) {
-        throw e;
+    } else {
+      try {
+        boolean isBehind = batch.getIsBehind() || spool.findFrom(number + 1) != null;
+        send(call, batch.toBuilder().setIsBehind(isBehind).build());
+        spool.remove(number);
+      } catch (StatusException e) {
+        if (e.getStatus().getCode() != Status.Code.INVALID_ARGUMENT) {
+          holdOrThrow(batch.getSender(), number, e);
+          return false;
+        }
+        refuse(batch.getSender(), number, e.getStatus());
+        isOpen = false;
       }
-      refusals.put(batch.getSender(), e.getStatus());
-      log.accept(
-          "The server ended a stream. %s. The rest of it stays in the spool, from %s"
-              .formatted(e.getStatus().getDescription(), spool.setAside(number)));
-      return false;
     }
-    spool.remove(number);
-    return true;
+    if (holds.release(number)) {
+      cursor = Math.min(cursor, number);
+    }
+    return isOpen;
+  }
+
+  private void holdOrThrow(long sender, long number, StatusException failure)
+      throws StatusException {
+    Status status = failure.getStatus();
+    if (OUTAGE.contains(status.getCode())) {
+      throw failure;
+    }
+    int failures = holds.noteFailure(sender, number);
+    if (failures < Holds.FAILURES_TO_HOLD) {
+      throw failure;
+    }
+    if (failures == Holds.FAILURES_TO_HOLD) {
+      log.accept(
+          "The server keeps failing a batch. Its stream waits and is tried again, and others go first. "
+              + describe(status));
+    }
+  }
+
+  private void refuse(long sender, long number, Status status) throws IOException {
+    refusals.put(sender, status);
+    log.accept(
+        "The server ended a stream. %s. The rest of it stays in the spool for --resend, from %s"
+            .formatted(status.getDescription(), spool.setAsideRefused(number, sender)));
+  }
+
+  private static String describe(Status status) {
+    return status.getCode() + ": " + status.getDescription();
   }
 
   private void send(BlockingClientCall<LiveBatch, LiveReceipt> call, LiveBatch batch)

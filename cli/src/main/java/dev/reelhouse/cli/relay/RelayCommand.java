@@ -1,5 +1,6 @@
 package dev.reelhouse.cli.relay;
 
+import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.cli.client.ClientOptions;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.memory.MemoryAccount;
@@ -64,6 +65,11 @@ public final class RelayCommand implements Callable<Integer> {
       description = "When the spool holds this much, senders wait (default: ${DEFAULT-VALUE}).")
   String limit = "4GB";
 
+  @Option(
+      names = "--resend",
+      description = "Send the spool's refused batches again, into this --dataset.")
+  boolean resend;
+
   @Mixin ClientOptions options;
 
   @Override
@@ -75,8 +81,12 @@ public final class RelayCommand implements Callable<Integer> {
       throw ReelhouseException.invalid("--port must be from 1 to 65535, and --dataset a name");
     }
     // Refuses a bad URL, token or certificate file before anything is taken in.
-    options.connect().close();
-    try (Spool spool = new Spool(folder, DataSize.parse(limit).toBytes())) {
+    String url;
+    try (Client client = options.connect()) {
+      url = client.url().toString();
+    }
+    long limitBytes = DataSize.parse(limit).toBytes();
+    try (Spool spool = new Spool(folder, limitBytes, url, resend ? dataset : null)) {
       Forwarder forwarder = new Forwarder(spool, options::connect, this::log);
       Server server = listen(forwarder);
       try {
