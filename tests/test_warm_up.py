@@ -1,6 +1,8 @@
 """A new server warms up on data of its own, and leaves nothing of that behind."""
 
 import json
+import re
+import subprocess
 from functools import partial
 from urllib.error import HTTPError
 from urllib.request import urlopen
@@ -12,11 +14,17 @@ from harness import REPOSITORY, Reelhouse, free_port, wait_until
 from harness.command import Command
 from harness.processes import LOOPBACK, Process, answers
 from harness.servers import QUICK_JVM
+from harness.tools import java
 
 
 def actuator(port, path):
     with urlopen(f"http://{LOOPBACK}:{port}/actuator/{path}") as reply:
         return reply.read().decode()
+
+
+def live_servers(pid):
+    histogram = subprocess.check_output([java().with_name("jcmd"), str(pid), "GC.class_histogram"], text=True)
+    return int(re.search(r"(\d+) +\d+ +dev\.reelhouse\.gateway\.server\.PublicServer$", histogram, re.M)[1])
 
 
 def test_it_gives_way_to_calls_and_leaves_no_trace_even_after_a_kill(tmp_path):
@@ -78,6 +86,7 @@ def test_a_service_is_ready_only_after_it(tmp_path):
         assert json.load(refusal.value)["components"]["warmUp"]["status"] == "DOWN"
         gateway.wait_until_ready(partial(answers, port, "/actuator/health/readiness"))
         assert not list(tmp_path.glob("cache/warm-up-*"))
+        wait_until(lambda: live_servers(gateway.pid) == 1, "the warm-up's server to leave the heap")
         loggers = {
             json.loads(line)["log"]["logger"] for line in gateway.output().splitlines() if line[0] == "{"
         }
