@@ -2,6 +2,7 @@ package dev.reelhouse.service;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.util.concurrent.MoreExecutors;
 import io.grpc.CallOptions;
 import io.grpc.Channel;
 import io.grpc.ClientCall;
@@ -35,7 +36,13 @@ public final class InternalCalls implements ClientInterceptor, ServerInterceptor
   public <Q, R> ClientCall<Q, R> interceptCall(
       MethodDescriptor<Q, R> method, CallOptions options, Channel next) {
     Caller caller = Caller.current();
-    return new SimpleForwardingClientCall<>(next.newCall(method, options)) {
+    // A blocking stub only queues a stream's replies, which is not worth waking another thread for.
+    CallOptions direct =
+        method.getType() == MethodDescriptor.MethodType.SERVER_STREAMING
+                && options.getExecutor() == null
+            ? options.withExecutor(MoreExecutors.directExecutor())
+            : options;
+    return new SimpleForwardingClientCall<>(next.newCall(method, direct)) {
       @Override
       public void start(Listener<R> listener, Metadata headers) {
         headers.put(SECRET, secret);
