@@ -1,10 +1,11 @@
-"""Times the commands, as processes, and the console, in Chromium, on a small and a large dataset.
+"""Times the commands, as processes, Flight, and the console, in Chromium, on a small and a large dataset.
 
 The segments are the example recordings, each registered under many ids.
 """
 
 import argparse
 import itertools
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -16,18 +17,22 @@ from playwright.sync_api import Page
 from harness import EXAMPLES, Reelhouse
 from harness.browser import chromium_page
 from harness.command import Command
+from harness.flight import Flight
+from harness.tools import rerun_cli
 from measure import duration, seconds, train
 from scale import BATCH, register
 from shapes import segment_id
 
 TEXT = "/log:TextLog:text"
 GOOD = "property:run:score >= 5"
+JOINTS = '"/arm/joints:Scalars:scalars"'
+FAST = f"{JOINTS}[1] > 3"
 TIMEOUT_MILLIS = 300_000
 
 Jobs = dict[str, Callable[[], object]]
 
 
-def commands(server: Reelhouse, name: str) -> Jobs:
+def commands(server: Reelhouse, name: str, folder: Path) -> Jobs:
     run, segment = Command({"REELHOUSE_URL": server.url}), segment_id(7)
     lines: dict[str, list[str | Path]] = {
         "ls": ["ls"],
@@ -43,8 +48,39 @@ def commands(server: Reelhouse, name: str) -> Jobs:
         "index create --text": ["index", "create", name, TEXT, "--text", "--replace"],
         "search --text": ["search", name, TEXT, "--text=block"],
         "search --text --where": ["search", name, TEXT, "--text=block", "--where", GOOD],
+        "find": ["find", name, FAST, "--index=frame"],
+        "check": ["check", name, "--index=frame"],
+        "stats --values": ["stats", name, "--values"],
+        "segments --where max(...)": ["segments", name, "--where", f"max({JOINTS}[1]) > 0", "--limit=50"],
+        "label": ["label", name, segment, "review:grade=good"],
+        "du": ["du"],
     }
-    return {f"`{what}`": partial(run, *line) for what, line in lines.items()}
+    numbers = itertools.count()
+
+    def export(form: str) -> None:
+        few = f"rerun_segment_id < '{segment_id(20)}'"
+        run("export", name, folder / f"{name}_{next(numbers)}", "--format", form, "--where", few)
+
+    def add(command: str, source: str) -> None:
+        run(command, "--create", f"{name}_{next(numbers)}", EXAMPLES.parent / source)
+
+    return {f"`{what}`": partial(run, *line) for what, line in lines.items()} | {
+        "`export --format rrd`, 20 segments": partial(export, "rrd"),
+        "`export --format parquet`, 20 segments": partial(export, "parquet"),
+        "`register` a bag": partial(add, "register", "bags"),
+        "`register` a LeRobot dataset": partial(add, "register", "lerobot_arm"),
+        "`upload`": partial(add, "upload", "recordings"),
+        "`fork --frozen`": lambda: run("fork", name, f"{name}_{next(numbers)}", "--frozen"),
+    }
+
+
+def flight(server: Reelhouse, name: str) -> Jobs:
+    get = partial(Flight(server.port).get, dataset=name, index="frame")
+    return {
+        "Flight: one segment": partial(get, segments=[segment_id(8)], fill_latest_at=True),
+        "Flight: `find`": partial(get, op="find", condition=FAST),
+        "Flight: `check`": partial(get, op="check"),
+    }
 
 
 def console(page: Page, server: Reelhouse, name: str) -> Jobs:
@@ -90,8 +126,13 @@ def time_jobs(page: Page, server: Reelhouse, segments: int) -> dict[str, str]:
     urls = [path.as_uri() for path in sorted(EXAMPLES.glob("*.rrd"))]
     for start in range(0, segments, BATCH):
         register(dataset, urls, range(start, min(segments, start + BATCH)))
-    jobs = console(page, server, dataset.name) | commands(server, dataset.name)
-    return {what: f"{duration(seconds(job))} / {duration(seconds(job))}" for what, job in jobs.items()}
+    name = dataset.name
+    jobs = console(page, server, name) | flight(server, name) | commands(server, name, server.folder)
+    cells = {}
+    for what, job in jobs.items():
+        cells[what] = f"{duration(seconds(job))} / {duration(seconds(job))}"
+        print(f"{segments:,} segments, {what}: {cells[what]}", file=sys.stderr)
+    return cells
 
 
 def main() -> None:
@@ -101,7 +142,9 @@ def main() -> None:
     train()
     with (
         tempfile.TemporaryDirectory() as folder,
-        Reelhouse(Path(folder), "--allow", EXAMPLES) as server,
+        Reelhouse(
+            Path(folder), "--allow", EXAMPLES.parent, env={"REELHOUSE_RERUN_PATH": str(rerun_cli())}
+        ) as server,
         chromium_page() as page,
     ):
         columns = [time_jobs(page, server, size) for size in sizes]
