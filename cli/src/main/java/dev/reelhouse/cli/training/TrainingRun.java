@@ -29,7 +29,7 @@ import java.util.function.Consumer;
  */
 public final class TrainingRun {
   private static final String DATASET = "training";
-  private static final int ROUNDS = 8;
+  private static final int ROUNDS = 16;
   private static final int SEARCHES_PER_ROUND = 40;
 
   private TrainingRun() {}
