@@ -7,10 +7,12 @@ timed as commands. "First" includes making the profiles, but not the registratio
 import argparse
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from harness import Reelhouse
 from harness.command import Command
+from harness.flight import Flight
 from harness.lerobot_datasets import Dataset
 from measure import duration, seconds, train
 
@@ -27,12 +29,14 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=1000)
     parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--doctor", help="the lerobot-doctor program; without it, only Reelhouse is timed")
+    parser.add_argument("--idle", type=float, default=45, help="seconds that a new server has to warm up")
     arguments = parser.parse_args()
     train()
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, "fleet")
         Dataset(root, [arguments.rows] * arguments.episodes).write()
         with Reelhouse(Path(scratch, "reelhouse"), "--allow", root) as server:
+            time.sleep(arguments.idle)
             dataset = server.client().create_dataset("fleet")
             command = Command({"REELHOUSE_URL": server.url})
             times = {
@@ -40,16 +44,14 @@ def main() -> None:
                     lambda: dataset.register_prefix(root.as_uri()).wait(timeout_secs=3600)
                 ),
                 "`check`, first": seconds(lambda: command("check", "fleet")),
-                "`check`, another threshold": seconds(
-                    lambda: command("check", "fleet", "--threshold", "gap=2")
-                ),
                 "`check`, again": seconds(lambda: command("check", "fleet")),
+                "The same over Flight": seconds(lambda: Flight(server.port).get(dataset="fleet", op="check")),
             }
         if arguments.doctor:
             times["`lerobot-doctor`"] = seconds(lambda: doctor(arguments.doctor, root))
         print("| | Time | Rows a second |\n|---|---|---|")
-        for name, time in times.items():
-            print(f"| {name} | {duration(time)} | {arguments.episodes * arguments.rows / time:,.0f} |")
+        for name, taken in times.items():
+            print(f"| {name} | {duration(taken)} | {arguments.episodes * arguments.rows / taken:,.0f} |")
 
 
 if __name__ == "__main__":

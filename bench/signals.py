@@ -1,7 +1,12 @@
-"""`find` and `stats` from summaries, against the stock SDK's SQL on `rerun server`."""
+"""`find`, `stats` and `check`, beside the stock SDK's SQL on `rerun server`.
+
+The first `find` and the first `check` wait for the summaries and the profiles, and so does the first
+`stats --values` beside the peer. Past 1,000 episodes, the same files are registered under further ids.
+"""
 
 import argparse
 import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,11 +19,19 @@ from rerun.catalog import DatasetEntry
 from harness import Peer, Reelhouse, Server
 from harness.flight import Flight
 from harness.recordings import recording
-from measure import duration, seconds, train
+from measure import Usage, duration, seconds, settle, train, turn_about
 
 JOINTS = "/joints:Scalars:scalars"
 POSITIONS = 7
 RUNS = 5
+FILES = 1000
+MOST_FOR_THE_PEER = 10_000
+QUERIES: dict[str, dict[str, str]] = {
+    "A selective `find`": {"op": "find", "condition": f'"{JOINTS}"[4] > 3'},
+    "`stats --values`": {"op": "values"},
+    "`check`": {"op": "check"},
+    "`stats`": {"op": "totals"},
+}
 
 
 def write(folder: Path, episodes: int, rows: int) -> None:
@@ -32,9 +45,12 @@ def write(folder: Path, episodes: int, rows: int) -> None:
             stream.send_columns("/joints", [rr.TimeColumn("frame", sequence=np.arange(rows))], columns)
 
 
-def register(server: Server, name: str, folder: Path) -> DatasetEntry:
+def register(server: Server, name: str, folder: Path, episodes: int) -> DatasetEntry:
     dataset = server.client().create_dataset(name)
-    dataset.register_prefix(folder.as_uri()).wait(timeout_secs=3600)
+    for start in range(0, episodes, 5000):
+        numbers = range(start, min(start + 5000, episodes))
+        sources = [(folder / f"{number % FILES}.rrd").as_uri() for number in numbers]
+        dataset.register(sources, segment_id=[f"ep{number}" for number in numbers]).wait(timeout_secs=3600)
     return dataset
 
 
@@ -56,40 +72,66 @@ def peer_queries(dataset: DatasetEntry) -> dict[str, Callable[[], int]]:
     }
 
 
-def first_and_later(call: Callable[[], object]) -> tuple[float, float]:
-    return seconds(call), median(seconds(call) for _ in range(RUNS))
+def time_calls(calls: list[tuple[Callable[[], object], Usage]]) -> list[list[float]]:
+    """For each server: its first call, the median of the next five, and that of its warm calls."""
+    times = []
+    for call, usage in calls:
+        for _, each in calls:
+            settle(each)
+        usage.refresh()
+        times.append([seconds(call), median(seconds(call) for _ in range(RUNS))])
+    if len(calls) > 1:
+        for own, timing in zip(times, turn_about(calls, 1, 1, 2), strict=True):
+            own.append(timing.seconds)
+    return times
+
+
+def compare(server: Reelhouse, peer: Peer, data: Path, episodes: int) -> None:
+    with_peer = episodes <= MOST_FOR_THE_PEER
+    theirs = peer_queries(register(peer, f"fleet{episodes}", data, episodes)) if with_peer else {}
+    dataset = ""
+    for title, query in QUERIES.items():
+        # A dataset of its own has no summaries yet.
+        if not dataset or query["op"] in theirs:
+            dataset = register(server, f"{query['op']}{episodes}", data, episodes).name
+        ours = partial(Flight(server.port).get, dataset=dataset, **query)
+        calls: list[tuple[Callable[[], object], Usage]] = [(ours, Usage.of(server))]
+        if other := theirs.get(query["op"]):
+            calls.append((other, Usage(peer.process.pid)))
+        cells = [
+            " / ".join(map(duration, pair)) + (f" ({pair[1] / pair[0]:.1f}x)" if other else "")
+            for pair in zip(*time_calls(calls), strict=True)
+        ]
+        assert not other or ours().num_rows == other()
+        print(f"| {episodes:,} | {title} | {' | '.join([*cells, ''][:3])} |", flush=True)
+
+
+def print_sizes(server: Reelhouse, rows: int) -> None:
+    sizes = "SELECT kind, avg(span_bytes)::float FROM registry.derived_data GROUP BY kind"
+    with server.database() as database:
+        for kind, size in database.execute(sizes):
+            print(f"The {kind} take {size / (rows * POSITIONS * 8):.2%} of the values' size.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--episodes", type=int, default=1000)
+    parser.add_argument("--episodes", type=int, nargs="+", default=[1000, 10_000, 100_000])
     parser.add_argument("--rows", type=int, default=1000)
-    parser.add_argument("--alone", action="store_true", help="leave out the peer, as at 100,000 episodes")
+    parser.add_argument("--idle", type=float, default=45, help="seconds that a new server has to warm up")
     arguments = parser.parse_args()
     train()
     with tempfile.TemporaryDirectory() as scratch:
         data = Path(scratch, "data")
-        write(data, arguments.episodes, arguments.rows)
+        write(data, min(FILES, max(arguments.episodes)), arguments.rows)
         with (
             Reelhouse(Path(scratch, "reelhouse"), "--allow", data) as server,
             Peer(Path(scratch, "peer")) as peer,
         ):
-            theirs = {} if arguments.alone else peer_queries(register(peer, "fleet", data))
-            print("| Query | First | Later | Peer, first | Peer, later | Faster |\n|---|---|---|---|---|---|")
-            for op, keys in {"find": {"condition": f'"{JOINTS}"[4] > 3'}, "values": {}, "totals": {}}.items():
-                # Each has its own dataset, so that its first call finds no summaries.
-                ours = partial(
-                    Flight(server.port).get, dataset=register(server, op, data).name, op=op, **keys
-                )
-                first, later = first_and_later(ours)
-                compared = "| | |"
-                if op in theirs:
-                    peer_first, peer_later = first_and_later(theirs[op])
-                    assert ours().num_rows == theirs[op]()
-                    compared = (
-                        f"{duration(peer_first)} | {duration(peer_later)} | {peer_later / later:.1f}x |"
-                    )
-                print(f"| {op} | {duration(first)} | {duration(later)} | {compared}", flush=True)
+            time.sleep(arguments.idle)
+            print("| Episodes | Query | First | Calls 2 to 6 | Warm |\n|--:|---|--:|--:|--:|")
+            for episodes in arguments.episodes:
+                compare(server, peer, data, episodes)
+            print_sizes(server, arguments.rows)
 
 
 if __name__ == "__main__":

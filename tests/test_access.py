@@ -14,6 +14,7 @@ from google.protobuf.descriptor import FieldDescriptor
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase as ServerReflection,
 )
+from pyarrow import flight
 from rerun.catalog import NotFoundError
 from rerun.experimental.spans import Curation, SpanTable
 
@@ -21,6 +22,7 @@ from checks import arrow, fetch, plan_everything, raises_status, speeds, unique_
 from harness import FIXTURES, Reelhouse, wait_until
 from harness.bags import drive, write_mcap
 from harness.command import Command
+from harness.flight import Flight
 from harness.raw import decode, entry_id
 from harness.recordings import write_episode
 from harness.servers import QUICK_JVM
@@ -282,7 +284,9 @@ def test_a_limited_token_finds_only_the_chroma_databases_in_its_reach(secured, a
         assert (hidden.status_code, hidden.text.replace("secret", "absent")) == (404, missing.text)
 
 
-def test_a_limited_token_makes_the_spans_and_curations_of_its_own_datasets(admin, team, own, secret, files):
+def test_a_limited_token_makes_the_spans_and_curations_of_its_own_datasets(
+    secured, admin, team, own, secret, files
+):
     own.register([write_episode(files / "team" / f"{own.name}.rrd", "a")]).wait()
     SpanTable.create(own, "frame").append(segment_id="a", start=0, end=1)
     Curation.save(own, Curation.from_source(own, index="frame").to_arrow(), tag="v1")
@@ -293,6 +297,11 @@ def test_a_limited_token_makes_the_spans_and_curations_of_its_own_datasets(admin
         team.client.get_table(f"spans.dataset_{secret.id}".lower())
     with pytest.raises(PermissionError):
         team.client.create_table(f"curation_{secret.id}_{'0' * 64}".lower(), SCHEMA)
+
+    search = {"dataset": own.name, "condition": '"/speed:Scalars:scalars" > 2'}
+    assert Flight(secured.port, team.token).act("save", **search)["spans"] == 1
+    with pytest.raises(flight.FlightUnauthorizedError):
+        Flight(secured.port, team.token).act("save", **search, table=f"spans.dataset_{secret.id}".lower())
     for name in admin.client.table_names():
         if name.startswith(("spans.", "curation_")):
             admin.client.get_table(name).delete()

@@ -8,7 +8,7 @@ import rerun as rr
 from harness import videos
 from harness.command import Command
 from harness.flight import Flight
-from harness.recordings import recording
+from harness.recordings import noise, recording
 
 JOINTS = "/joints:Scalars:scalars"
 
@@ -58,3 +58,30 @@ def test_one_fork_leaves_the_faulty_episodes_out(server, client, dataset, tmp_pa
     for keys, cause in [({"checks": ["gaps"]}, "no check 'gaps'"), ({"thresholds": {"gap": 1}}, "from 1.25")]:
         with pytest.raises(pa.ArrowException, match=cause):
             check(**keys)
+
+
+def test_check_reads_the_times_of_pictures_without_the_pictures(
+    solo_dataset, reelhouse, s3, proxy, name, tmp_path
+):
+    [keyframe] = [bytes(packet) for packet in videos.encode("h264", range(1))]
+    with recording(tmp_path / "ep.rrd", "ep") as stream:
+        stream.log("/video", rr.VideoStream(codec=rr.VideoCodec.H264), static=True)
+        for frames in np.array_split(np.delete(np.arange(40), [12, 13]), 8):
+            times = [rr.TimeColumn("frame", sequence=frames)]
+            pictures = [noise(frame, 200_000) for frame in frames]
+            stream.send_columns("/jpeg", times, rr.EncodedImage.columns(blob=pictures))
+            samples = [keyframe + picture for picture in pictures]
+            stream.send_columns("/video", times, rr.VideoStream.columns(sample=samples))
+    s3.upload(tmp_path / "ep.rrd", f"{name}/ep.rrd")
+    solo_dataset.register([s3.url(f"{name}/ep.rrd")]).wait()
+    before = len(proxy.requests_for(f"{name}/ep.rrd"))
+
+    findings = Flight(reelhouse.port).get(dataset=solo_dataset.name, op="check").to_pylist()
+
+    assert [(row["check"], row["column"], row["start"], row["end"]) for row in findings] == [
+        ("gap", "/jpeg:EncodedImage:blob", 11, 14),
+        ("gap", "/video:VideoStream:sample", 11, 14),
+    ]
+    # Of 15 MB, the video's first chunk is read whole.
+    reads = proxy.requests_for(f"{name}/ep.rrd")[before:]
+    assert 1_000_000 < sum(request.response_bytes for request in reads) < 1_200_000

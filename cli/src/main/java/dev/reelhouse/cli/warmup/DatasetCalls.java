@@ -184,7 +184,12 @@ final class DatasetCalls implements AutoCloseable {
 
   void find() {
     String column = "\"" + SampleRecordings.JOINT + ":Scalars:scalars\"";
-    read(Map.of("op", "find", "condition", column + "[0] > " + random.nextDouble(0.9, 1)));
+    read(Map.of("op", "find", "condition", column + "[0] > " + random.nextDouble(0.99, 1)));
+  }
+
+  void askAboutValues() {
+    read(Map.of("op", "values", "entities", List.of("/target")));
+    read(Map.of("op", "check"));
   }
 
   @Override

@@ -33,6 +33,7 @@ final class SampleRecordings {
   /** Its segments, their frames, the rows of a chunk, and the bytes of an image, if it has any. */
   enum Shape {
     EPISODES(150, 210, 30, 0),
+    SIGNALS(25, 240, 240, 0),
     LONG(1, 5000, 4, 0),
     SMALL_IMAGES(6, 60, 10, 12_000),
     LARGE_IMAGES(1, 20, 1, 700_000);

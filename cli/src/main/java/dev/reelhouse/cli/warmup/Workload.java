@@ -55,7 +55,10 @@ public final class Workload {
       }
       repeat(20, () -> images.readBatch(SampleRecordings.CAMERA));
       repeat(20, () -> images.readBatch(SampleRecordings.JOINT));
-      repeat(5, images::find);
+    }
+    try (DatasetCalls signals = registered(client, Shape.SIGNALS)) {
+      repeat(10, signals::find);
+      repeat(2, signals::askAboutValues);
     }
   }
 

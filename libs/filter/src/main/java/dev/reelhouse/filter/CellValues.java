@@ -21,6 +21,9 @@ public final class CellValues {
 
   private final boolean[] isList;
 
+  /** Nothing in a cell is null, so its values are neighbours. */
+  private boolean isDense = true;
+
   /** Fails unless the column has such fields. */
   public CellValues(Column column, List<String> fields) {
     List<Column> path = new ArrayList<>(List.of(column));
@@ -32,6 +35,7 @@ public final class CellValues {
     isList = new boolean[levels.length];
     for (int level = 0; level < levels.length; level++) {
       isList[level] = isList(levels[level].field());
+      isDense &= level == 0 || levels[level].nullCount() == 0;
     }
   }
 
@@ -85,7 +89,24 @@ public final class CellValues {
 
   /** Visits a cell's values in order, and returns how many it has. A null cell has none. */
   public int forEach(int row, Visitor visitor) {
-    return levels[0].isNull(row) ? 0 : visit(0, row, 0, false, visitor);
+    if (levels[0].isNull(row)) {
+      return 0;
+    }
+    if (!isDense) {
+      return visit(0, row, 0, false, visitor);
+    }
+    int from = row;
+    int to = row + 1;
+    for (int level = 0; level < levels.length - 1 && from < to; level++) {
+      if (isList[level]) {
+        from = levels[level].offset(from);
+        to = levels[level].offset(to);
+      }
+    }
+    for (int value = from; value < to; value++) {
+      visitor.accept(value - from, value);
+    }
+    return Math.max(0, to - from);
   }
 
   /** A null keeps the positions that its value would have had, where the type fixes them. */

@@ -9,6 +9,7 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Tuid;
 import dev.reelhouse.proto.common.StoreId;
 import dev.reelhouse.proto.logmsg.ArrowMsg;
+import dev.reelhouse.rrd.index.ChunkIndex;
 import dev.reelhouse.storage.ByteRange;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.ObjectStore;
@@ -18,7 +19,10 @@ import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -26,6 +30,9 @@ import org.jspecify.annotations.Nullable;
 public final class LayerFile {
   private static final int FINGERPRINT_BYTES = 4096;
   private static final int READ_BYTES = 4 << 20;
+
+  /** A head is read only if its chunk is this many times as large. */
+  private static final int LEAST_SAVING = 4;
 
   private final RegisteredFile layer;
   private final StoredObject object;
@@ -148,6 +155,42 @@ public final class LayerFile {
             target.slice(at, part.length()), frame.end() - part.end(), expectedCrc(frame))) {
       throw failsChecksum(frame);
     }
+  }
+
+  /**
+   * Reads the heads of chunks, whose numbers must ascend. It leaves out those that should be read
+   * whole: a small one, one whose head is not at its start, and all that have a checksum to pass.
+   */
+  public Map<Integer, ChunkHead> readHeads(
+      ObjectStore store, ChunkIndex index, List<Integer> chunks) {
+    int timelines = index.timelines().size();
+    Map<Integer, ByteRange> starts = new LinkedHashMap<>();
+    for (int chunk : isChecked() ? List.<Integer>of() : chunks) {
+      long length = ChunkHead.likelyBytes(index.rows(chunk), timelines, index.plainBytes(chunk));
+      if (length < index.frame(chunk).length() / LEAST_SAVING) {
+        starts.put(chunk, new ByteRange(index.frame(chunk).offset(), (int) length));
+      }
+    }
+    Map<Integer, ChunkHead> heads = new HashMap<>();
+    if (starts.isEmpty()) {
+      return heads;
+    }
+    ByteBuffer bytes =
+        ByteBuffer.allocate(starts.values().stream().mapToInt(ByteRange::length).sum());
+    read(store, List.copyOf(starts.values()), bytes);
+    int at = 0;
+    for (var start : starts.entrySet()) {
+      int chunk = start.getKey();
+      int length = start.getValue().length();
+      checkStart(index.frame(chunk), bytes.slice(at, length));
+      ByteBuffer message = bytes.slice(at + Frames.HEADER_BYTES, length - Frames.HEADER_BYTES);
+      ChunkHead head = ChunkHead.parse(message, index.plainBytes(chunk));
+      if (head != null && head.id().equals(index.chunkId(chunk))) {
+        heads.put(chunk, head);
+      }
+      at += length;
+    }
+    return heads;
   }
 
   private boolean isChecked() {

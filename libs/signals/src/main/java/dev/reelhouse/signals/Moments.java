@@ -1,7 +1,6 @@
 package dev.reelhouse.signals;
 
 import dev.reelhouse.proto.signals.PositionSummary;
-import java.util.Arrays;
 
 /** The count, extremes, mean and spread of some numbers. NaNs are only counted. */
 public final class Moments {
@@ -14,18 +13,36 @@ public final class Moments {
 
   /** Summarizes the first {@code size} values, but takes no sample. */
   static PositionSummary.Builder of(double[] values, int size) {
-    var kept =
-        Arrays.stream(values, 0, size).filter(value -> !Double.isNaN(value)).summaryStatistics();
-    double mean = kept.getAverage();
-    double squares = 0;
+    int count = 0;
+    double min = Double.POSITIVE_INFINITY;
+    double max = Double.NEGATIVE_INFINITY;
+    double sum = 0;
     for (int i = 0; i < size; i++) {
-      squares += Double.isNaN(values[i]) ? 0 : (values[i] - mean) * (values[i] - mean);
+      if (!Double.isNaN(values[i])) {
+        count++;
+        min = Math.min(min, values[i]);
+        max = Math.max(max, values[i]);
+        sum += values[i];
+      }
+    }
+    double mean = count == 0 ? 0 : sum / count;
+    double squares = 0;
+    double drift = 0;
+    for (int i = 0; i < size; i++) {
+      double distance = Double.isNaN(values[i]) ? 0 : values[i] - mean;
+      squares += distance * distance;
+      drift += distance;
+    }
+    // The distances show what the sum lost to rounding.
+    if (count > 0 && Double.isFinite(squares)) {
+      mean += drift / count;
+      squares = Math.max(0, squares - drift / count * drift);
     }
     return PositionSummary.newBuilder()
-        .setCount(kept.getCount())
-        .setNans(size - kept.getCount())
-        .setMin(kept.getMin())
-        .setMax(kept.getMax())
+        .setCount(count)
+        .setNans(size - count)
+        .setMin(min)
+        .setMax(max)
         .setMean(mean)
         .setSquares(squares);
   }

@@ -7,19 +7,24 @@ import dev.reelhouse.proto.signals.PositionSummary;
 import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
+import org.jspecify.annotations.Nullable;
 
 /** Gathers the numbers of one struct field from cells, by their position in the cell. */
 public final class PositionValues {
   /** Cells with more numbers are point clouds or tensors, whose positions mean nothing. */
   public static final int MAX_POSITIONS = 512;
 
+  private static final int FIRST_CAPACITY = 1024;
+
   private double[][] values = new double[0][];
   private int[] sizes = new int[0];
   private boolean tooWide;
+  private int expectedCells;
 
   /** Adds all cells of a column. Nulls are left out. */
   public void add(Column column, List<String> path) {
     CellValues cells = new CellValues(column, path);
+    expectedCells = column.length();
     var numbers = CellValues.doubles(cells.values());
     CellValues.Visitor keep =
         (position, row) -> {
@@ -41,33 +46,24 @@ public final class PositionValues {
       Arrays.fill(values, known, position + 1, new double[0]);
     }
     if (sizes[position] == values[position].length) {
-      values[position] = Arrays.copyOf(values[position], Math.max(64, 2 * sizes[position]));
+      values[position] =
+          Arrays.copyOf(
+              values[position],
+              Math.max(Math.min(expectedCells, FIRST_CAPACITY), 2 * sizes[position]));
     }
     values[position][sizes[position]++] = value;
   }
 
-  /** Summarizes with a sample of every {@code stride}th value, or with none if it is 0. */
-  FieldSummary summarize(String path, int stride, SplittableRandom random) {
+  /** Summarizes with a sample, or without {@code random} with every value. */
+  FieldSummary summarize(String path, @Nullable SplittableRandom random) {
     FieldSummary.Builder field = FieldSummary.newBuilder().setPath(path).setTooWide(tooWide);
     for (int position = 0; position < sizes.length && !tooWide; position++) {
       double[] own = values[position];
       PositionSummary.Builder summary = Moments.of(own, sizes[position]);
-      if (stride > 0) {
-        // NaNs sort last.
-        Arrays.sort(own, 0, sizes[position]);
-        int first = random.nextInt(stride);
-        boolean fitsFloats = true;
-        for (int i = first; i < summary.getCount(); i += stride) {
-          fitsFloats &= (float) own[i] == own[i];
-        }
-        for (int i = first; i < summary.getCount(); i += stride) {
-          if (fitsFloats) {
-            summary.addFloatSample((float) own[i]);
-          } else {
-            summary.addSample(own[i]);
-          }
-        }
-      }
+      // NaNs sort last.
+      Arrays.sort(own, 0, sizes[position]);
+      int stride = random == null ? 1 : Samples.strideFor(summary.getCount());
+      Samples.write(own, stride, random == null ? 0 : random.nextInt(stride), summary);
       field.addPositions(summary);
     }
     return field.build();

@@ -136,18 +136,20 @@ public final class SignalRows {
       return visible;
     }
     List<BlockSummary> blocks = new ArrayList<>();
-    summarize(segment, column, timeline, Summarizer.STRIDE, blocks::add);
+    var random = new SplittableRandom(segment.id().hashCode());
+    summarize(segment, column, timeline, random, blocks::add);
     return blocks;
   }
 
-  /** Reads a column, and gives a block for each batch, with every {@code stride}th value. */
+  /**
+   * Reads a column, and gives a block for each batch, which without {@code random} has every value.
+   */
   void summarize(
       SegmentSignals segment,
       String column,
       @Nullable String timeline,
-      int stride,
+      @Nullable SplittableRandom random,
       Consumer<BlockSummary> blocks) {
-    var random = new SplittableRandom(segment.id().hashCode());
     readCells(
         segment,
         List.of(column),
@@ -157,7 +159,7 @@ public final class SignalRows {
           for (List<String> path : NumericFields.of(field(column))) {
             PositionValues values = new PositionValues();
             values.add(requireNonNull(batch.find(column)), path);
-            block.addFields(values.summarize(NumericFields.name(path), stride, random));
+            block.addFields(values.summarize(NumericFields.name(path), random));
           }
           blocks.accept(block.build());
         });

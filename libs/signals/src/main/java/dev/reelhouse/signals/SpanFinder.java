@@ -10,13 +10,14 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.filter.Filter;
 import dev.reelhouse.filter.Operand;
 import dev.reelhouse.rrd.rows.RowQuery;
-import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.OptionalLong;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Predicate;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.jspecify.annotations.Nullable;
 
@@ -26,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class SpanFinder {
   /** The times of the first and the last of a run of rows. */
-  public record FoundSpan(long start, long end) {}
+  record FoundSpan(long start, long end) {}
 
   private final SignalRows rows;
   private final Filter condition;
@@ -58,23 +59,31 @@ public final class SpanFinder {
     }
   }
 
-  /** The spans of a segment, in order. Threads may call it at the same time. */
-  public List<FoundSpan> find(SegmentSignals segment) {
-    unseenSeries.removeIf(path -> !segment.positions(path, rows.field(path.column())).isEmpty());
-    List<FoundSpan> spans = new ArrayList<>();
-    for (Range<Long> range :
-        new CandidateTimes(segment, timeline, summarized).of(condition).asRanges()) {
-      Runs runs = new Runs(spans);
-      rows.readFilled(
-          segment,
-          columns,
-          timeline,
-          range.hasLowerBound() ? range.lowerEndpoint() : RowQuery.EARLIEST,
-          range.hasUpperBound() ? range.upperEndpoint() - 1 : Long.MAX_VALUE,
-          runs::add);
-      runs.end();
+  /**
+   * Offers a segment's spans in order, until one is refused, and then returns that one's start.
+   * Threads may call it at the same time.
+   *
+   * @param from {@link RowQuery#EARLIEST}, or the start of a span
+   */
+  OptionalLong find(SegmentSignals segment, long from, Predicate<FoundSpan> spans) {
+    if (!unseenSeries.isEmpty()) {
+      unseenSeries.removeIf(path -> !segment.positions(path, rows.field(path.column())).isEmpty());
     }
-    return spans;
+    try {
+      for (Range<Long> range :
+          new CandidateTimes(segment, timeline, summarized).of(condition).asRanges()) {
+        long start = range.hasLowerBound() ? Math.max(from, range.lowerEndpoint()) : from;
+        long end = range.hasUpperBound() ? range.upperEndpoint() - 1 : Long.MAX_VALUE;
+        if (start <= end) {
+          Runs runs = new Runs(spans);
+          rows.readFilled(segment, columns, timeline, start, end, runs::add);
+          runs.end();
+        }
+      }
+      return OptionalLong.empty();
+    } catch (Refused refused) {
+      return OptionalLong.of(refused.start);
+    }
   }
 
   /**
@@ -87,11 +96,21 @@ public final class SpanFinder {
     }
   }
 
+  /** Ends the row engine's read. */
+  private static final class Refused extends RuntimeException {
+    final long start;
+
+    Refused(long start) {
+      super(null, null, false, false);
+      this.start = start;
+    }
+  }
+
   private final class Runs {
-    private final List<FoundSpan> spans;
+    private final Predicate<FoundSpan> spans;
     private @Nullable FoundSpan open;
 
-    Runs(List<FoundSpan> spans) {
+    Runs(Predicate<FoundSpan> spans) {
       this.spans = spans;
     }
 
@@ -111,8 +130,10 @@ public final class SpanFinder {
     }
 
     void end() {
-      if (open != null && Long.compareUnsigned(open.end - open.start, leastLength) >= 0) {
-        spans.add(open);
+      if (open != null
+          && Long.compareUnsigned(open.end - open.start, leastLength) >= 0
+          && !spans.test(open)) {
+        throw new Refused(open.start);
       }
       open = null;
     }

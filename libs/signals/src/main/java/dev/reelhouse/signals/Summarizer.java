@@ -3,6 +3,7 @@ package dev.reelhouse.signals;
 import static java.util.Objects.requireNonNull;
 
 import com.google.common.math.LongMath;
+import com.google.common.primitives.ImmutableLongArray;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.filter.OperandValues;
 import dev.reelhouse.proto.signals.BlockSummary;
@@ -18,7 +19,6 @@ import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.rrd.schema.Descriptor;
 import dev.reelhouse.rrd.schema.Sorbet;
 import java.util.Arrays;
-import java.util.BitSet;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -28,16 +28,12 @@ import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.TreeMap;
 import java.util.TreeSet;
-import java.util.stream.LongStream;
 import org.apache.arrow.vector.types.pojo.Field;
 
 /** Makes the summary of a layer, from the chunks that hold numbers or series names. */
 public final class Summarizer {
   /** Of the stored {@link LayerSummary}. */
-  public static final int VERSION = 1;
-
-  /** A sample has one of this many values, which makes it 4% of their size. */
-  static final int STRIDE = 25;
+  public static final int VERSION = 2;
 
   /** Small chunks share a block until it has this many cells. */
   private static final int BLOCK_CELLS = 1000;
@@ -145,8 +141,7 @@ public final class Summarizer {
             .setCells(block.cells);
     block.times.forEach(
         (name, times) -> summary.addTimes(summarize(name, times.build().toArray())));
-    block.fields.forEach(
-        (path, values) -> summary.addFields(values.summarize(path, STRIDE, random)));
+    block.fields.forEach((path, values) -> summary.addFields(values.summarize(path, random)));
   }
 
   private static TimeSummary summarize(String timeline, long[] times) {
@@ -168,18 +163,22 @@ public final class Summarizer {
   }
 
   private static final class Block {
-    final Map<String, LongStream.Builder> times = new TreeMap<>();
+    final Map<String, ImmutableLongArray.Builder> times = new TreeMap<>();
     final Map<String, PositionValues> fields = new LinkedHashMap<>();
     int cells;
 
     void add(Column column, Map<String, Column> timelines) {
       cells += column.length() - column.nullCount();
-      BitSet present = column.present();
       timelines.forEach(
-          (name, own) ->
-              present.stream()
-                  .mapToLong(own::getLong)
-                  .forEach(times.computeIfAbsent(name, _ -> LongStream.builder())));
+          (name, own) -> {
+            var kept =
+                times.computeIfAbsent(name, _ -> ImmutableLongArray.builder(column.length()));
+            for (int row = 0; row < column.length(); row++) {
+              if (!column.isNull(row)) {
+                kept.add(own.getLong(row));
+              }
+            }
+          });
       // By the chunk's own type, as a struct may lack fields that the layer's other chunks have.
       for (List<String> path : NumericFields.inCells(column.field())) {
         fields

@@ -5,7 +5,6 @@ import dev.reelhouse.proto.signals.BlockSummary;
 import dev.reelhouse.proto.signals.ColumnSummary;
 import dev.reelhouse.proto.signals.FieldSummary;
 import dev.reelhouse.proto.signals.LayerSummary;
-import dev.reelhouse.proto.signals.PositionSummary;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -14,54 +13,15 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.BiConsumer;
-import org.apache.datasketches.kll.KllDoublesSketch;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The moments and quantiles of numeric columns over many segments.
  *
- * <p>A block's sample misplaces a value's rank by less than the stride, and by nothing on average,
- * so the errors of many blocks cancel. Where there are too few for that, a second pass reads the
- * values themselves. Either way a KLL sketch merges them. Threads may add segments at the same
- * time.
+ * <p>They come from summaries. Where there are too few samples for the quantiles, a second pass
+ * reads the values themselves. Threads may add segments at the same time.
  */
 public final class ValueStatistics {
-  /** Such a sketch errs by under 0.07% in rank, and holds about three times this many values. */
-  private static final int SKETCH_SIZE = 4096;
-
-  /** What four standard deviations of the samples' error may come to, in rank. */
-  private static final double SAMPLE_ERROR = 0.0017;
-
-  /** The numbers at one position of one field. */
-  public static final class Distribution {
-    private final Moments moments = new Moments();
-    private KllDoublesSketch sketch = KllDoublesSketch.newHeapInstance(SKETCH_SIZE);
-    private long blocks;
-
-    public Moments moments() {
-      return moments;
-    }
-
-    /** The least value that this share of the values does not exceed. NaN if there are none. */
-    public double quantile(double share) {
-      return sketch.isEmpty() ? moments.min() : sketch.getQuantile(share);
-    }
-
-    private boolean needsValues() {
-      double deviation = Summarizer.STRIDE / 2.0 * Math.sqrt((double) blocks);
-      return moments.min() < moments.max() && 4 * deviation > SAMPLE_ERROR * moments.count();
-    }
-
-    private void addSample(PositionSummary summary) {
-      for (int i = 0; i < summary.getSampleCount(); i++) {
-        sketch.update(summary.getSample(i));
-      }
-      for (int i = 0; i < summary.getFloatSampleCount(); i++) {
-        sketch.update(summary.getFloatSample(i));
-      }
-    }
-  }
-
   /** Takes the distributions of a struct field of a column, by position. */
   public interface Results {
     void accept(String column, String field, List<Distribution> positions);
@@ -72,24 +32,29 @@ public final class ValueStatistics {
     final Set<String> tooWide = new HashSet<>();
     boolean readsValues;
 
-    synchronized void add(BlockSummary block) {
+    void add(BlockSummary block) {
       for (FieldSummary field : block.getFieldsList()) {
-        if (field.getTooWide()) {
-          tooWide.add(field.getPath());
-        }
-        List<Distribution> positions =
-            fields.computeIfAbsent(field.getPath(), _ -> new ArrayList<>());
+        Distribution[] positions = positions(field);
         for (int i = 0; i < field.getPositionsCount(); i++) {
-          if (i == positions.size()) {
-            positions.add(new Distribution());
-          }
-          positions.get(i).addSample(field.getPositions(i));
-          if (!readsValues) {
-            positions.get(i).moments.add(field.getPositions(i));
-            positions.get(i).blocks++;
+          if (readsValues) {
+            positions[i].addSample(field.getPositions(i));
+          } else {
+            positions[i].add(field.getPositions(i));
           }
         }
       }
+    }
+
+    private synchronized Distribution[] positions(FieldSummary field) {
+      if (field.getTooWide()) {
+        tooWide.add(field.getPath());
+      }
+      List<Distribution> positions =
+          fields.computeIfAbsent(field.getPath(), _ -> new ArrayList<>());
+      while (positions.size() < field.getPositionsCount()) {
+        positions.add(new Distribution());
+      }
+      return positions.toArray(Distribution[]::new);
     }
 
     synchronized List<Distribution> all() {
@@ -131,7 +96,7 @@ public final class ValueStatistics {
     for (ColumnTotals totals : columns.values()) {
       totals.readsValues = totals.all().stream().anyMatch(Distribution::needsValues);
       if (totals.readsValues) {
-        totals.all().forEach(one -> one.sketch = KllDoublesSketch.newHeapInstance(SKETCH_SIZE));
+        totals.all().forEach(Distribution::dropSamples);
       }
     }
     return columns.values().stream().anyMatch(totals -> totals.readsValues);
@@ -146,7 +111,7 @@ public final class ValueStatistics {
                 segment,
                 name,
                 SegmentSignals.timeline(segment.blocks(name), timeline),
-                1,
+                null,
                 totals::add);
           }
         });
@@ -168,7 +133,7 @@ public final class ValueStatistics {
   public long heapBytes() {
     return columns.values().stream()
         .flatMap(totals -> totals.all().stream())
-        .mapToLong(one -> 8L * Math.clamp(one.moments.count(), SKETCH_SIZE, 3 * SKETCH_SIZE))
+        .mapToLong(Distribution::heapBytes)
         .sum();
   }
 

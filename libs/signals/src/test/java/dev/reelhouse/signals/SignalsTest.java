@@ -9,6 +9,7 @@ import dev.reelhouse.arrow.BatchBuilder;
 import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.common.Tuid;
+import dev.reelhouse.common.memory.MemoryAccount;
 import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.filter.Filter;
 import dev.reelhouse.filter.Operand;
@@ -263,7 +264,7 @@ class SignalsTest {
                 Long.MAX_VALUE,
                 batch -> forEachRow(batch, scan));
         expected.removeIf(span -> span.end() - span.start() < length);
-        assertThat(new SpanFinder(rows(), filter, "frame", length).find(segment))
+        assertThat(find(new SpanFinder(rows(), filter, "frame", length), segment, round % 2 << 20))
             .as("%s in round %d", condition.text, round)
             .isEqualTo(expected);
         found += expected.size();
@@ -272,19 +273,72 @@ class SignalsTest {
     assertThat(found).isGreaterThan(1000);
   }
 
-  private Map<String, List<ValueStatistics.Distribution>> statistics(
+  private static List<SpanFinder.FoundSpan> find(
+      SpanFinder finder, SegmentSignals segment, long roomBytes) {
+    MemoryAccount account = MemoryBudget.unlimited().account("spans", roomBytes);
+    List<SpanFinder.FoundSpan> spans = new ArrayList<>();
+    try (SpanSearch search = new SpanSearch(finder, account)) {
+      search.start(segment).drain((start, end) -> spans.add(new SpanFinder.FoundSpan(start, end)));
+      assertThat(account.reservedBytes()).isZero();
+    }
+    return spans;
+  }
+
+  @Test
+  void spansThatTheBudgetHasNoRoomForAreFoundInTurns() throws IOException {
+    long[] times = LongStream.range(0, 120_000).toArray();
+    byte[] waves = chunk("/a", times, row -> new double[] {row % 3}, false);
+    SegmentSignals segment = segment(1000, List.of(List.of(waves)));
+    SpanFinder finder = new SpanFinder(rows(), Filter.parse("\"/a:x\" > 0"), "frame", 0);
+    List<SpanFinder.FoundSpan> expected =
+        LongStream.range(0, 40_000)
+            .mapToObj(i -> new SpanFinder.FoundSpan(3 * i + 1, 3 * i + 2))
+            .toList();
+    assertThat(find(finder, segment, 0).equals(expected)).isTrue();
+    assertThat(reads).isEqualTo(4);
+    assertThat(find(finder, segment, 1 << 20).equals(expected)).isTrue();
+    assertThat(reads).isEqualTo(5);
+
+    MemoryAccount account = MemoryBudget.unlimited().account("spans");
+    try (SpanSearch abandoned = new SpanSearch(finder, account)) {
+      var _ = abandoned.start(segment);
+      assertThat(account.reservedBytes()).isGreaterThanOrEqualTo(16L * expected.size());
+    }
+    assertThat(account.reservedBytes()).isZero();
+  }
+
+  @Test
+  void samplesOfShortAndLongBlocksCountByTheirStrides() throws IOException {
+    List<double[]> all = new ArrayList<>();
+    List<byte[]> chunks = new ArrayList<>();
+    for (int i = 0; i < 2100; i++) {
+      int size = List.of(15, 95, 2000).get(i % 3);
+      IntFunction<double[]> cells =
+          _ -> {
+            all.add(new double[] {random.nextDouble() * Math.log(size)});
+            return all.getLast();
+          };
+      chunks.add(
+          chunk("/a", LongStream.range(0, size).map(t -> t + all.size()).toArray(), cells, false));
+    }
+    var found = statistics(List.of(segment(1, List.of(chunks))), List.of("/a:x")).get("/a:x");
+    assertThat(reads).isZero();
+    check(found.getFirst(), all.stream().mapToDouble(cell -> cell[0]));
+  }
+
+  private Map<String, List<Distribution>> statistics(
       List<SegmentSignals> segments, List<String> names) {
     ValueStatistics statistics = new ValueStatistics(rows(), names, null);
     segments.forEach(statistics::add);
     if (statistics.startSecondPass()) {
       segments.forEach(statistics::addValues);
     }
-    Map<String, List<ValueStatistics.Distribution>> results = new HashMap<>();
+    Map<String, List<Distribution>> results = new HashMap<>();
     statistics.forEach((column, _, positions) -> results.put(column, positions));
     return results;
   }
 
-  private static void check(ValueStatistics.Distribution actual, DoubleStream values) {
+  private static void check(Distribution actual, DoubleStream values) {
     double[] sorted = values.filter(value -> !Double.isNaN(value)).sorted().toArray();
     double mean = Arrays.stream(sorted).average().orElseThrow();
     double std =
@@ -367,7 +421,10 @@ class SignalsTest {
     SegmentSignals segment = segment(1000, List.of(chunks));
     var positions = statistics(List.of(segment), List.of("/a:x")).get("/a:x");
     assertThat(
-            new SpanFinder(rows(), Filter.parse("abs(\"/a:x\"[0]) > 1"), "frame", 0).find(segment))
+            find(
+                new SpanFinder(rows(), Filter.parse("abs(\"/a:x\"[0]) > 1"), "frame", 0),
+                segment,
+                0))
         .isEmpty();
     assertThat(reads).isZero();
     assertThat(segment.summaries().getFirst().getSerializedSize())

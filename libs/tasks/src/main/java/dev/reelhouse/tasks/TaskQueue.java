@@ -159,7 +159,9 @@ public abstract class TaskQueue {
       Consumer<List<TaskState>> ended) {
     long start = System.nanoTime();
     Collection<String> waiting = ids;
-    for (long pause = 2; ; pause = Math.min(MAX_POLL_MILLIS, pause + pause / 2)) {
+    // One row is cheap to read, so its end is noticed within an eighth of the time waited.
+    int growth = ids.size() == 1 ? 8 : 2;
+    for (long pause = 2; ; pause = Math.min(MAX_POLL_MILLIS, pause + Math.ceilDiv(pause, growth))) {
       Map<Boolean, List<TaskState>> pending =
           find(waiting, scope).stream()
               .collect(Collectors.partitioningBy(state -> state.status() == Task.Status.PENDING));

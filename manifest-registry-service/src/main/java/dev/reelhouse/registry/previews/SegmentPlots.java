@@ -67,7 +67,7 @@ public final class SegmentPlots {
   public SegmentSignals draw(long storageId, Segment segment, Outline.Range range) {
     SegmentSignals.Builder reply = SegmentSignals.newBuilder().setParts(Envelopes.PARTS);
     // One job makes all missing summaries. A live segment would otherwise wait for one per part.
-    summaries.forEach(storageId, List.of(segment), (_, _) -> {});
+    summaries.await(storageId, segment);
     Function<Layer, StoredLayer> open = opener.among(segment.layers());
     List<Signal> signals = new ArrayList<>();
     for (Layer layer : segment.layers()) {

@@ -1,9 +1,5 @@
 package dev.reelhouse.registry.signals;
 
-import com.google.common.collect.Iterables;
-import com.google.protobuf.InvalidProtocolBufferException;
-import dev.reelhouse.common.ErrorCode;
-import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.memory.MemoryAccount;
 import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.common.memory.Reservation;
@@ -15,15 +11,11 @@ import dev.reelhouse.registry.derived.Derivation;
 import dev.reelhouse.registry.derived.DerivedData;
 import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.rrd.rows.StoredLayer;
-import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.signals.checks.Profiler;
 import dev.reelhouse.signals.checks.SegmentProfile;
-import java.nio.ByteBuffer;
-import java.util.HashMap;
-import java.util.List;
-import java.util.Map;
-import java.util.Objects;
+import java.util.Collection;
 import java.util.function.BiConsumer;
+import java.util.function.Function;
 import org.springframework.stereotype.Component;
 
 /** What the quality checks keep of each layer, as a kind of derived data. */
@@ -32,15 +24,11 @@ final class LayerProfiles implements Derivation {
   /** What a task has anyway. */
   private static final long FREE_BYTES = 32 << 20;
 
-  private static final int SEGMENTS_AT_A_TIME = 500;
-
-  private final DerivedData derived;
-  private final Tasks tasks;
+  private final SegmentData<LayerProfile> data;
   private final MemoryAccount reading;
 
   LayerProfiles(DerivedData derived, Tasks tasks, MemoryBudget budget) {
-    this.derived = derived;
-    this.tasks = tasks;
+    data = new SegmentData<>(this, LayerProfile.parser(), derived, tasks, budget);
     reading = budget.account("profiles", budget.heapBytes() / 3);
   }
 
@@ -74,41 +62,17 @@ final class LayerProfiles implements Derivation {
     }
   }
 
-  /** Waits for a job that makes the profiles which are missing. Call it outside a transaction. */
-  void await(Snapshot snapshot) {
-    List<Layer> layers = Snapshot.layersOf(snapshot.segments().values());
-    layers.removeIf(layer -> !appliesTo(layer));
-    derived.start(snapshot.head().storageId(), this, layers).ifPresent(tasks::await);
-  }
-
-  /** Gives each segment's id and profile, in order. */
-  void forEach(Snapshot snapshot, String timeline, BiConsumer<String, SegmentProfile> visitor) {
-    for (List<Segment> part :
-        Iterables.partition(snapshot.segments().values(), SEGMENTS_AT_A_TIME)) {
-      Rpcs.checkNotCancelled();
-      Map<Long, LayerProfile> found = new HashMap<>();
-      derived.forEach(
-          snapshot.head().storageId(),
-          this,
-          Snapshot.layersOf(part),
-          (layer, bytes) -> found.put(layer.id(), parse(layer, bytes)));
-      for (Segment segment : part) {
-        List<LayerProfile> layers =
-            segment.layers().stream()
-                .map(layer -> found.get(layer.id()))
-                .filter(Objects::nonNull)
-                .toList();
-        visitor.accept(segment.id(), new SegmentProfile(segment.id(), layers, timeline));
-      }
-    }
-  }
-
-  private static LayerProfile parse(Layer layer, ByteBuffer bytes) {
-    try {
-      return LayerProfile.parseFrom(bytes);
-    } catch (InvalidProtocolBufferException e) {
-      throw new ReelhouseException(
-          ErrorCode.DAMAGED_DATA, layer.describe() + " has a profile that cannot be read", e);
-    }
+  /** As {@link SegmentData#map}, with the segments' profiles on a timeline. */
+  <T> void map(
+      Snapshot snapshot,
+      Collection<Segment> segments,
+      String timeline,
+      Function<SegmentProfile, T> work,
+      BiConsumer<Segment, T> results) {
+    data.map(
+        snapshot.head().storageId(),
+        segments,
+        (segment, layers) -> work.apply(new SegmentProfile(segment.id(), layers, timeline)),
+        results);
   }
 }

@@ -1,9 +1,7 @@
 package dev.reelhouse.registry.signals;
 
-import com.github.benmanes.caffeine.cache.Cache;
 import com.google.common.collect.HashMultimap;
 import com.google.common.collect.HashMultiset;
-import com.google.common.collect.ImmutableListMultimap;
 import com.google.common.collect.Multimap;
 import com.google.common.collect.Multiset;
 import com.google.common.primitives.Doubles;
@@ -12,10 +10,8 @@ import dev.reelhouse.arrow.Column;
 import dev.reelhouse.arrow.ColumnBuilder;
 import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.common.ReelhouseException;
-import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.filter.Operand;
 import dev.reelhouse.proto.signals.SignalsCall;
-import dev.reelhouse.registry.datasets.Head;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Segment;
 import dev.reelhouse.registry.datasets.Snapshot;
@@ -29,6 +25,7 @@ import dev.reelhouse.signals.checks.DatasetNorms;
 import dev.reelhouse.signals.checks.Finding;
 import dev.reelhouse.signals.checks.SegmentJudge;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.Comparator;
 import java.util.EnumMap;
 import java.util.EnumSet;
@@ -37,6 +34,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.function.BiConsumer;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.springframework.stereotype.Component;
@@ -48,24 +46,20 @@ import org.springframework.stereotype.Component;
 @Component
 final class QualityChecks implements SegmentFunction {
   private static final int BATCH_ROWS = 8192;
-  private static final int FINDING_BYTES = 300;
 
-  private record Run(Head head, String timeline, Map<Check, Double> thresholds) {}
+  private record Run(String timeline, Set<Check> checks, Map<Check, Double> thresholds) {}
 
   private final LayerProfiles profiles;
   private final Packs packs;
-  private final Cache<Run, ImmutableListMultimap<String, Finding>> results;
 
-  QualityChecks(LayerProfiles profiles, Packs packs, MemoryBudget budget) {
+  QualityChecks(LayerProfiles profiles, Packs packs) {
     this.profiles = profiles;
     this.packs = packs;
-    results = budget.cache("findings", (_, found) -> FINDING_BYTES * (found.size() + 1L));
   }
 
   SignalAnswer prepare(Snapshot snapshot, SignalsCall call) {
     Timeline timeline = timeline(snapshot, call.getTimeline());
-    Set<Check> checks = checks(call.getCheck().getChecksList());
-    Run run = run(snapshot, timeline, call.getCheck().getThresholdsMap());
+    Run run = run(timeline, call.getCheck().getChecksList(), call.getCheck().getThresholdsMap());
     List<Field> fields =
         List.of(
             Fields.required("segment", Fields.UTF8),
@@ -78,21 +72,22 @@ final class QualityChecks implements SegmentFunction {
         fields,
         timeline.name(),
         (segments, batches) -> {
-          var findings = findings(snapshot, run);
           BatchBuilder batch = new BatchBuilder(new Schema(fields));
-          for (Segment segment : segments) {
-            for (Finding each : findings.get(segment.id())) {
-              if (checks.contains(each.check())) {
-                String check = each.check().toString();
-                batch.addRow(
-                    segment.id(), check, each.column(), each.start(), each.end(), each.detail());
-              }
-            }
-            if (batch.rows() >= BATCH_ROWS) {
-              batches.accept(batch.build());
-              batch.clear();
-            }
-          }
+          judge(
+              snapshot,
+              segments,
+              run,
+              (segment, findings) -> {
+                for (Finding each : findings) {
+                  String check = each.check().toString();
+                  batch.addRow(
+                      segment.id(), check, each.column(), each.start(), each.end(), each.detail());
+                }
+                if (batch.rows() >= BATCH_ROWS) {
+                  batches.accept(batch.build());
+                  batch.clear();
+                }
+              });
           batches.accept(batch.build());
         });
   }
@@ -122,44 +117,47 @@ final class QualityChecks implements SegmentFunction {
         thresholds.put(parts[0], Objects.requireNonNullElse(Doubles.tryParse(parts[1]), -1.0));
       }
     }
-    Set<Check> checks = checks(names);
-    var findings = findings(snapshot, run(snapshot, timeline(snapshot, timeline), thresholds));
     ColumnBuilder counts = new ColumnBuilder(Fields.required("findings", Fields.INT64));
-    for (String id : snapshot.segments().keySet()) {
-      counts.addLong(findings.get(id).stream().filter(f -> checks.contains(f.check())).count());
-    }
+    judge(
+        snapshot,
+        snapshot.segments().values(),
+        run(timeline(snapshot, timeline), names, thresholds),
+        (_, findings) -> counts.addLong(findings.size()));
     return counts.build();
   }
 
-  private static Set<Check> checks(List<String> names) {
-    return names.isEmpty()
-        ? EnumSet.allOf(Check.class)
-        : EnumSet.copyOf(names.stream().map(Check::named).toList());
-  }
-
-  private static Run run(Snapshot snapshot, Timeline timeline, Map<String, Double> given) {
+  private static Run run(Timeline timeline, List<String> names, Map<String, Double> given) {
+    Set<Check> checks =
+        names.isEmpty()
+            ? EnumSet.allOf(Check.class)
+            : EnumSet.copyOf(names.stream().map(Check::named).toList());
     Map<Check, Double> thresholds = new EnumMap<>(Check.class);
     given.forEach(
         (name, value) -> thresholds.put(Check.named(name), Check.named(name).validate(value)));
-    return new Run(snapshot.head(), timeline.name(), thresholds);
+    return new Run(timeline.name(), checks, thresholds);
   }
 
-  private ImmutableListMultimap<String, Finding> findings(Snapshot snapshot, Run run) {
-    var known = results.getIfPresent(run);
-    if (known != null) {
-      return known;
-    }
-    profiles.await(snapshot);
+  private void judge(
+      Snapshot snapshot,
+      Collection<Segment> segments,
+      Run run,
+      BiConsumer<Segment, List<Finding>> findings) {
     DatasetNorms norms = new DatasetNorms(run.thresholds);
-    profiles.forEach(snapshot, run.timeline, (_, profile) -> norms.add(profile));
-    var builder = ImmutableListMultimap.<String, Finding>builder();
-    profiles.forEach(
+    profiles.map(
         snapshot,
+        snapshot.segments().values(),
         run.timeline,
-        (id, profile) -> builder.putAll(id, SegmentJudge.judge(profile, norms)));
-    var found = builder.build();
-    results.put(run, found);
-    return found;
+        profile -> profile,
+        (_, profile) -> norms.add(profile));
+    profiles.map(
+        snapshot,
+        segments,
+        run.timeline,
+        profile ->
+            SegmentJudge.judge(profile, norms).stream()
+                .filter(finding -> run.checks.contains(finding.check()))
+                .toList(),
+        findings);
   }
 
   /** By default the one that covers the most. A clock shows gaps that a frame counter hides. */

@@ -1,8 +1,5 @@
 package dev.reelhouse.registry.signals;
 
-import static java.util.Objects.requireNonNull;
-
-import dev.reelhouse.common.Workers;
 import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Segment;
@@ -11,17 +8,10 @@ import dev.reelhouse.registry.derived.LayerOpener;
 import dev.reelhouse.rrd.rows.ChunkCache;
 import dev.reelhouse.rrd.rows.QueryMemory;
 import dev.reelhouse.rrd.rows.StoredLayer;
-import dev.reelhouse.service.Rpcs;
 import dev.reelhouse.signals.SegmentSignals;
 import dev.reelhouse.signals.SignalRows;
-import io.grpc.Context;
-import java.util.ArrayList;
 import java.util.Collection;
-import java.util.List;
-import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -30,13 +20,8 @@ import org.springframework.stereotype.Component;
 /** Goes through the segments of a dataset with their summaries, several at a time. */
 @Component
 final class SignalScans {
+  /** How often {@link #forEach} stops between segments. */
   private static final int SEGMENTS_AT_A_TIME = 256;
-
-  /** Of the stored summaries that wait for their turn. */
-  private static final long BYTES_AT_A_TIME = 16 << 20;
-
-  /** More than the cores, as a read may wait for S3. */
-  private static final int THREADS = Math.max(4, Runtime.getRuntime().availableProcessors());
 
   private final LayerSummaries summaries;
   private final LayerOpener opener;
@@ -65,25 +50,17 @@ final class SignalScans {
       Snapshot snapshot,
       Collection<Segment> segments,
       Function<SegmentSignals, T> work,
-      BiConsumer<String, T> results) {
+      BiConsumer<Segment, T> results) {
     Function<Layer, StoredLayer> open =
         snapshot.head().frozen() ? opener.among(Snapshot.layersOf(segments)) : opener::unchecked;
-    List<SegmentSignals> pending = new ArrayList<>();
-    AtomicLong pendingBytes = new AtomicLong();
-    summaries.forEach(
+    summaries.data.map(
         snapshot.head().storageId(),
         segments,
-        (segment, found) -> {
-          pending.add(
-              new SegmentSignals(
-                  segment.id(), found, () -> segment.layers().stream().map(open).toList()));
-          found.forEach(summary -> pendingBytes.addAndGet(summary.getSerializedSize()));
-          if (pending.size() == SEGMENTS_AT_A_TIME || pendingBytes.get() >= BYTES_AT_A_TIME) {
-            pendingBytes.set(0);
-            drain(pending, work, results);
-          }
-        });
-    drain(pending, work, results);
+        (segment, found) ->
+            work.apply(
+                new SegmentSignals(
+                    segment.id(), found, () -> segment.layers().stream().map(open).toList())),
+        results);
   }
 
   /** Runs {@code work} on any thread, and {@code between} on the caller's while no work runs. */
@@ -98,32 +75,12 @@ final class SignalScans {
         segments,
         segment -> {
           work.accept(segment);
-          return segment;
+          return segment.id();
         },
         (_, _) -> {
           if (done.getAndIncrement() % SEGMENTS_AT_A_TIME == 0) {
             between.run();
           }
         });
-  }
-
-  private static <T> void drain(
-      List<SegmentSignals> pending,
-      Function<SegmentSignals, T> work,
-      BiConsumer<String, T> results) {
-    Map<String, T> done = new ConcurrentHashMap<>();
-    Context call = Context.current();
-    Workers.forEach(
-        pending,
-        THREADS,
-        segment ->
-            call.run(
-                () -> {
-                  Rpcs.checkNotCancelled();
-                  done.put(segment.id(), work.apply(segment));
-                }));
-    pending.forEach(
-        segment -> results.accept(segment.id(), requireNonNull(done.get(segment.id()))));
-    pending.clear();
   }
 }

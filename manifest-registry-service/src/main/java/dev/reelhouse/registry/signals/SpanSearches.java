@@ -7,6 +7,8 @@ import dev.reelhouse.arrow.BatchBuilder;
 import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
+import dev.reelhouse.common.memory.MemoryAccount;
+import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.filter.DurationText;
 import dev.reelhouse.filter.Filter;
 import dev.reelhouse.proto.signals.SignalsCall;
@@ -20,6 +22,7 @@ import dev.reelhouse.rrd.schema.Descriptor;
 import dev.reelhouse.rrd.schema.Sorbet;
 import dev.reelhouse.rrd.schema.Timeline;
 import dev.reelhouse.signals.SpanFinder;
+import dev.reelhouse.signals.SpanSearch;
 import dev.reelhouse.signals.Timelines;
 import java.time.DateTimeException;
 import java.util.Comparator;
@@ -36,8 +39,10 @@ final class SpanSearches {
 
   private final SignalScans scans;
   private final Packs packs;
+  private final MemoryAccount held;
 
-  SpanSearches(SignalScans scans, Packs packs) {
+  SpanSearches(SignalScans scans, Packs packs, MemoryBudget budget) {
+    held = budget.account("found spans", budget.workBytes() / 10);
     this.scans = scans;
     this.packs = packs;
   }
@@ -66,19 +71,21 @@ final class SpanSearches {
         timeline.name(),
         (segments, batches) -> {
           BatchBuilder batch = new BatchBuilder(new Schema(fields));
-          scans.map(
-              snapshot,
-              segments,
-              finder::find,
-              (id, spans) -> {
-                for (SpanFinder.FoundSpan span : spans) {
-                  batch.addRow(id, span.start(), span.end());
-                  if (batch.rows() == BATCH_ROWS) {
-                    batches.accept(batch.build());
-                    batch.clear();
-                  }
-                }
-              });
+          try (SpanSearch search = new SpanSearch(finder, held)) {
+            scans.map(
+                snapshot,
+                segments,
+                search::start,
+                (segment, found) ->
+                    found.drain(
+                        (start, end) -> {
+                          batch.addRow(segment.id(), start, end);
+                          if (batch.rows() == BATCH_ROWS) {
+                            batches.accept(batch.build());
+                            batch.clear();
+                          }
+                        }));
+          }
           if (!segments.isEmpty()) {
             finder.checkSeriesNames();
           }

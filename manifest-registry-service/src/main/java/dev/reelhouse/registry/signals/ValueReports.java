@@ -11,6 +11,7 @@ import dev.reelhouse.registry.datasets.Segment;
 import dev.reelhouse.registry.datasets.Snapshot;
 import dev.reelhouse.rrd.rows.EntityFilter;
 import dev.reelhouse.rrd.schema.Sorbet;
+import dev.reelhouse.signals.Distribution;
 import dev.reelhouse.signals.NumericFields;
 import dev.reelhouse.signals.SignalRows;
 import dev.reelhouse.signals.ValueStatistics;
@@ -28,7 +29,7 @@ import org.springframework.stereotype.Component;
 /** Answers {@code stats --values}. */
 @Component
 final class ValueReports {
-  private record Measure(String name, ToDoubleFunction<ValueStatistics.Distribution> value) {}
+  private record Measure(String name, ToDoubleFunction<Distribution> value) {}
 
   private static final List<Measure> MEASURES =
       List.of(
@@ -117,7 +118,7 @@ final class ValueReports {
       statistics.forEach(
           (column, field, positions) -> {
             batch.addRow(column, field.isEmpty() ? null : field);
-            for (ValueStatistics.Distribution one : positions) {
+            for (Distribution one : positions) {
               batch.column(2).items().addLong(one.moments().count());
               batch.column(3).items().addLong(one.moments().nans());
               for (int i = 0; i < MEASURES.size(); i++) {

@@ -2,24 +2,30 @@ package dev.reelhouse.signals.checks;
 
 import static java.util.Objects.requireNonNull;
 
-import com.google.common.collect.HashMultiset;
-import com.google.common.collect.Multiset;
+import com.google.common.base.Suppliers;
 import com.google.common.primitives.ImmutableDoubleArray;
 import dev.reelhouse.proto.checks.Anomaly;
+import dev.reelhouse.proto.checks.FieldTraits;
+import dev.reelhouse.proto.checks.TrackProfile;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Supplier;
 
-/** What is usual in a dataset. It is given every segment before any is judged. */
+/** What is usual in a dataset. It is given every segment before any is judged, on any thread. */
 public final class DatasetNorms {
   /** A number that each segment has. It is asked only after the last has been added. */
   static final class Measure {
     private final ImmutableDoubleArray.Builder values = ImmutableDoubleArray.builder();
     private int count;
-    private double median = Double.NaN;
-    private double spread = Double.NaN;
+    private final Supplier<Double> median =
+        Suppliers.memoize(() -> Medians.of(values.build().toArray()));
+    private final Supplier<Double> spread =
+        Suppliers.memoize(() -> Medians.spread(values.build().toArray(), median()));
 
     void add(double value) {
       values.add(value);
@@ -31,22 +37,25 @@ public final class DatasetNorms {
     }
 
     double median() {
-      if (Double.isNaN(median)) {
-        double[] all = values.build().toArray();
-        median = Medians.of(all);
-        spread = Medians.spread(all, median);
-      }
-      return median;
+      return median.get();
     }
 
     /** Whether a value is more than four standard deviations from the median. */
     boolean isOutlier(double value) {
       double distance = Math.abs(value - median());
-      return distance > 4 * spread;
+      return distance > 4 * spread.get();
     }
   }
 
-  /** The norms of one column. The multisets count segments, by signal. */
+  /** In how many segments a signal does each of these. */
+  static final class Habits {
+    int resting;
+    int noisy;
+    int clipping;
+    int jumping;
+  }
+
+  /** The norms of one column. */
   static final class ColumnNorms {
     int segments;
     final Measure period = new Measure();
@@ -55,10 +64,13 @@ public final class DatasetNorms {
     final Measure leastNans = new Measure();
     final Measure lateStart = new Measure();
     final Measure earlyEnd = new Measure();
-    final Multiset<String> resting = HashMultiset.create();
-    final Multiset<String> noisy = HashMultiset.create();
-    final Multiset<String> clipping = HashMultiset.create();
-    final Multiset<String> jumping = HashMultiset.create();
+    final Map<String, List<Habits>> signals = new HashMap<>();
+    int pausing;
+
+    /** Of a signal that some segment has. */
+    Habits of(String field, int position) {
+      return requireNonNull(signals.get(field)).get(position);
+    }
 
     /** Whether it has a rate, unlike a topic of events. */
     boolean isStream() {
@@ -117,24 +129,35 @@ public final class DatasetNorms {
     norms.leastNans.add(tracks.longest().getLeastNans());
     norms.lateStart.add(segment.shareBefore(tracks.start()));
     norms.earlyEnd.add(1 - segment.shareBefore(tracks.end()));
-    tracks.forEachSignal(
-        (signal, traits) -> {
-          norms.resting.add(signal, (traits & SignalShape.RESTS) == 0 ? 0 : 1);
-          norms.noisy.add(signal, (traits & SignalShape.NOISY) == 0 ? 0 : 1);
-        });
-    Set<String> clipping = new HashSet<>();
-    Set<String> jumping = new HashSet<>();
-    for (var part : tracks.parts()) {
+    norms.pausing += tracks.pausesOften() ? 1 : 0;
+    Set<Habits> clipping = new HashSet<>();
+    Set<Habits> jumping = new HashSet<>();
+    for (TrackProfile part : tracks.parts()) {
+      for (FieldTraits field : part.getFieldsList()) {
+        List<Habits> known = norms.signals.computeIfAbsent(field.getPath(), _ -> new ArrayList<>());
+        while (known.size() < field.getTraits().size()) {
+          known.add(new Habits());
+        }
+      }
       for (Anomaly anomaly : part.getAnomaliesList()) {
         if (anomaly.getKind() == Anomaly.Kind.CLIPPED) {
-          clipping.add(anomaly.getSignal());
+          clipping.add(norms.of(anomaly.getField(), anomaly.getPosition()));
         } else if (anomaly.getKind() == Anomaly.Kind.JUMP
             && anomaly.getSize() >= 0.8 * threshold(Check.JUMP)) {
-          jumping.add(anomaly.getSignal());
+          jumping.add(norms.of(anomaly.getField(), anomaly.getPosition()));
         }
       }
     }
-    norms.clipping.addAll(clipping);
-    norms.jumping.addAll(jumping);
+    tracks.forEachSignal(
+        (field, position, traits) -> {
+          Habits habits = norms.of(field, position);
+          habits.resting += (traits & SignalShape.RESTS) == 0 ? 0 : 1;
+          habits.noisy += (traits & SignalShape.NOISY) == 0 ? 0 : 1;
+          if ((traits & SignalShape.SATURATES) != 0) {
+            clipping.add(habits);
+          }
+        });
+    clipping.forEach(habits -> habits.clipping++);
+    jumping.forEach(habits -> habits.jumping++);
   }
 }

@@ -1,6 +1,5 @@
 package dev.reelhouse.signals.checks;
 
-import com.google.common.collect.Multiset;
 import dev.reelhouse.proto.checks.Anomaly;
 import dev.reelhouse.proto.checks.TrackProfile;
 import dev.reelhouse.signals.checks.DatasetNorms.ColumnNorms;
@@ -114,12 +113,17 @@ public final class SegmentJudge {
       }
     }
     tracks.forEachSignal(
-        (signal, traits) -> {
+        (field, position, traits) -> {
           if ((traits & SignalShape.CONSTANT) != 0
-              && usual.noisy.count(signal) >= Math.max(2, 0.8 * (usual.segments - 1))
-              && !isHabit(usual.resting, signal, usual)
+              && usual.of(field, position).noisy >= Math.max(2, 0.8 * (usual.segments - 1))
+              && !isHabit(usual.of(field, position).resting, usual)
               && tracks.longest().getCells() >= norms.threshold(Check.FROZEN)) {
-            add(Check.FROZEN, name, tracks.start(), tracks.end(), signal + " never changes");
+            add(
+                Check.FROZEN,
+                name,
+                tracks.start(),
+                tracks.end(),
+                signal(field, position) + " never changes");
           }
         });
     if (segment.codecs.get(name) instanceof Integer codec
@@ -197,20 +201,23 @@ public final class SegmentJudge {
   private void checkAnomaly(Tracks tracks, TrackProfile part, Anomaly anomaly, ColumnNorms usual) {
     Check check = Check.valueOf(anomaly.getKind().name());
     double size = anomaly.getSize();
-    String signal = anomaly.getSignal();
+    String field = anomaly.getField();
+    int position = anomaly.getPosition();
     boolean isFault =
         switch (check) {
-          case GAP -> usual.isStream() && !isFilled(tracks, part, anomaly);
+          case GAP ->
+              usual.isStream() && !sendsChanges(tracks, usual) && !isFilled(tracks, part, anomaly);
           case REPEAT, BACKWARDS -> usual.isStream();
-          case FROZEN -> !isHabit(usual.resting, signal, usual);
-          case CLIPPED -> !isHabit(usual.clipping, signal, usual);
+          case FROZEN -> !isHabit(usual.of(field, position).resting, usual);
+          case CLIPPED -> !isHabit(usual.of(field, position).clipping, usual);
           case JUMP ->
               part.getPeriod() > 0
-                  && !isHabit(usual.jumping, signal, usual)
+                  && !isHabit(usual.of(field, position).jumping, usual)
                   && !isExplained(part, anomaly);
           default -> true;
         };
     if (isFault && size >= norms.threshold(check)) {
+      String signal = signal(field, position);
       String detail =
           switch (check) {
             case GAP -> number(size) + " periods";
@@ -225,9 +232,19 @@ public final class SegmentJudge {
     }
   }
 
+  private static String signal(String field, int position) {
+    return field + "[" + position + "]";
+  }
+
   /** Whether a signal does the same in many other segments, as a gripper rests in most. */
-  private static boolean isHabit(Multiset<String> segments, String signal, ColumnNorms usual) {
-    return segments.count(signal) - 1 >= Math.max(2, 0.4 * (usual.segments - 1));
+  private static boolean isHabit(int segments, ColumnNorms usual) {
+    return segments - 1 >= Math.max(2, 0.4 * (usual.segments - 1));
+  }
+
+  /** Messages that pause often are events, unless other segments show that they are steady. */
+  private static boolean sendsChanges(Tracks tracks, ColumnNorms usual) {
+    return isHabit(usual.pausing, usual)
+        || (usual.segments - usual.pausing < LEAST_SEGMENTS - 1 && tracks.pausesOften());
   }
 
   /** Whether another layer, or another run of chunks, has cells in a gap. */
@@ -250,7 +267,9 @@ public final class SegmentJudge {
                     && other.getEnd() >= jump.getStart()
                     && switch (other.getKind()) {
                       case GAP, BACKWARDS -> true;
-                      case FROZEN -> other.getSignal().equals(jump.getSignal());
+                      case FROZEN ->
+                          other.getField().equals(jump.getField())
+                              && other.getPosition() == jump.getPosition();
                       default -> false;
                     });
   }

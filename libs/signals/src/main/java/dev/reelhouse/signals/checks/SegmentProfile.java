@@ -1,6 +1,6 @@
 package dev.reelhouse.signals.checks;
 
-import com.google.common.hash.Hashing;
+import dev.reelhouse.proto.checks.Anomaly;
 import dev.reelhouse.proto.checks.LayerProfile;
 import dev.reelhouse.proto.checks.TrackProfile;
 import java.util.ArrayList;
@@ -10,16 +10,27 @@ import java.util.List;
 import java.util.LongSummaryStatistics;
 import java.util.Map;
 import java.util.TreeMap;
-import java.util.function.ObjIntConsumer;
 
 /** The profiles of a segment's layers, on one timeline. */
 public final class SegmentProfile {
   private static final int LEAST_CELLS_FOR_SPACING = 8;
 
+  private static final int LEAST_PAUSES = 5;
+  private static final double PAUSING_SHARE = 0.02;
+
+  /** Takes a signal's {@link SignalShape} bits. */
+  interface SignalVisitor {
+    void accept(String field, int position, int traits);
+  }
+
   /** A column's tracks, by their start. Most have one. */
   record Tracks(List<TrackProfile> parts) {
     TrackProfile longest() {
-      return parts.stream().max(Comparator.comparingInt(TrackProfile::getCells)).orElseThrow();
+      TrackProfile longest = parts.getFirst();
+      for (int i = 1; i < parts.size(); i++) {
+        longest = parts.get(i).getCells() > longest.getCells() ? parts.get(i) : longest;
+      }
+      return longest;
     }
 
     long start() {
@@ -27,7 +38,11 @@ public final class SegmentProfile {
     }
 
     long end() {
-      return parts.stream().mapToLong(TrackProfile::getEnd).max().orElseThrow();
+      long end = Long.MIN_VALUE;
+      for (int i = 0; i < parts.size(); i++) {
+        end = Math.max(end, parts.get(i).getEnd());
+      }
+      return end;
     }
 
     /** The mean time from one cell to the next, or 0 if there are too few to tell. */
@@ -43,11 +58,28 @@ public final class SegmentProfile {
       return longest().getPeriod() / spacing();
     }
 
-    /** Gives each signal's name and its {@link SignalShape} bits. */
-    void forEachSignal(ObjIntConsumer<String> visitor) {
+    /**
+     * Whether it may be messages that are sent only while something changes, as a mouse's are.
+     * Their times are those of a sensor that loses many cells, so this is never said of a known
+     * sensor.
+     */
+    boolean pausesOften() {
+      TrackProfile track = longest();
+      String column = track.getColumn();
+      if (track.getAnomaliesCount() < LEAST_PAUSES
+          || !(column.endsWith(":McapMessage:data") || column.endsWith(":message"))) {
+        return false;
+      }
+      long pauses =
+          track.getAnomaliesList().stream().filter(a -> a.getKind() == Anomaly.Kind.GAP).count();
+      return pauses
+          >= Math.clamp(PAUSING_SHARE * track.getCells(), LEAST_PAUSES, TrackCells.MAX_ANOMALIES);
+    }
+
+    void forEachSignal(SignalVisitor visitor) {
       for (var field : longest().getFieldsList()) {
         for (int i = 0; i < field.getTraits().size(); i++) {
-          visitor.accept(TrackValues.signal(field.getPath(), i), field.getTraits().byteAt(i));
+          visitor.accept(field.getPath(), i, field.getTraits().byteAt(i));
         }
       }
     }
@@ -70,16 +102,17 @@ public final class SegmentProfile {
       for (TrackProfile track : layer.getTracksList()) {
         if (track.getTimeline().equals(timeline)) {
           add(track);
-          long name =
-              Hashing.farmHashFingerprint64().hashUnencodedChars(track.getColumn()).asLong();
-          sum += track.getDigest() * (name | 1);
+          sum += track.getDigest();
         }
       }
     }
     digest = sum;
     columns.values().forEach(c -> c.parts.sort(Comparator.comparingLong(TrackProfile::getStart)));
     // A calibration that was logged at time 0 must not stretch the episode.
-    boolean hasStreams = columns.values().stream().anyMatch(c -> c.longest().getPeriod() > 0);
+    boolean hasStreams = false;
+    for (Tracks column : columns.values()) {
+      hasStreams |= column.longest().getPeriod() > 0;
+    }
     for (Tracks column : columns.values()) {
       if (!hasStreams || column.longest().getPeriod() > 0) {
         times.accept(column.start());

@@ -15,6 +15,9 @@ final class SignalShape {
 
   static final int CONSTANT = 4;
 
+  /** It holds its least or greatest value for a while, and that is not zero. */
+  static final int SATURATES = 8;
+
   static final int LEAST_VALUES = 20;
   static final int LEAST_HOLD = 5;
   static final double LEAST_CLIPPED = 0.01;
@@ -22,12 +25,19 @@ final class SignalShape {
 
   private static final int NEIGHBOURS = 10;
 
+  /** Knows the other values of the cells. */
+  interface Cells {
+    /** Whether they may be a rotation that changes its sign from the place before to this one. */
+    boolean mayFlipAt(int place, double tolerance);
+  }
+
   private final double[] values;
   private final int size;
   private final List<Anomaly> holds = new ArrayList<>();
   private double min = Double.POSITIVE_INFINITY;
   private double max = Double.NEGATIVE_INFINITY;
   private double travel;
+  private double leastStep = Double.POSITIVE_INFINITY;
   private int rises;
   private int moves;
   private int briefTies;
@@ -56,6 +66,7 @@ final class SignalShape {
         innerMoves += isAtLimit(from) || isAtLimit(to) ? 0 : 1;
         rises += values[to] > values[from] ? 1 : 0;
         travel += step(to);
+        leastStep = Math.min(leastStep, step(to));
       }
     }
     isNoisy = isContinuous() && wobbles();
@@ -92,16 +103,24 @@ final class SignalShape {
   }
 
   int traits() {
-    return (holds.isEmpty() ? 0 : RESTS) | (isNoisy ? NOISY : 0) | (moves == 0 ? CONSTANT : 0);
+    boolean saturates =
+        moves > 0
+            && holds.stream()
+                .mapToInt(hold -> (int) hold.getStart())
+                .anyMatch(first -> values[first] != 0 && isAtLimit(first));
+    return (holds.isEmpty() ? 0 : RESTS)
+        | (isNoisy ? NOISY : 0)
+        | (moves == 0 ? CONSTANT : 0)
+        | (saturates ? SATURATES : 0);
   }
 
-  List<Anomaly> anomalies() {
+  List<Anomaly> anomalies(Cells cells) {
     List<Anomaly> found = new ArrayList<>();
     if (isContinuous()) {
       holds.stream().filter(this::isFrozen).forEach(found::add);
       addClipping(min, found);
       addClipping(max, found);
-      addJumps(found);
+      addJumps(cells, found);
     }
     return found;
   }
@@ -110,7 +129,10 @@ final class SignalShape {
   private boolean isFrozen(Anomaly hold) {
     int first = (int) hold.getStart();
     int next = (int) hold.getEnd() + 1;
-    if (values[first] == 0 || isAtLimit(first)) {
+    // An encoder at rest has too little noise to change its last digit.
+    boolean creepsOn =
+        briefTies >= 2 && step(next < size ? next : Math.max(first, 1)) <= 10 * leastStep;
+    if (values[first] == 0 || isAtLimit(first) || creepsOn) {
       return false;
     }
     return isNoisy
@@ -125,24 +147,32 @@ final class SignalShape {
     int visits = 0;
     int first = -1;
     int last = -1;
+    double approach = 0;
+    int approaches = 0;
     for (int i = 0; i < size; i++) {
       if (values[i] == limit) {
-        visits += count == 0 || last < i - 1 ? 1 : 0;
+        if (count == 0 || last < i - 1) {
+          visits++;
+          approach += i < 2 ? 0 : step(i - 1) + step(i);
+          approaches += i < 2 ? 0 : 2;
+        }
         first = count++ == 0 ? i : first;
         last = i;
       }
     }
     double share = (double) count / size;
     boolean isCutOff = isNoisy || (visits >= 2 && count >= 3 * visits && moves >= 0.6 * size);
-    if (limit != 0 && count >= LEAST_HOLD && share >= LEAST_CLIPPED && isCutOff) {
+    // A hand that opens fully slows down first.
+    boolean easesIn = approach < approaches * travel / moves / 4;
+    if (limit != 0 && !easesIn && count >= LEAST_HOLD && share >= LEAST_CLIPPED && isCutOff) {
       found.add(Cadence.anomaly(Anomaly.Kind.CLIPPED, first, last, share));
     }
   }
 
-  private void addJumps(List<Anomaly> found) {
+  private void addJumps(Cells cells, List<Anomaly> found) {
     double usual = travel / moves;
     for (int i = 1; i < size; i++) {
-      if (step(i) < LEAST_JUMP * usual || wrapsAround(i)) {
+      if (step(i) < LEAST_JUMP * usual || wrapsAround(i, cells)) {
         continue;
       }
       double nearby = 0;
@@ -154,9 +184,11 @@ final class SignalShape {
           count++;
         }
       }
-      boolean isSpike = i + 1 < size && Math.abs(values[i + 1] - values[i - 1]) < step(i) / 2;
+      boolean isSpike = isSpike(i);
       double others = (travel - step(i) - (isSpike ? step(i + 1) : 0)) / moves;
-      double ratio = step(i) / Math.max(nearby / count, others);
+      // A quick movement takes several steps in one direction.
+      double swing = isSpike ? 0 : Math.max(stepAlong(i, i - 1), stepAlong(i, i + 1)) / 2;
+      double ratio = step(i) / Math.max(swing, Math.max(nearby / count, others));
       if (nearby > 0 && ratio >= LEAST_JUMP) {
         found.add(Cadence.anomaly(Anomaly.Kind.JUMP, i - 1, isSpike ? i + 1 : i, ratio));
         i += isSpike ? 1 : 0;
@@ -164,13 +196,27 @@ final class SignalShape {
     }
   }
 
+  private boolean isSpike(int place) {
+    return place > 0
+        && place + 1 < size
+        && Math.abs(values[place + 1] - values[place - 1]) < step(place) / 2;
+  }
+
+  /** How far another step goes in the direction of this one. */
+  private double stepAlong(int to, int other) {
+    return other < 1 || other >= size
+        ? 0
+        : Math.signum(values[to] - values[to - 1]) * (values[other] - values[other - 1]);
+  }
+
   /** An angle comes full circle, or a quaternion changes its sign. */
-  private boolean wrapsAround(int to) {
+  private boolean wrapsAround(int to, Cells cells) {
     double step = step(to);
-    boolean spansRange = step > 0.9 * (max - min);
-    return Math.abs(values[to] + values[to - 1]) < 0.05 * step
-        || (spansRange
-            && (Math.abs(step / Math.TAU - 0.98) < 0.03 || Math.abs(step / 360 - 0.98) < 0.03));
+    boolean isMirrored = Math.abs(values[to] + values[to - 1]) < 0.05 * step;
+    boolean isCircle =
+        Math.abs(step / Math.TAU - 0.98) < 0.03 || Math.abs(step / 360 - 0.98) < 0.03;
+    return (step > 0.9 * (max - min) && (isCircle || (isMirrored && !isSpike(to))))
+        || (isMirrored && cells.mayFlipAt(to, 0.1 * step));
   }
 
   /** Whether it goes somewhere. Noise does not, and a clock or a flag is no motion. */

@@ -3,17 +3,21 @@ package dev.reelhouse.signals.checks;
 import static java.util.stream.Collectors.groupingBy;
 
 import com.google.common.collect.Comparators;
+import com.google.common.hash.Hashing;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.common.Tuid;
 import dev.reelhouse.filter.CellValues;
 import dev.reelhouse.proto.checks.Anomaly;
 import dev.reelhouse.proto.checks.TrackProfile;
 import dev.reelhouse.rrd.Chunk;
+import dev.reelhouse.rrd.ChunkHead;
+import dev.reelhouse.rrd.schema.Timeline;
 import dev.reelhouse.video.Keyframes;
 import dev.reelhouse.video.VideoCodec;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
@@ -25,7 +29,7 @@ import java.util.stream.IntStream;
 /** Gathers a column's cells from chunks, and profiles them on each of their timelines. */
 final class TrackCells {
   /** Of each kind, the largest are kept. */
-  private static final int MAX_ANOMALIES = 100;
+  static final int MAX_ANOMALIES = 100;
 
   /** The time of a cell that is not on a timeline. No real time has this value. */
   private static final long ABSENT = Long.MIN_VALUE;
@@ -50,26 +54,48 @@ final class TrackCells {
   }
 
   void add(Chunk chunk, Column cells) {
-    int[] rows = cells.present().stream().toArray();
-    int first = rowIds.size();
-    Arrays.stream(rows).forEach(row -> rowIds.add(chunk.rowId(row)));
-    chunk
-        .times()
-        .forEach(
-            (timeline, source) -> {
-              long[] own = grown(timeline.name());
-              int earliest = 0;
-              for (int i = 0; i < rows.length; i++) {
-                own[first + i] = source.getLong(rows[i]);
-                earliest = own[first + i] < own[first + earliest] ? i : earliest;
-              }
-              if (column.endsWith(Profiler.VIDEO_SAMPLE)) {
-                keyframes.put(first + earliest, keyframeCodecs(cells, rows[earliest]));
-              }
-            });
+    int[] rows = rows(cells.present());
+    if (column.endsWith(Profiler.VIDEO_SAMPLE)) {
+      for (Column source : chunk.times().values()) {
+        int earliest = 0;
+        for (int i = 0; i < rows.length; i++) {
+          earliest = source.getLong(rows[i]) < source.getLong(rows[earliest]) ? i : earliest;
+        }
+        keyframes.put(rowIds.size() + earliest, keyframeCodecs(cells, rows[earliest]));
+      }
+    }
+    addTimes(chunk.rowIds(), chunk.times(), rows);
     if (hasSignals) {
       values.add(cells, rows);
     }
+  }
+
+  /** Every row has a cell, of which only the times count. */
+  void add(ChunkHead head) {
+    addTimes(head.rowIds(), head.times(), IntStream.range(0, head.rows()).toArray());
+  }
+
+  private static int[] rows(BitSet present) {
+    int[] rows = new int[present.cardinality()];
+    for (int i = 0, row = -1; i < rows.length; i++) {
+      rows[i] = row = present.nextSetBit(row + 1);
+    }
+    return rows;
+  }
+
+  private void addTimes(Column ids, Map<Timeline, Column> timelines, int[] rows) {
+    int first = rowIds.size();
+    ByteBuffer bytes = ids.values();
+    for (int row : rows) {
+      rowIds.add(Tuid.read(bytes, 16 * row));
+    }
+    timelines.forEach(
+        (timeline, source) -> {
+          long[] own = grown(timeline.name());
+          for (int i = 0; i < rows.length; i++) {
+            own[first + i] = source.getLong(rows[i]);
+          }
+        });
   }
 
   private long[] grown(String timeline) {
@@ -136,10 +162,12 @@ final class TrackCells {
 
   /** Gives the values' profile its times, and adds what the times themselves show. */
   private TrackProfile.Builder inTime(TrackProfile shapes, long[] sorted, int[] ranks) {
+    long name = Hashing.farmHashFingerprint64().hashUnencodedChars(column).asLong();
     TrackProfile.Builder track =
         shapes.toBuilder()
             .clearAnomalies()
             .setColumn(column)
+            .setDigest(shapes.getDigest() * (name | 1))
             .setCells(sorted.length)
             .setStart(sorted[0])
             .setEnd(sorted[sorted.length - 1]);

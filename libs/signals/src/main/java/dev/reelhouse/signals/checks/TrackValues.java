@@ -95,7 +95,7 @@ final class TrackValues {
     int[] places = new int[order.length];
     fields.forEach(
         (path, field) -> {
-          if (field.isRagged || field.cells < cells || tooWide.contains(path)) {
+          if (!isRegular(path, field)) {
             return;
           }
           byte[] traits = new byte[field.width];
@@ -109,7 +109,10 @@ final class TrackValues {
             if (size >= SignalShape.LEAST_VALUES) {
               SignalShape shape = new SignalShape(values, size);
               traits[position] = (byte) shape.traits();
-              addShape(shape, signal(path, position), places, profile);
+              SignalShape.Cells around =
+                  (place, tolerance) ->
+                      mayFlip(order[places[place - 1]], order[places[place]], tolerance);
+              addShape(shape, around, path, position, places, profile);
               if ((shape.traits() & SignalShape.CONSTANT) == 0) {
                 profile.setDigest(31 * profile.getDigest() + digest(values, size));
               }
@@ -120,8 +123,23 @@ final class TrackValues {
     return profile.build();
   }
 
-  static String signal(String path, int position) {
-    return path + "[" + position + "]";
+  private boolean isRegular(String path, FieldValues field) {
+    return !field.isRagged && field.cells == cells && !tooWide.contains(path);
+  }
+
+  /** A rotation's three or four values change their signs together. One alone may be its part. */
+  private boolean mayFlip(int before, int after, double tolerance) {
+    int width = 0;
+    int mirrored = 0;
+    for (var entry : fields.entrySet()) {
+      FieldValues field = entry.getValue();
+      for (int i = 0; i < field.width && isRegular(entry.getKey(), field); i++) {
+        double sum = field.values[before * field.width + i] + field.values[after * field.width + i];
+        mirrored += Math.abs(sum) < tolerance ? 1 : 0;
+        width++;
+      }
+    }
+    return width == 1 || mirrored >= 3;
   }
 
   private static long digest(double[] values, int size) {
@@ -146,13 +164,19 @@ final class TrackValues {
   }
 
   private static void addShape(
-      SignalShape shape, String signal, int[] places, TrackProfile.Builder profile) {
-    for (Anomaly anomaly : shape.anomalies()) {
+      SignalShape shape,
+      SignalShape.Cells cells,
+      String field,
+      int position,
+      int[] places,
+      TrackProfile.Builder profile) {
+    for (Anomaly anomaly : shape.anomalies(cells)) {
       int start = places[(int) anomaly.getStart()];
       int end = places[(int) anomaly.getEnd()];
       boolean crossesNans = end - start > anomaly.getEnd() - anomaly.getStart();
       if (anomaly.getKind() != Anomaly.Kind.JUMP || !crossesNans) {
-        profile.addAnomalies(anomaly.toBuilder().setStart(start).setEnd(end).setSignal(signal));
+        profile.addAnomalies(
+            anomaly.toBuilder().setStart(start).setEnd(end).setField(field).setPosition(position));
       }
     }
     if (shape.showsMotion()) {

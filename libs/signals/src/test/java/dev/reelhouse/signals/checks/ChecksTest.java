@@ -29,6 +29,7 @@ import java.util.Random;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Consumer;
+import java.util.function.IntFunction;
 import org.apache.arrow.vector.types.FloatingPointPrecision;
 import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.Schema;
@@ -235,6 +236,68 @@ class ChecksTest {
                   ? List.of(List.of(faults.get(i).getKey(), "/encoder:x"))
                   : List.of());
     }
+  }
+
+  private List<Finding> alone(String column, IntFunction<double[]> cells) throws IOException {
+    return judge(List.of(List.of(profile(stream(column, cells)))), Map.of()).getFirst();
+  }
+
+  /** Leaves out the cells that are null. */
+  private static Map<String, List<Sample>> stream(String column, IntFunction<double[]> cells) {
+    Map<String, List<Sample>> topics = new TreeMap<>();
+    for (int i = 0; i < 400; i++) {
+      if (cells.apply(i) instanceof double[] cell) {
+        add(topics, column, EPOCH + i * PERIOD, cell);
+      }
+    }
+    return topics;
+  }
+
+  @Test
+  void messagesThatPauseOftenAreEventsUnlessTheyAreSteadyElsewhere() throws IOException {
+    String mouse = "/mouse:message";
+    IntFunction<double[]> pausing = i -> i % 30 > 27 ? null : new double[0];
+    assertThat(alone(mouse, pausing)).isEmpty();
+    assertThat(alone(JOINTS, pausing)).hasSize(13);
+    assertThat(alone(mouse, i -> i == 50 ? null : new double[0])).hasSize(1);
+    List<LayerProfile> lossy = List.of(profile(stream(mouse, pausing)));
+    List<LayerProfile> steady = List.of(profile(stream(mouse, _ -> new double[0])));
+    assertThat(judge(List.of(lossy, steady, steady), Map.of()).getFirst()).hasSize(13);
+    assertThat(judge(List.of(lossy, lossy, lossy, steady, steady), Map.of()))
+        .allMatch(List::isEmpty);
+  }
+
+  @Test
+  void whatRealArmsAndHandsDoIsHealthy() throws IOException {
+    Random random = new Random(21);
+    IntFunction<Double> wave = i -> Math.sin(i / 25.0) + random.nextGaussian(0, 0.003);
+    Map<String, IntFunction<double[]>> healthy =
+        Map.of(
+            "a fine encoder rests",
+            i -> {
+              double angle = i >= 150 && i < 190 ? Math.sin(6) : wave.apply(i < 150 ? i : i - 40);
+              double flicker = i > 164 && i < 190 ? i / 2 % 2 : 0;
+              return new double[] {(Math.rint(angle * 1e4) + flicker) / 1e4};
+            },
+            "a hand eases open",
+            i -> {
+              double left = Math.max(0, Math.abs(i - 200) / 180.0 - 0.1);
+              return new double[] {1 - left * left * (1 + random.nextGaussian(0, 0.01))};
+            },
+            "a finger starts quickly",
+            i -> new double[] {wave.apply(i) + 1.5 * (1 - Math.pow(0.6, Math.max(0, i - 200)))},
+            "a quaternion flickers",
+            i -> {
+              double half = 1 + wave.apply(i) / 4;
+              double sign = i == 100 || i > 300 ? -1 : 1;
+              double axis = sign * Math.sin(half);
+              return new double[] {0.6 * axis, 0.8 * axis, 0, sign * Math.cos(half)};
+            });
+    for (var each : new TreeMap<>(healthy).entrySet()) {
+      assertThat(alone(JOINTS, each.getValue())).as(each.getKey()).isEmpty();
+    }
+    IntFunction<double[]> mirrored = i -> new double[] {(i == 120 ? -1 : 1) * wave.apply(i), 5, 5};
+    assertThat(alone(JOINTS, mirrored)).map(Finding::check).containsExactly(Check.JUMP);
   }
 
   @Test
