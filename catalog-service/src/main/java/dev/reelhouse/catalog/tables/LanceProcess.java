@@ -87,6 +87,8 @@ final class LanceProcess implements AutoCloseable {
                 "-Xmx" + (memoryBytes >> 20) / 2 + "m",
                 "-Xms32m",
                 "-XX:+UseSerialGC",
+                // The optimizing compiler would take more CPU than the first hundreds of writes.
+                "-XX:TieredStopAtLevel=1",
                 "-XX:MaxHeapFreeRatio=50",
                 "-XX:+ExitOnOutOfMemoryError",
                 "-XX:+DisplayVMOutputToStderr",
@@ -120,6 +122,11 @@ final class LanceProcess implements AutoCloseable {
 
   boolean isAlive() {
     return child.isAlive();
+  }
+
+  /** The worker's own, which goes with it. */
+  Path folder() {
+    return folder;
   }
 
   long pid() {

@@ -84,6 +84,7 @@ final class LanceSupervisor implements AutoCloseable {
         close();
         process = LanceProcess.start(memoryBytes, timeLimit);
         shared = process;
+        LanceWarmUp.run(process);
       }
       return process;
     } finally {

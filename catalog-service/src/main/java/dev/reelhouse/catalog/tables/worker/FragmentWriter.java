@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.IntUnaryOperator;
 import org.apache.arrow.c.ArrowArrayStream;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
@@ -79,6 +80,28 @@ final class FragmentWriter {
     RowSizes.forEachRange(batch, COPY_BYTES, (from, to) -> add(columns, from, to));
   }
 
+  /** Adds each row as often as {@code copies} says for its number. */
+  void addCopies(Batch batch, IntUnaryOperator copies) {
+    List<@Nullable Column> columns = arrange(batch);
+    RowSizes.forEachRange(
+        batch,
+        COPY_BYTES,
+        (from, to) -> {
+          int run = from;
+          for (int row = from; row < to; row++) {
+            int count = copies.applyAsInt(row);
+            if (count != 1) {
+              add(columns, run, row);
+              run = row + 1;
+              for (; count > 0; count--) {
+                add(columns, row, row + 1);
+              }
+            }
+          }
+          add(columns, run, to);
+        });
+  }
+
   /** A batch's columns in the table's order, with null for those that it lacks. */
   List<@Nullable Column> arrange(Batch batch) {
     Map<String, Column> byName = new HashMap<>();
@@ -88,7 +111,7 @@ final class FragmentWriter {
     return columns;
   }
 
-  void add(List<@Nullable Column> columns, int from, int to) {
+  private void add(List<@Nullable Column> columns, int from, int to) {
     while (from < to) {
       int end = Math.min(to, from + MAX_ROWS - pending.rows());
       for (int i = 0; i < fields.size(); i++) {

@@ -80,34 +80,30 @@ final class KeyMerge {
             .toList();
 
     FragmentWriter writer = new FragmentWriter(table, table.stored());
-    List<List<@Nullable Column>> columns = rows.stream().map(writer::arrange).toList();
     List<String> kept =
         table.givenSchema().getFields().stream()
             .map(Field::getName)
             .filter(name -> rows.getFirst().find(name) == null)
             .toList();
     if (!kept.isEmpty()) {
-      addWithKeptValues(touched, kept, columns, writer);
+      addWithKeptValues(touched, kept, writer);
     }
     for (int batch = 0; batch < rows.size(); batch++) {
       int first = index.firstRowOf(batch);
-      for (int row = 0; row < rows.get(batch).rows(); row++) {
-        int found = matches[first + row];
-        boolean isNew = found == 0 && upserts && !index.isSuperseded(first + row);
-        for (int copies = isNew ? 1 : kept.isEmpty() ? found : 0; copies > 0; copies--) {
-          writer.add(columns.get(batch), row, row + 1);
-        }
-      }
+      writer.addCopies(
+          rows.get(batch),
+          row -> {
+            int found = matches[first + row];
+            boolean isNew = found == 0 && upserts && !index.isSuperseded(first + row);
+            return isNew ? 1 : kept.isEmpty() ? found : 0;
+          });
     }
     return deleteAndAdd(touched, writer.finish());
   }
 
   private void addWithKeptValues(
-      List<FragmentMetadata> touched,
-      List<String> kept,
-      List<List<@Nullable Column>> columns,
-      FragmentWriter writer)
-      throws Exception {
+      List<FragmentMetadata> touched, List<String> kept, FragmentWriter writer) throws Exception {
+    List<List<@Nullable Column>> columns = rows.stream().map(writer::arrange).toList();
     var current = new IdentityHashMap<Batch, List<@Nullable Column>>();
     forEachMatch(
         touched,

@@ -4,11 +4,14 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import com.google.common.base.Throwables;
 import dev.reelhouse.arrow.Batch;
+import dev.reelhouse.arrow.Column;
+import dev.reelhouse.arrow.Fields;
 import dev.reelhouse.arrow.Ipc;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.Workers;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.io.UncheckedIOException;
 import java.net.StandardProtocolFamily;
 import java.net.UnixDomainSocketAddress;
 import java.nio.ByteBuffer;
@@ -38,6 +41,8 @@ public final class LanceWorker {
   /** Takes the socket's path. The temporary folder must be the worker's own. */
   public static void main(String[] arguments) throws IOException {
     Path folder = Path.of(System.getProperty("java.io.tmpdir"));
+    // Unpacking the library takes one core for most of a second.
+    Workers.pool().execute(LanceWorker::loadArrow);
     try {
       loadLibrary();
     } catch (LinkageError e) {
@@ -67,6 +72,19 @@ public final class LanceWorker {
     }
     JniLoader.ensureLoaded();
     JniWrapper _ = JniWrapper.get();
+  }
+
+  /** Moves a batch into native memory and back, which needs no library but many classes. */
+  private static void loadArrow() {
+    Column ids = Column.ofLongs(Fields.optional("id", Fields.INT64), new long[] {1}, null);
+    Batch batch = Batch.of(1, List.of(ids));
+    try (var reader = new BatchStream(batch.schema(), List.of(batch), NativeRows.ALLOCATOR)) {
+      while (reader.loadNextBatch()) {
+        var _ = NativeRows.copy(reader);
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   private static void accept(ServerSocketChannel server) {

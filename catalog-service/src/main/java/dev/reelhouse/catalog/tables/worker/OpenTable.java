@@ -80,11 +80,11 @@ final class OpenTable implements AutoCloseable {
   private @Nullable StoredSchema stored;
   private @Nullable Schema given;
 
-  private OpenTable(TableRef ref, WorkerConnection catalog, Dataset dataset) {
+  private OpenTable(TableRef ref, WorkerConnection catalog, Dataset dataset, long version) {
     this.ref = ref;
     this.catalog = catalog;
     this.dataset = dataset;
-    version = dataset.version();
+    this.version = version;
   }
 
   static long create(TableRef table, Schema given) throws IOException {
@@ -106,7 +106,10 @@ final class OpenTable implements AutoCloseable {
   }
 
   static OpenTable open(TableRef ref, WorkerConnection catalog) {
-    OpenTable table = new OpenTable(ref, catalog, openDataset(ref));
+    Dataset dataset = openDataset(ref);
+    // Asking Lance takes as long as opening.
+    long version = ref.version() == 0 ? dataset.version() : ref.version();
+    OpenTable table = new OpenTable(ref, catalog, dataset, version);
     try {
       if (table.version() != ref.version()) {
         catalog.send(new LanceReply.Opened(table.version()));
@@ -231,7 +234,7 @@ final class OpenTable implements AutoCloseable {
 
   /** The same table at another version. */
   OpenTable at(long other) {
-    return new OpenTable(ref, catalog, dataset.checkoutVersion(other));
+    return new OpenTable(ref, catalog, dataset.checkoutVersion(other), other);
   }
 
   /** Goes back past our own unacknowledged versions, since Lance would build on them. */
