@@ -5,6 +5,7 @@ the program. `rerun-lerobot` needs an environment of its own, so name its progra
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import tempfile
@@ -22,14 +23,16 @@ FPS = 30
 
 
 def write_episode(file: Path, packets: list[bytes]) -> None:
-    times = [rr.TimeColumn("time", duration=np.arange(len(packets)) / FPS)]
+    # `rerun-lerobot` fails on a timeline of durations.
+    stamps = np.datetime64("2026-01-01", "ns") + np.arange(len(packets)) * np.timedelta64(10**9, "ns") // FPS
+    times = [rr.TimeColumn("time", timestamp=stamps)]
     values = rr.Scalars.columns(scalars=np.random.default_rng(0).random((len(packets), 7)))
     with rr.RecordingStream("bench", recording_id=file.stem) as recording:
         recording.save(file)
         recording.log("/cam", rr.VideoStream(codec=rr.VideoCodec.H264), static=True)
         for start in range(0, len(packets), 49):
             part = packets[start : start + 49]
-            at = rr.TimeColumn("time", duration=np.arange(start, start + len(part)) / FPS)
+            at = rr.TimeColumn("time", timestamp=stamps[start : start + 49])
             recording.send_columns("/cam", [at], rr.VideoStream.columns(sample=part))
         recording.send_columns("/state", times, values)
         recording.send_columns("/action", times, values)
@@ -38,9 +41,9 @@ def write_episode(file: Path, packets: list[bytes]) -> None:
 
 def timed(out: Path, *command: str | Path) -> float:
     """The faster of two runs, so that files are cached and the server is warm."""
-    runs = []
+    runs, env = [], os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
     for _ in range(2):
-        runs.append(seconds(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL)))
+        runs.append(seconds(lambda: subprocess.run(command, env=env, check=True, stdout=subprocess.DEVNULL)))
         shutil.rmtree(out)
     return min(runs)
 
@@ -49,9 +52,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=50)
     parser.add_argument("--frames", type=int, default=900, help="of each episode")
+    parser.add_argument("--formats", nargs="+", default=["rrd", "lerobot"])
     parser.add_argument("--rerun-lerobot", type=Path, help="the program to compare with")
     arguments = parser.parse_args()
-    train()
+    train("client")
     encoded = encode("h264", range(arguments.frames), lambda number: textured(number, 480, 640))
     with tempfile.TemporaryDirectory() as scratch:
         data, out = Path(scratch, "data"), Path(scratch, "out")
@@ -61,16 +65,15 @@ def main() -> None:
         size = sum(file.stat().st_size for file in data.iterdir())
         mapping = ["--fps", str(FPS), "--index", "time"]
         mapping += ["--state", "/state:Scalars:scalars", "--action", "/action:Scalars:scalars"]
-        with Reelhouse(Path(scratch, "server"), "--allow", data) as server:
+        # Neither the server's warm-up nor the making of its start-up cache may run beside a command.
+        quiet = {"REELHOUSE_AOT": "off", "REELHOUSE_WARM_UP": "0"}
+        with Reelhouse(Path(scratch, "server"), "--allow", data, env=quiet) as server:
             server.client().create_dataset("bench").register_prefix(data.as_uri()).wait()
             export: list[str | Path] = [REPOSITORY / "reelhouse", "export", "bench", out, "--url", server.url]
-            times = {
-                "cp -r": timed(out, "cp", "-r", "--reflink=never", data, out),
-                "export --format rrd": timed(out, *export, "--format", "rrd"),
-                "export --format lerobot": timed(
-                    out, *export, "--format", "lerobot", *mapping, "--camera", "top=/cam", "--task", "Fold"
-                ),
-            }
+            times = {"cp -r": timed(out, "cp", "-r", "--reflink=never", data, out)}
+            for format in arguments.formats:
+                flags = [*mapping, "--camera", "top=/cam", "--task", "Fold"] if format == "lerobot" else []
+                times[f"export --format {format}"] = timed(out, *export, "--format", format, *flags)
         if arguments.rerun_lerobot:
             theirs = ["--dataset-name", "bench", "--video", "top:/cam", "--task", "/task:TextDocument:text"]
             times["rerun-lerobot"] = timed(

@@ -1,9 +1,10 @@
 """One loader of bench/loaders.py, in a Python that has PyTorch.
 
-It prints the seconds to its first batch, and then a line of JSON about the other batches. Each run
-draws other samples than the run that warmed the server up.
+It prints the seconds and the CPU seconds to its first batch, and then a line of JSON about the other
+batches. Each run draws other samples than the run that warmed the server up.
 """
 
+import importlib
 import json
 import os
 import sys
@@ -68,11 +69,13 @@ def lerobot(job: dict[str, Any]) -> Callable[[], Batches]:
 
 def main() -> None:
     job = json.loads(sys.argv[1])
-    # Imports are not timed.
+    # Imports are not timed. The loaders would make these, which take a second, during their first batch.
+    for module in ["av", "datafusion", "pandas", "PIL.Image", "torchvision"]:
+        importlib.import_module(module)
     batches = {"stock": stock, "example": example, "lerobot": lerobot}[job["loader"]](job)()
-    start = time.perf_counter()
+    start, start_cpu = time.perf_counter(), time.process_time()
     next(batches)
-    print(time.perf_counter() - start, flush=True)
+    print(time.perf_counter() - start, time.process_time() - start_cpu, flush=True)
     start, start_cpu = time.perf_counter(), time.process_time()
     samples: list[Any] = []
     for images, states in islice(batches, job["batches"]):

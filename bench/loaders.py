@@ -85,7 +85,7 @@ def run(
         usage.refresh()
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
-        first = float(process.stdout.readline())
+        first, first_cpu = map(float, process.stdout.readline().split())
         server_cpu = usage.cpu_seconds()
         rest = json.loads(process.stdout.readline())
         server_cpu = usage.cpu_seconds() - server_cpu
@@ -93,7 +93,8 @@ def run(
         assert is_right(number_in(np.array(fields)), state), f"{label} gave a wrong frame"
     count = len(rest["samples"])
     rates = f"{count / rest['seconds']:,.0f} | {count / (rest['cpu_seconds'] + server_cpu):,.0f}"
-    print(f"| {label} | {duration(first)} | {rates} |", flush=True)
+    share = f"{server_cpu / (rest['cpu_seconds'] + server_cpu):.0%}"
+    print(f"| {label} | {duration(first)} | {duration(first_cpu)} | {rates} | {share} |", flush=True)
 
 
 def main() -> None:
@@ -103,11 +104,13 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=20, help="for `rate` and `lerobot`")
     parser.add_argument("--frames", type=int, default=FRAMES, help="in each of those episodes")
     parser.add_argument("--batches", type=int, default=40, help="of 64 samples, after the first")
+    parser.add_argument("--idle", type=float, default=45, help="seconds for Reelhouse's warm-up")
     parser.add_argument("--lerobot-python", type=Path, help="a Python that has LeRobot, to time its loader")
     given = parser.parse_args()
     python = python_with_torch()
     train()
-    print("| Loader | First batch | Samples a second | Samples a CPU second |\n|---|--:|--:|--:|")
+    print("| Loader | First batch | Loader's CPU in it | Samples a second | A CPU second | Server's share |")
+    print("|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch, S3Server(Path(scratch, "s3")) as s3:
         data = Path(scratch, "data")
         data.mkdir()
@@ -117,6 +120,7 @@ def main() -> None:
             Reelhouse(Path(scratch, "server"), *flags, env=s3.env(slow.endpoint)) as ours,
             Peer(Path(scratch, "peer")) as peer,
         ):
+            time.sleep(given.idle)
 
             def numbered_by_state(number: int, state: list[float]) -> bool:
                 return number == state[0]
@@ -136,7 +140,7 @@ def main() -> None:
             if "rate" in given.jobs:
                 packets = encode("h264", range(given.frames), textured)
                 compare("rate", write_episodes(data / "rate", given.episodes, packets))
-                print(f"| rate: PyAV alone | | | {decoding_alone(packets, 64 * given.batches):,.0f} |")
+                print(f"| rate: PyAV alone | | | | {decoding_alone(packets, 64 * given.batches):,.0f} | |")
             if "lerobot" in given.jobs:
                 root, lengths = data / "lerobot", [given.frames] * given.episodes
                 Dataset(

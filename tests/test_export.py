@@ -22,7 +22,7 @@ from rerun.experimental.spans import SpanTable
 from harness import lerobot_datasets as made
 from harness.command import Command
 from harness.lerobot_datasets import number_in, numbered_picture
-from harness.videos import at_frames, encode, episode_chunks, shown
+from harness.videos import CODECS, GROUP, at_frames, encode, episode_chunks, shown
 
 BLOB = np.random.default_rng(0).bytes(1 << 20)
 SECOND = 10**9
@@ -306,6 +306,25 @@ def test_a_lerobot_dataset_comes_back_equal_across_files(cli, dataset, name, tmp
         ]
         assert sum(chunk.num_rows for chunk in actions) == source.lengths[episode]
     assert len(reader.episodes()) == 4
+
+
+def test_camera_statistics_come_from_the_starts_of_groups(solo_cli, solo_dataset, name, tmp_path):
+    frames = range(25 * GROUP)
+    chunks = [at_frames("/state", frames, rr.Scalars.columns(scalars=frames))]
+    for codec, (*_, fourcc) in CODECS.items():
+        packets = [bytes(packet) for packet in encode(codec, frames)]
+        chunks.append(Chunk.from_columns(f"/{codec}", [], rr.VideoStream.columns(codec=[fourcc])))
+        chunks.append(at_frames(f"/{codec}", frames, rr.VideoStream.columns(sample=packets)))
+    write(solo_dataset, "a", chunks)
+    flags = ["--fps=30", "--state=/state", "--task=wait", *(f"--camera={codec}=/{codec}" for codec in CODECS)]
+
+    solo_cli("export", name, tmp_path / "out", "--format", "lerobot", *flags)
+
+    stats = json.loads((tmp_path / "out/meta/stats.json").read_text())
+    brightness = np.mean([numbered_picture(number) for number in frames if number % GROUP < 4]) / 255
+    for codec in CODECS:
+        assert stats[f"observation.images.{codec}"]["count"] == [100]
+        assert np.mean(stats[f"observation.images.{codec}"]["mean"]) == pytest.approx(brightness, abs=0.02)
 
 
 def test_a_bag_is_aligned_by_latest_at_and_resumes_after_a_failure(cli, dataset, name, tmp_path):

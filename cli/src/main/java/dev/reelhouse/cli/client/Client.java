@@ -36,6 +36,9 @@ public final class Client implements AutoCloseable {
   private static final Metadata.Key<String> TRACEPARENT =
       Metadata.Key.of("traceparent", Metadata.ASCII_STRING_MARSHALLER);
 
+  /** A reply moves this much in each round trip. OkHttp's own 64 KiB give 3 MB/s at 20 ms. */
+  private static final int WINDOW_BYTES = 8 << 20;
+
   /** All calls of one command share it, and the server files their tasks under it. */
   final String traceId = Caller.of("").traceId();
 
@@ -53,6 +56,7 @@ public final class Client implements AutoCloseable {
     this.trusted = trusted;
     this.connection =
         OkHttpChannelBuilder.forTarget(url.host() + ":" + url.port(), credentials(url, trusted))
+            .flowControlWindow(WINDOW_BYTES)
             .maxInboundMessageSize(Integer.MAX_VALUE)
             .build();
   }

@@ -29,6 +29,9 @@ final class CameraClip implements AutoCloseable {
   /** LeRobot takes its statistics from at least this many frames of an episode. */
   private static final int SAMPLED_FRAMES = 100;
 
+  /** So many groups of pictures are spread well enough to take those frames from their starts. */
+  private static final int SAMPLED_GROUPS = 20;
+
   private static final int PNG_MAGIC = 0x89;
   private static final int JPEG_MAGIC = 0xFF;
 
@@ -185,10 +188,10 @@ final class CameraClip implements AutoCloseable {
     histogram.add(frame);
   }
 
-  /** Where there are enough keyframes, only those are decoded. */
+  /** Where there are enough keyframes, only those and the packets after them are decoded. */
   private void measure(int rows) throws IOException {
     keyframes.removeIf(packet -> packet >= rows);
-    if (keyframes.size() < SAMPLED_FRAMES) {
+    if (keyframes.size() < SAMPLED_GROUPS || rows <= SAMPLED_FRAMES) {
       packets()
           .decode(
               sampleStep(rows),
@@ -199,9 +202,14 @@ final class CameraClip implements AutoCloseable {
               });
       return;
     }
+    int each = Math.ceilDiv(SAMPLED_FRAMES, keyframes.size());
+    int groups = Math.ceilDiv(SAMPLED_FRAMES, each);
     try (PacketFile sample = new PacketFile(scratch, packets().codec, fps)) {
-      for (int i = 0; i < SAMPLED_FRAMES; i++) {
-        sample.add(packets().get(keyframes.get(i * keyframes.size() / SAMPLED_FRAMES)));
+      for (int i = 0; i < groups; i++) {
+        int first = keyframes.get(i * keyframes.size() / groups);
+        for (int packet = first; packet < Math.min(first + each, rows); packet++) {
+          sample.add(packets().get(packet));
+        }
       }
       sample.decode(1, (_, frame) -> note(frame));
     }
