@@ -312,7 +312,7 @@ def test_camera_statistics_come_from_the_starts_of_groups(solo_cli, solo_dataset
     frames = range(25 * GROUP)
     chunks = [at_frames("/state", frames, rr.Scalars.columns(scalars=frames))]
     for codec, (*_, fourcc) in CODECS.items():
-        packets = [bytes(packet) for packet in encode(codec, frames)]
+        packets = [bytes(packet) for packet in encode(codec, frames, lambda n: numbered_picture(n, 240, 320))]
         chunks.append(Chunk.from_columns(f"/{codec}", [], rr.VideoStream.columns(codec=[fourcc])))
         chunks.append(at_frames(f"/{codec}", frames, rr.VideoStream.columns(sample=packets)))
     write(solo_dataset, "a", chunks)
@@ -322,7 +322,9 @@ def test_camera_statistics_come_from_the_starts_of_groups(solo_cli, solo_dataset
 
     stats = json.loads((tmp_path / "out/meta/stats.json").read_text())
     brightness = np.mean([numbered_picture(number) for number in frames if number % GROUP < 4]) / 255
+    features = json.loads((tmp_path / "out/meta/info.json").read_text())["features"]
     for codec in CODECS:
+        assert features[f"observation.images.{codec}"]["shape"] == [240, 320, 3]
         assert stats[f"observation.images.{codec}"]["count"] == [100]
         assert np.mean(stats[f"observation.images.{codec}"]["mean"]) == pytest.approx(brightness, abs=0.02)
 

@@ -182,36 +182,40 @@ final class CameraClip implements AutoCloseable {
     return Math.max(1, frames / SAMPLED_FRAMES);
   }
 
-  private void note(RgbFrame frame) {
+  private void noteSize(RgbFrame frame) {
     width = frame.width();
     height = frame.height();
-    histogram.add(frame);
+  }
+
+  private void sample(PacketFile video, int step, int frames) throws IOException {
+    noteSize(
+        video.decodeThinned(
+            step,
+            PixelHistogram.SAMPLED_SIDE,
+            (index, frame) -> {
+              if (index < frames) {
+                histogram.add(frame);
+              }
+            }));
   }
 
   /** Where there are enough keyframes, only those and the packets after them are decoded. */
   private void measure(int rows) throws IOException {
     keyframes.removeIf(packet -> packet >= rows);
     if (keyframes.size() < SAMPLED_GROUPS || rows <= SAMPLED_FRAMES) {
-      packets()
-          .decode(
-              sampleStep(rows),
-              (index, frame) -> {
-                if (index < rows) {
-                  note(frame);
-                }
-              });
+      sample(packets(), sampleStep(rows), rows);
       return;
     }
     int each = Math.ceilDiv(SAMPLED_FRAMES, keyframes.size());
     int groups = Math.ceilDiv(SAMPLED_FRAMES, each);
-    try (PacketFile sample = new PacketFile(scratch, packets().codec, fps)) {
+    try (PacketFile starts = new PacketFile(scratch, packets().codec, fps)) {
       for (int i = 0; i < groups; i++) {
         int first = keyframes.get(i * keyframes.size() / groups);
         for (int packet = first; packet < Math.min(first + each, rows); packet++) {
-          sample.add(packets().get(packet));
+          starts.add(packets().get(packet));
         }
       }
-      sample.decode(1, (_, frame) -> note(frame));
+      sample(starts, 1, starts.count());
     }
   }
 
@@ -251,12 +255,12 @@ final class CameraClip implements AutoCloseable {
   private void feed(PacketFile logged, int[] shown, OutputStream encoder) {
     int[] row = {0};
     logged.decode(
-        1,
         (index, frame) -> {
           for (; row[0] < shown.length && shown[row[0]] == index; row[0]++) {
             frame.write(encoder);
             if (row[0] % sampleStep(shown.length) == 0) {
-              note(frame);
+              noteSize(frame);
+              histogram.add(frame);
             }
           }
         });

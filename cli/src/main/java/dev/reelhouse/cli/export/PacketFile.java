@@ -2,12 +2,15 @@ package dev.reelhouse.cli.export;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.process.ChildProcess;
 import dev.reelhouse.common.process.Program;
+import java.io.BufferedInputStream;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
@@ -24,6 +27,8 @@ import java.util.Set;
 final class PacketFile implements AutoCloseable {
   private static final Program FFMPEG =
       new Program("ffmpeg", null, "Install it, with libx264, in a folder on PATH.");
+  private static final List<String> AS_PPM =
+      List.of("-fps_mode", "passthrough", "-pix_fmt", "rgb24", "-c:v", "ppm", "-f", "image2pipe");
   private static final int HEADER_BYTES = 32;
   private static final int PACKET_HEADER_BYTES = 12;
 
@@ -111,17 +116,39 @@ final class PacketFile implements AutoCloseable {
     void read(int index, RgbFrame frame) throws IOException;
   }
 
+  /** Decodes all packets. Fails unless each gives one picture, or rows would get the wrong ones. */
+  void decode(FrameReader reader) {
+    decode(ffmpegReading(), 1, "null", reader);
+  }
+
   /**
-   * Decodes all packets, and reads every {@code step}th picture and the last. Fails unless each
-   * packet gives one picture, since rows would else get the wrong ones.
+   * As {@link #decode}, but reads only every {@code step}th picture and the last, thinned to about
+   * {@code side} pixels along its longer side. Returns the first picture whole.
    */
-  void decode(int step, FrameReader reader) {
+  RgbFrame decodeThinned(int step, int side, FrameReader reader) throws IOException {
+    Path whole = path.resolveSibling(path.getFileName() + ".ppm");
+    String every = "max(1,floor(max(iw,ih)/" + side + "))";
+    try {
+      decode(
+          ffmpegReading().arguments("-frames:v", "1").arguments(AS_PPM).arguments("file:" + whole),
+          step,
+          "scale='ceil(iw/%1$s)':'ceil(ih/%1$s)':flags=neighbor+full_chroma_int".formatted(every),
+          reader);
+      try (InputStream in = new BufferedInputStream(Files.newInputStream(whole))) {
+        return requireNonNull(RgbFrame.read(in));
+      }
+    } finally {
+      Files.deleteIfExists(whole);
+    }
+  }
+
+  private void decode(ChildProcess.Builder ffmpeg, int step, String filter, FrameReader reader) {
     int last = count() - 1;
     int pictures =
-        ffmpegReading()
-            .arguments("-vf", "select='not(mod(n," + step + "))+gte(n," + last + ")'")
-            .arguments("-fps_mode", "passthrough", "-pix_fmt", "rgb24")
-            .arguments("-c:v", "ppm", "-f", "image2pipe", "pipe:1")
+        ffmpeg
+            .arguments("-vf", "select='not(mod(n," + step + "))+gte(n," + last + ")'," + filter)
+            .arguments(AS_PPM)
+            .arguments("pipe:1")
             .run(
                 stdout -> {
                   int read = 0;

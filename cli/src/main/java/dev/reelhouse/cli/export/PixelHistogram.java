@@ -11,7 +11,7 @@ final class PixelHistogram {
   private static final int LEVELS = 256;
 
   /** As in LeRobot, a large picture is thinned to about this many pixels along its longer side. */
-  private static final int SAMPLED_SIDE = 150;
+  static final int SAMPLED_SIDE = 150;
 
   private final long[] counts = new long[3 * LEVELS];
   private long frames;
