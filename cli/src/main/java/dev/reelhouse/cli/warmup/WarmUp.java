@@ -35,6 +35,7 @@ public final class WarmUp {
   private static final String SETTING = "reelhouse.warm-up";
   private static final Duration DEFAULT_LIMIT = Duration.ofSeconds(35);
   private static final Duration TIME_TO_END = Duration.ofSeconds(30);
+  private static final Duration TIME_TO_RELEASE = Duration.ofSeconds(1);
   private static final String LEAST_FREE = "MinHeapFreeRatio";
   private static final String MOST_FREE = "MaxHeapFreeRatio";
   private static final int ROUNDS = 25;
@@ -148,9 +149,12 @@ public final class WarmUp {
     System.gc();
     jvm.setVMOption(MOST_FREE, most);
     jvm.setVMOption(LEAST_FREE, least);
-    // This one grows it again for the first calls. Its new pages take no memory until they are
-    // used.
-    System.gc();
+    // Another grows it again for the first calls, with pages that take no memory until they are
+    // used. Any sooner, it would take back the used ones, which the JVM releases in the background.
+    Uninterruptibles.sleepUninterruptibly(TIME_TO_RELEASE);
+    if (!pace.isStopped() && pace.isQuiet()) {
+      System.gc();
+    }
   }
 
   private static final class Silence extends TurboFilter {
