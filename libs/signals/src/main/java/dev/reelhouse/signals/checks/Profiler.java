@@ -35,7 +35,7 @@ import org.apache.arrow.vector.types.pojo.Field;
  */
 public final class Profiler {
   /** Of the stored {@link LayerProfile}. */
-  public static final int VERSION = 2;
+  public static final int VERSION = 3;
 
   /** Beyond this, the largest column is profiled as far as it has been read. */
   public static final long HELD_BYTES = 48 << 20;

@@ -162,8 +162,8 @@ final class SignalShape {
     }
     double share = (double) count / size;
     boolean isCutOff = isNoisy || (visits >= 2 && count >= 3 * visits && moves >= 0.6 * size);
-    // A hand that opens fully slows down first.
-    boolean easesIn = approach < approaches * travel / moves / 4;
+    // A hand that opens fully slows down first, and an arm that waits at its start never arrives.
+    boolean easesIn = approach <= approaches * travel / moves / 4;
     if (limit != 0 && !easesIn && count >= LEAST_HOLD && share >= LEAST_CLIPPED && isCutOff) {
       found.add(Cadence.anomaly(Anomaly.Kind.CLIPPED, first, last, share));
     }
