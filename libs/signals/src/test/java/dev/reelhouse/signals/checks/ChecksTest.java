@@ -285,7 +285,8 @@ class ChecksTest {
               return new double[] {1 - left * left * (1 + random.nextGaussian(0, 0.01))};
             },
             "an arm waits at the end of its range",
-            i -> new double[] {i < 40 ? 1 : 1.02 + i / 400.0 + random.nextGaussian(0, 0.003)},
+            i ->
+                new double[] {i < 40 ? 1 : 1.01 + (i - 40) / 400.0 + random.nextGaussian(0, 0.003)},
             "a finger starts quickly",
             i -> new double[] {wave.apply(i) + 1.5 * (1 - Math.pow(0.6, Math.max(0, i - 200)))},
             "a quaternion flickers",
