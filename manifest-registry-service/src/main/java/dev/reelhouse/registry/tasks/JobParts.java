@@ -6,7 +6,9 @@ import java.util.List;
 /** Cuts the layers of a job that reads a little of each into parts for its children. */
 public final class JobParts {
   private static final int MIN_LAYERS = 1000;
-  private static final int MAX_PARTS = 16;
+
+  /** Each part of an index has files of its own to store, copy and merge. */
+  private static final int MAX_PARTS = 8;
 
   private JobParts() {}
 
