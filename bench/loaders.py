@@ -78,12 +78,13 @@ def run(
     job |= {"batches": batches, "port": server and server.port}
     env = os.environ | {"PYTHONPATH": str(REPOSITORY / "examples"), "OMP_NUM_THREADS": "1"}
     env |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "PYTHONWARNINGS": "ignore"}
-    command = [str(python), str(REPOSITORY / "bench/loader_process.py"), json.dumps(job)]
+    command = [str(python), str(REPOSITORY / "bench/loader_process.py")]
     if server:
         # A server's first calls are not what a training run mostly sees.
-        subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=True)
+        before = job | {"dataset": job.get("warm_up_on", job["dataset"])}
+        subprocess.run([*command, json.dumps(before)], env=env, stdout=subprocess.DEVNULL, check=True)
         usage.refresh()
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen([*command, json.dumps(job)], env=env, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
         first, first_cpu = map(float, process.stdout.readline().split())
         server_cpu = usage.cpu_seconds()
@@ -154,7 +155,8 @@ def main() -> None:
                 ours.client().create_dataset("lerobot").register_prefix(root.as_uri()).wait(timeout_secs=3600)
                 run("lerobot: the example, from disk", ours, python, given.batches, sine_of_number, **job)
                 copy_to_s3(ours, "lerobot", s3, Path(scratch, "copy.rrd"))
-                job["dataset"] = "lerobot_s3"
+                # The warm-up must not fill the server's cache with the chunks that are timed.
+                job |= {"dataset": "lerobot_s3", "warm_up_on": "lerobot_s3_twin"}
                 run("lerobot: the example, from S3", ours, python, given.batches, sine_of_number, **job)
                 if given.lerobot_python:
                     label, own = (
@@ -172,7 +174,8 @@ def copy_to_s3(server: Reelhouse, name: str, s3: S3Server, scratch: Path) -> Non
             scratch, application_id="bench", recording_id=segment
         )
         s3.upload(scratch, f"{name}/{segment}.rrd")
-    server.client().create_dataset(f"{name}_s3").register_prefix(s3.url(f"{name}/")).wait(timeout_secs=3600)
+    for copy in [f"{name}_s3", f"{name}_s3_twin"]:
+        server.client().create_dataset(copy).register_prefix(s3.url(f"{name}/")).wait(timeout_secs=3600)
 
 
 if __name__ == "__main__":
