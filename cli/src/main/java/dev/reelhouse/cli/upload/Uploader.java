@@ -42,12 +42,18 @@ final class Uploader implements AutoCloseable {
   private static final Set<Status.Code> SESSION_OVER =
       Set.of(Status.Code.PERMISSION_DENIED, Status.Code.NOT_FOUND, Status.Code.INVALID_ARGUMENT);
 
+  /** A server that stops ends a write with {@code UNKNOWN}, and every call here may be repeated. */
+  private static final Set<Status.Code> OUTAGE =
+      Set.of(Status.Code.UNAVAILABLE, Status.Code.UNKNOWN);
+
   /** It tries for about a minute. */
   private static final FailsafeExecutor<Object> RETRIES =
       Failsafe.with(
           RetryPolicy.builder()
               .handleIf(
-                  failure -> Status.fromThrowable(failure).getCode() == Status.Code.UNAVAILABLE)
+                  failure ->
+                      failure instanceof StatusRuntimeException e
+                          && OUTAGE.contains(e.getStatus().getCode()))
               .withBackoff(Duration.ofMillis(250), Duration.ofSeconds(10))
               .withMaxRetries(10)
               .build());
