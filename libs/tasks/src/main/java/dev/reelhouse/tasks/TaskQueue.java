@@ -142,7 +142,6 @@ public abstract class TaskQueue {
   public final ByteString await(String id) {
     List<TaskState> ended = new ArrayList<>();
     awaitAll(List.of(id), ANY_SCOPE, null, ended::addAll);
-    ended.getFirst().checkSucceeded();
     return ended.getFirst().result();
   }
 

@@ -18,6 +18,7 @@ import org.jspecify.annotations.Nullable;
  * A task as it stands.
  *
  * @param errorCode of a failure; null if that was unexpected
+ * @param storedResult null if no handler has ended the task, or an erasure has removed its result
  * @param running a replica holds its lease, or its children are under way
  * @param done how much of {@code total} is done, in units that the handler chose
  * @param total 0 if the task has not said
@@ -30,7 +31,7 @@ public record TaskState(
     Task.Status status,
     @Nullable String message,
     @Nullable ErrorCode errorCode,
-    ByteString result,
+    @Nullable ByteString storedResult,
     boolean running,
     long done,
     long total,
@@ -60,6 +61,7 @@ public record TaskState(
   static TaskState read(ResultSet row) throws SQLException {
     Timestamp lease = row.getTimestamp("lease_until");
     String code = row.getString("error_code");
+    byte[] result = row.getBytes("result");
     return new TaskState(
         row.getString("id"),
         row.getLong("dataset_id"),
@@ -68,7 +70,7 @@ public record TaskState(
         Task.Status.valueOf(row.getString("status").toUpperCase(Locale.ROOT)),
         row.getString("message"),
         code == null ? null : ErrorCode.valueOf(code),
-        bytes(row, "result"),
+        result == null ? null : ByteString.copyFrom(result),
         row.getBoolean("running"),
         row.getLong("done"),
         row.getLong("total"),
@@ -94,7 +96,7 @@ public record TaskState(
         Task.Status.FAILED,
         "There is no task " + id,
         ErrorCode.NOT_FOUND,
-        ByteString.EMPTY,
+        null,
         false,
         0,
         0,
@@ -106,9 +108,19 @@ public record TaskState(
   }
 
   /** The result of a task that succeeded. Any other throws, as {@link #checkSucceeded} does. */
-  public <M> M result(Parser<M> parser) {
+  public ByteString result() {
     checkSucceeded();
-    return Protos.parseStored(parser, result.toByteArray());
+    // An empty result would read as a report that found nothing.
+    if (storedResult == null) {
+      throw new ReelhouseException(
+          ErrorCode.CONFLICT,
+          "Task " + id + " did its work, but an erasure has removed its result");
+    }
+    return storedResult;
+  }
+
+  public <M> M result(Parser<M> parser) {
+    return Protos.parseStored(parser, result().toByteArray());
   }
 
   boolean exists() {

@@ -139,7 +139,8 @@ final class Mentions {
     jdbc.sql(
             """
             UPDATE registry.tasks
-            SET subject = :erased, message = CASE WHEN message IS NOT NULL THEN :erased END, result = NULL
+            SET subject = :erased, message = CASE WHEN message IS NOT NULL THEN :erased END,
+              result = CASE WHEN result = '' THEN result END
             WHERE id = ANY (:ids)
             """)
         .param("erased", ERASED)

@@ -146,7 +146,6 @@ class RewriteTasks {
       RewritePlan plan = lease.checkpoint(RewritePlan.parser());
       if (plan.getSurveyedCount() > 0) {
         List<TaskState> surveys = lease.children();
-        surveys.forEach(TaskState::checkSucceeded);
         ByteString cutoff =
             SegmentRewriter.cutoff(
                 lease.payload(RewriteJob.parser()).getGc(),

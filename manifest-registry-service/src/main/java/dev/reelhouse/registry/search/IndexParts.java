@@ -24,6 +24,8 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import org.springframework.stereotype.Component;
 
 /**
@@ -33,6 +35,8 @@ import org.springframework.stereotype.Component;
 @Component
 final class IndexParts {
   static final String KIND = "index-part";
+
+  private static final Logger LOG = LoggerFactory.getLogger(IndexParts.class);
 
   private final IndexBuilder builder;
   private final IndexFiles files;
@@ -104,8 +108,13 @@ final class IndexParts {
 
   private Version join(
       IndexSpec spec, Snapshot dataset, List<TaskState> children, long heapBytes, Lease lease) {
+    children.forEach(TaskState::checkSucceeded);
+    // An erasure may have removed a result.
     List<BuiltIndexPart> parts =
-        children.stream().map(child -> child.result(BuiltIndexPart.parser())).toList();
+        children.stream()
+            .filter(child -> child.storedResult() != null)
+            .map(child -> child.result(BuiltIndexPart.parser()))
+            .toList();
     Set<Long> wanted = spec.layersIn(dataset).stream().map(Layer::id).collect(Collectors.toSet());
     IndexContents.Builder contents = IndexContents.newBuilder();
     int dimension = 0;
@@ -135,12 +144,21 @@ final class IndexParts {
               contents.build().toByteString(),
               whole.awaitingGraph());
     }
-    purge.delete(
-        parts.stream()
-            .flatMap(part -> part.getFilesList().stream())
-            .map(BuiltIndexPart.File::getObjectId)
-            .collect(Collectors.toSet()));
+    delete(parts);
     return joined;
+  }
+
+  /** This also deletes what others have given up, and none of it may fail the build. */
+  private void delete(List<BuiltIndexPart> parts) {
+    try {
+      purge.delete(
+          parts.stream()
+              .flatMap(part -> part.getFilesList().stream())
+              .map(BuiltIndexPart.File::getObjectId)
+              .collect(Collectors.toSet()));
+    } catch (ReelhouseException e) {
+      LOG.warn("Unused files are left for upkeep to delete: {}", e.getMessage());
+    }
   }
 
   /** False if the part's files are gone: an earlier attempt or an erasure has deleted them. */

@@ -24,6 +24,8 @@ import dev.reelhouse.registry.datasets.DatasetRef;
 import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.registry.upkeep.ObjectCollector;
 import dev.reelhouse.service.Protos;
+import dev.reelhouse.service.StorageSettings;
+import dev.reelhouse.storage.Location;
 import io.grpc.Status;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Timer;
@@ -111,11 +113,28 @@ class IndexesTest {
     assertThat(unusedIndexFiles()).isSubsetOf(unusedBefore);
 
     Files.move(away, file);
-    registry
-        .bean(Tasks.class)
-        .await(registry.bean(IndexTasks.class).rebuild(DatasetRef.of(dataset)));
+    Path obstacle = condemnAFileThatCannotBeDeleted();
+    try {
+      registry
+          .bean(Tasks.class)
+          .await(registry.bean(IndexTasks.class).rebuild(DatasetRef.of(dataset)));
+    } finally {
+      Files.delete(obstacle);
+      registry.bean(ObjectCollector.class).deleteCondemnedFiles();
+    }
     assertThat(indexedSegments()).hasSize(3001).contains("away").doesNotHaveDuplicates();
     await().until(() -> partsBuilt() == partsBefore + 6);
+  }
+
+  /** Returns what keeps it from being deleted. */
+  private Path condemnAFileThatCannotBeDeleted() throws IOException {
+    var root = (Location.File) registry.bean(StorageSettings.class).root();
+    Path obstacle = Files.createDirectories(root.path().resolve("indexes/stuck/inside"));
+    registry
+        .bean(JdbcClient.class)
+        .sql("INSERT INTO registry.condemned_objects (path, size) VALUES ('indexes/stuck', 0)")
+        .update();
+    return obstacle;
   }
 
   private Set<Long> unusedIndexFiles() {
