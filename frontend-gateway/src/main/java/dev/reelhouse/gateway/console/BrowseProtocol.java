@@ -17,7 +17,7 @@ import org.springframework.stereotype.Component;
 final class BrowseProtocol implements PublicProtocol {
   private final Entries entries;
   private final MomentSearch search;
-  private final SpanSearch spans;
+  private final SpanPreview spans;
   private final TablePreviews tables;
   private final SpanLabels labels;
   private final Overviews overviews;
@@ -27,7 +27,7 @@ final class BrowseProtocol implements PublicProtocol {
       Entries entries,
       InternalChannels channels,
       MomentSearch search,
-      SpanSearch spans,
+      SpanPreview spans,
       TablePreviews tables,
       SpanLabels labels,
       Overviews overviews) {

@@ -20,10 +20,10 @@ import org.springframework.stereotype.Component;
 
 /** Takes the first answers of {@code find} and {@code check} out of Arrow. */
 @Component
-final class SpanSearch {
+final class SpanPreview {
   private final SignalsServiceGrpc.SignalsServiceBlockingStub registry;
 
-  SpanSearch(InternalChannels channels) {
+  SpanPreview(InternalChannels channels) {
     registry = SignalsServiceGrpc.newBlockingStub(channels.registry());
   }
 
