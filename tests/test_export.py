@@ -329,6 +329,15 @@ def test_camera_statistics_come_from_the_starts_of_groups(solo_cli, solo_dataset
         assert np.mean(stats[f"observation.images.{codec}"]["mean"]) == pytest.approx(brightness, abs=0.02)
 
 
+def test_a_packet_without_a_picture_is_refused_wherever_it_lies(solo_cli, solo_dataset, name, tmp_path):
+    packets = [bytes(packet) for packet in encode("h264", range(25 * GROUP))]
+    packets.insert(5, b"\0\0\0\1\x09\xf0")  # An access unit delimiter alone.
+    write(solo_dataset, "a", episode_chunks(packets, 0, marked=False))
+    flags = ["--format=lerobot", "--fps=30", "--state=/state", "--task=wait", "--camera=top=/cam"]
+    said = solo_cli.run("export", name, tmp_path / "out", *flags, status=1).stderr
+    assert "Cannot export segment 'a'" in said
+
+
 def test_a_bag_is_aligned_by_latest_at_and_resumes_after_a_failure(cli, dataset, name, tmp_path):
     def at(entity, times, columns):
         return Chunk.from_columns(

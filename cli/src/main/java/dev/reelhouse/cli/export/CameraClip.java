@@ -48,6 +48,10 @@ final class CameraClip implements AutoCloseable {
   private final Path scratch;
   private final List<Long> times = new ArrayList<>();
   private final List<Integer> keyframes = new ArrayList<>();
+
+  /** Some packet seems not to hold one picture, which only decoding all of them can settle. */
+  private boolean hasOddPacket;
+
   private @Nullable VideoCodec codec;
   private @Nullable RawFormat raw;
   private @Nullable PacketFile packets;
@@ -130,6 +134,8 @@ final class CameraClip implements AutoCloseable {
     if (isKeyframe) {
       keyframes.add(times.size());
     }
+    hasOddPacket |=
+        codec != null && codec.hasNalUnits() && Keyframes.countPictures(codec, packet) != 1;
     times.add(time);
     packets.add(packet);
   }
@@ -202,7 +208,7 @@ final class CameraClip implements AutoCloseable {
   /** Where there are enough keyframes, only those and the packets after them are decoded. */
   private void measure(int rows) throws IOException {
     keyframes.removeIf(packet -> packet >= rows);
-    if (keyframes.size() < SAMPLED_GROUPS || rows <= SAMPLED_FRAMES) {
+    if (hasOddPacket || keyframes.size() < SAMPLED_GROUPS || rows <= SAMPLED_FRAMES) {
       sample(packets(), sampleStep(rows), rows);
       return;
     }

@@ -45,6 +45,22 @@ public final class Keyframes {
     return bytes.position(Math.max(at, 0));
   }
 
+  /** How many pictures, or fields of pictures, start in a sample of H.264 or H.265. */
+  public static int countPictures(VideoCodec codec, ByteBuffer sample) {
+    ByteBuffer bytes = sample.slice();
+    int headerBytes = codec == VideoCodec.H264 ? 1 : 2;
+    int pictures = 0;
+    for (int at = nextNalUnit(bytes, 0); at >= 0; at = nextNalUnit(bytes, at)) {
+      // A slice's first bit is set if it is the first of its picture.
+      if (isSlice(codec, bytes.get(at))
+          && at + headerBytes < bytes.limit()
+          && bytes.get(at + headerBytes) < 0) {
+        pictures++;
+      }
+    }
+    return pictures;
+  }
+
   private static boolean isSlice(VideoCodec codec, int nalHeader) {
     return codec == VideoCodec.H264
         ? (nalHeader & 0x1F) <= H264_IDR

@@ -28,7 +28,7 @@ public enum VideoCodec {
   }
 
   /** Whether a sample is a sequence of NAL units. */
-  boolean hasNalUnits() {
+  public boolean hasNalUnits() {
     return this == H264 || this == H265;
   }
 }
