@@ -111,6 +111,19 @@ def test_rows_show_while_live_and_end_as_one_layer(server, client, name):
     assert speeds(client, name) == list(range(110))
 
 
+def test_large_images_arrive_unchanged(reelhouse, name):
+    client = reelhouse.client()
+    images = [secrets.token_bytes(1_000_003) for _ in range(30)]
+    with robot(reelhouse.port, name) as stream:
+        for frame, image in enumerate(images):
+            stream.set_time("frame", sequence=frame)
+            stream.log("camera", rr.EncodedImage(contents=image, media_type="image/jpeg"))
+
+    cells = pa.table(client.get_dataset(name).reader("frame").sort("frame"))["/camera:EncodedImage:blob"]
+    assert [cell[0].values.to_numpy().tobytes() for cell in cells] == images
+    assert segment(client, name)["rerun_layer_names"] == ["base"]
+
+
 def test_overwritten_static_values_are_dropped(reelhouse, name):
     frames = np.random.default_rng(1).integers(0, 256, (60, 200, 200, 3), dtype=np.uint8)
     with robot(reelhouse.port, name) as stream:

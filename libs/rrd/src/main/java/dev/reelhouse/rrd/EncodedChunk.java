@@ -36,6 +36,22 @@ public record EncodedChunk(
         stream.remaining());
   }
 
+  /**
+   * The same chunk without its compression if that gains nothing, as with JPEG images. Later reads
+   * then need no second copy of it.
+   *
+   * @param stream the decompressed payload
+   */
+  public EncodedChunk withoutIdleCompression(ByteBuffer stream) {
+    return payload.size() < Payloads.USEFUL_RATIO * plainBytes
+        ? this
+        : new EncodedChunk(
+            chunk,
+            Compression.COMPRESSION_NONE,
+            UnsafeByteOperations.unsafeWrap(stream),
+            plainBytes);
+  }
+
   ArrowMsg toMessage(StoreId id) {
     return ArrowMsg.newBuilder()
         .setStoreId(id)

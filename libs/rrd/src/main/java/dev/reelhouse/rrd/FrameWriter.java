@@ -16,8 +16,6 @@ import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.zip.CRC32C;
 import java.util.zip.CheckedOutputStream;
 
@@ -29,8 +27,8 @@ final class FrameWriter implements AutoCloseable {
   private final OutputStream out;
   private long position;
 
-  FrameWriter(Path file) throws IOException {
-    out = new BufferedOutputStream(Files.newOutputStream(file), 1 << 16);
+  FrameWriter(OutputStream file) throws IOException {
+    out = new BufferedOutputStream(file, 1 << 16);
     write(STREAM_HEADER);
   }
 

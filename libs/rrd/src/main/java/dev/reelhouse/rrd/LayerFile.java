@@ -29,7 +29,9 @@ import org.jspecify.annotations.Nullable;
 /** The file that a layer was registered from. Every read of stored chunks goes through here. */
 public final class LayerFile {
   private static final int FINGERPRINT_BYTES = 4096;
-  private static final int READ_BYTES = 4 << 20;
+
+  /** An array of 4 MiB is "humongous" to the collector, and making one can start a marking cycle. */
+  private static final int READ_BYTES = (4 << 20) - 64;
 
   /** A head is read only if its chunk is this many times as large. */
   private static final int LEAST_SAVING = 4;
@@ -257,7 +259,7 @@ public final class LayerFile {
     long bytes = 0;
     for (int to = 1; to <= sorted.size(); to++) {
       bytes += sorted.get(to - 1).length();
-      if (bytes >= READ_BYTES || to == sorted.size()) {
+      if (to == sorted.size() || bytes + sorted.get(to).length() > READ_BYTES) {
         readMessages(store, sorted.subList(from, to)).forEach(visitor);
         from = to;
         bytes = 0;

@@ -21,6 +21,9 @@ final class Payloads {
   /** An LZ4 block cannot grow by more than this. */
   private static final int MAX_RATIO = 255;
 
+  /** Compression is worth its cost if it leaves less than this share. */
+  static final double USEFUL_RATIO = 0.97;
+
   private static final int SAMPLES = 4;
   private static final int SAMPLE_BYTES = 16 << 10;
 
@@ -70,7 +73,7 @@ final class Payloads {
       int from = i * stride + stride / 2;
       compressed += LZ4.fastCompressor().compress(plain, from, SAMPLE_BYTES, block, 0);
     }
-    return compressed < 0.97 * SAMPLES * SAMPLE_BYTES;
+    return compressed < USEFUL_RATIO * SAMPLES * SAMPLE_BYTES;
   }
 
   static ByteString compress(byte[] plain) {

@@ -10,7 +10,9 @@ import dev.reelhouse.proto.logmsg.RrdManifest;
 import dev.reelhouse.rrd.index.ChunkRows;
 import dev.reelhouse.rrd.index.ManifestWriter;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.nio.ByteBuffer;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 
@@ -21,6 +23,11 @@ public final class RrdWriter implements AutoCloseable {
   private final StoreIndexer indexer = new StoreIndexer();
 
   public RrdWriter(Path file, StoreId id) throws IOException {
+    this(Files.newOutputStream(file), id);
+  }
+
+  /** It takes over the stream, and closes it. */
+  public RrdWriter(OutputStream file, StoreId id) throws IOException {
     this.id = id;
     out = new FrameWriter(file);
     out.write(Frames.STORE_INFO, FrameWriter.storeInfo(id));

@@ -7,7 +7,7 @@ import dev.reelhouse.proto.logmsg.ArrowMsg;
 import dev.reelhouse.proto.logmsg.SetStoreInfo;
 import dev.reelhouse.storage.ByteRange;
 import java.io.IOException;
-import java.nio.file.Path;
+import java.io.OutputStream;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -18,7 +18,7 @@ public final class SharedRrdWriter implements AutoCloseable {
   private final FrameWriter out;
   private final Set<String> recordingIds = new HashSet<>();
 
-  public SharedRrdWriter(Path file) throws IOException {
+  public SharedRrdWriter(OutputStream file) throws IOException {
     out = new FrameWriter(file);
   }
 

@@ -39,9 +39,20 @@ final class FileStore implements ObjectStore {
   private static final int MAX_HEAP_READ = 256 << 10;
 
   private final Predicate<Location.File> allowed;
+  private final boolean skipsCache;
 
   FileStore(Predicate<Location.File> allowed) {
+    this(allowed, false);
+  }
+
+  private FileStore(Predicate<Location.File> allowed, boolean skipsCache) {
+    this.skipsCache = skipsCache;
     this.allowed = allowed;
+  }
+
+  /** The same files, whose large ranges are read past the page cache. */
+  FileStore uncached() {
+    return new FileStore(allowed, true);
   }
 
   @Override
@@ -81,6 +92,9 @@ final class FileStore implements ObjectStore {
         long end = start;
         while (i < ranges.size() && ranges.get(i).offset() == end) {
           end = ranges.get(i++).end();
+        }
+        if (skipsCache) {
+          start = UncachedIo.read(path(location), start, end, target);
         }
         readFully(file, start, end, target);
       }

@@ -68,6 +68,11 @@ public final class Storage implements ObjectStore, AutoCloseable {
     storeOf(object.location()).read(object, ranges, target);
   }
 
+  /** A store for an object that is read once, and so should stay out of the page cache. */
+  public ObjectStore forOneRead(Location location) {
+    return location.isLocal() ? files.uncached() : this;
+  }
+
   @Override
   public void list(Location prefix, Consumer<StoredObject> visitor) {
     storeOf(prefix).list(prefix, visitor);

@@ -9,6 +9,7 @@ import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.LiveParts;
 import dev.reelhouse.registry.objects.ManagedObject;
 import dev.reelhouse.registry.objects.ManagedObjects;
+import dev.reelhouse.registry.objects.StagedFile;
 import dev.reelhouse.registry.packs.Packs;
 import dev.reelhouse.registry.registration.ManagedLayers;
 import dev.reelhouse.registry.registration.NewLayers;
@@ -18,7 +19,6 @@ import dev.reelhouse.rrd.IndexedStore;
 import dev.reelhouse.rrd.SharedRrdWriter;
 import dev.reelhouse.storage.ObjectStore;
 import java.io.IOException;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -51,7 +51,7 @@ final class PartWriter {
 
   /** What the streams of one file share. The writer's monitor guards it while it is open. */
   private final class Group {
-    final Path staged = objects.stage();
+    final StagedFile staged = objects.createUncached();
     final SharedRrdWriter file;
     final List<Member> members = new ArrayList<>();
     final CountDownLatch hurry = new CountDownLatch(1);
@@ -140,7 +140,7 @@ final class PartWriter {
       fail(group.members, e);
     } finally {
       uploads.release();
-      ManagedObjects.discard(group.staged);
+      group.staged.discard();
     }
   }
 

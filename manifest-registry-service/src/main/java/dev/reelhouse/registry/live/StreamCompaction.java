@@ -22,7 +22,7 @@ import dev.reelhouse.rrd.LayerFile;
 import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.rrd.rows.StreamMerger;
 import dev.reelhouse.service.Rpcs;
-import dev.reelhouse.storage.ObjectStore;
+import dev.reelhouse.storage.Storage;
 import dev.reelhouse.tasks.ConcurrencyClass;
 import dev.reelhouse.tasks.Lease;
 import dev.reelhouse.tasks.Task;
@@ -57,7 +57,7 @@ final class StreamCompaction implements TaskHandler {
   private final Commits commits;
   private final ManagedLayers managed;
   private final Packs packs;
-  private final ObjectStore store;
+  private final Storage store;
   private final Tasks tasks;
   private final PartFiles files;
   private final StreamOutcomes outcomes;
@@ -71,7 +71,7 @@ final class StreamCompaction implements TaskHandler {
       Commits commits,
       ManagedLayers managed,
       Packs packs,
-      ObjectStore store,
+      Storage store,
       Tasks tasks,
       PartFiles files,
       StreamOutcomes outcomes,
@@ -267,7 +267,8 @@ final class StreamCompaction implements TaskHandler {
   }
 
   private StoredLayer stored(Layer part) {
-    return new StoredLayer(part.id(), packs.index(part.span()), new LayerFile(part.file()), store);
+    LayerFile file = new LayerFile(part.file());
+    return new StoredLayer(part.id(), packs.index(part.span()), file, store.forOneRead(file.object().location()));
   }
 
   /** The copy ranks as its last source does, so that the same properties win. */
@@ -275,7 +276,7 @@ final class StreamCompaction implements TaskHandler {
     Layer last = sources.getLast();
     try (NewLayers pending = new NewLayers(packs);
         ManagedLayers.Writer writer =
-            managed.newWriter(dataset, last.segmentId(), LiveParts.NAME)) {
+            managed.newUncachedWriter(dataset, last.segmentId(), LiveParts.NAME)) {
       StreamMerger merger = new StreamMerger(writer::addEncoded);
       for (Layer source : sources) {
         Rpcs.checkNotCancelled();

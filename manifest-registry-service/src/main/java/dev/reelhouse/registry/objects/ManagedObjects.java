@@ -8,6 +8,7 @@ import dev.reelhouse.service.StorageSettings;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.ObjectStore;
 import dev.reelhouse.storage.StoredObject;
+import dev.reelhouse.storage.UncachedIo;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
@@ -63,6 +64,22 @@ public final class ManagedObjects {
     return staging.resolve(RandomIds.toHex(RandomIds.next()));
   }
 
+  /** Opens a new file for {@link #put}. */
+  public StagedFile create() throws IOException {
+    Path path = stage();
+    return new StagedFile(path, Files.newOutputStream(path));
+  }
+
+  /** The same for a live stream's data, which is mostly not read while a cache would hold it. */
+  public StagedFile createUncached() throws IOException {
+    if (!root.isLocal()) {
+      // The upload reads it at once.
+      return create();
+    }
+    Path path = stage();
+    return new StagedFile(path, UncachedIo.create(path));
+  }
+
   /** Deletes a staged file, if {@link #put} has not taken it. */
   public static void discard(Path staged) {
     FileSystemUtils.deleteRecursively(staged.toFile());
@@ -74,6 +91,15 @@ public final class ManagedObjects {
 
   /** Stores a staged file durably. Call it outside a transaction, so that the row commits first. */
   public StoredObject put(ManagedObject object, Path staged) {
+    return put(object, staged, checksum(staged));
+  }
+
+  /** The same for a file that has been closed. */
+  public StoredObject put(ManagedObject object, StagedFile staged) {
+    return put(object, staged.path, staged.getChecksum().getValue());
+  }
+
+  private StoredObject put(ManagedObject object, Path staged, long checksum) {
     awaited.add(object.id());
     jdbc.sql(
             "INSERT INTO registry.objects (id, path, size, checksum, created_at) VALUES (?, ?, ?, ?, ?)")
@@ -81,7 +107,7 @@ public final class ManagedObjects {
             object.id(),
             object.path(),
             staged.toFile().length(),
-            checksum(staged),
+            checksum,
             Timestamp.from(clock.instant()))
         .update();
     cache.keep(object, staged);

@@ -9,6 +9,7 @@ import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Names;
 import dev.reelhouse.registry.objects.ManagedObject;
 import dev.reelhouse.registry.objects.ManagedObjects;
+import dev.reelhouse.registry.objects.StagedFile;
 import dev.reelhouse.rrd.EncodedChunk;
 import dev.reelhouse.rrd.IndexedFile;
 import dev.reelhouse.rrd.IndexedStore;
@@ -16,7 +17,6 @@ import dev.reelhouse.rrd.RrdWriter;
 import dev.reelhouse.storage.ObjectStore;
 import dev.reelhouse.storage.StoredObject;
 import java.io.IOException;
-import java.nio.file.Path;
 import org.springframework.stereotype.Component;
 
 /** Writes chunks into new layers, whose files are RRDs in managed storage. */
@@ -33,9 +33,18 @@ public final class ManagedLayers {
   }
 
   public Writer newWriter(DatasetRef dataset, String segmentId, String name) {
+    return newWriter(dataset, segmentId, name, false);
+  }
+
+  /** A writer whose file is {@link ManagedObjects#createUncached uncached}. */
+  public Writer newUncachedWriter(DatasetRef dataset, String segmentId, String name) {
+    return newWriter(dataset, segmentId, name, true);
+  }
+
+  private Writer newWriter(DatasetRef dataset, String segmentId, String name, boolean isUncached) {
     erased.check(dataset.storageId(), segmentId);
     return new Writer(
-        dataset, Names.check("segment id", segmentId), Names.check("layer name", name));
+        dataset, Names.check("segment id", segmentId), Names.check("layer name", name), isUncached);
   }
 
   /** The id under which a managed file holds a segment's chunks. */
@@ -51,13 +60,14 @@ public final class ManagedLayers {
   public final class Writer implements AutoCloseable {
     private final String segmentId;
     private final String name;
-    private final Path staged = objects.stage();
+    private final StagedFile staged;
     private final RrdWriter file;
 
-    private Writer(DatasetRef dataset, String segmentId, String name) {
+    private Writer(DatasetRef dataset, String segmentId, String name, boolean isUncached) {
       this.segmentId = segmentId;
       this.name = name;
       try {
+        staged = isUncached ? objects.createUncached() : objects.create();
         file = new RrdWriter(staged, storeId(dataset, segmentId));
       } catch (IOException e) {
         throw ManagedObjects.stagingFailed(e);
@@ -102,7 +112,7 @@ public final class ManagedLayers {
       } catch (IOException e) {
         throw ManagedObjects.stagingFailed(e);
       } finally {
-        ManagedObjects.discard(staged);
+        staged.discard();
       }
     }
   }

@@ -96,7 +96,7 @@ public final class StreamMerger {
             ? hold(encoded)
             : temporal.merge(new ChunkBatches.Stored(0, stream, batch, chunk));
     if (!isTaken) {
-      chunks.accept(encoded);
+      chunks.accept(encoded.withoutIdleCompression(stream));
     }
     return isTaken;
   }
