@@ -36,7 +36,7 @@ public final class StreamBatcher extends ServerCall.Listener<WriteMessagesReques
   private static final long TICK_MILLIS = 500;
 
   private static final long HEARTBEAT_MILLIS = 4000;
-  private static final long MAX_BATCH_BYTES = 8 << 20;
+  private static final long MAX_BATCH_BYTES = 16 << 20;
   private static final long RESERVATION_STEP_BYTES = 32 << 10;
 
   /** What a parsed message takes on the heap beside its bytes. */
