@@ -30,7 +30,9 @@ import org.jspecify.annotations.Nullable;
 public final class LayerFile {
   private static final int FINGERPRINT_BYTES = 4096;
 
-  /** An array of 4 MiB is "humongous" to the collector, and making one can start a marking cycle. */
+  /**
+   * An array of 4 MiB is "humongous" to the collector, and making one can start a marking cycle.
+   */
   private static final int READ_BYTES = (4 << 20) - 64;
 
   /** A head is read only if its chunk is this many times as large. */

@@ -39,7 +39,8 @@ class UncachedIoTest {
       for (int round = 0; round < 10; round++) {
         int from = round == 0 ? 0 : random.nextInt(size + 1);
         int to = round < 3 ? size : random.nextInt(from, size + 1);
-        assertThat(store.read(object, from, to - from).equals(ByteBuffer.wrap(bytes, from, to - from)))
+        assertThat(
+                store.read(object, from, to - from).equals(ByteBuffer.wrap(bytes, from, to - from)))
             .isTrue();
       }
     }

@@ -268,7 +268,8 @@ final class StreamCompaction implements TaskHandler {
 
   private StoredLayer stored(Layer part) {
     LayerFile file = new LayerFile(part.file());
-    return new StoredLayer(part.id(), packs.index(part.span()), file, store.forOneRead(file.object().location()));
+    return new StoredLayer(
+        part.id(), packs.index(part.span()), file, store.forOneRead(file.object().location()));
   }
 
   /** The copy ranks as its last source does, so that the same properties win. */
