@@ -22,13 +22,23 @@ from workload import Workload
 SHORT_RUN = 18
 ROUNDS = int(os.environ.get("REELHOUSE_FAULT_ROUNDS", SHORT_RUN))
 SEED = int(os.environ.get("REELHOUSE_FAULT_SEED", "1"))
-STORAGE = os.environ.get("REELHOUSE_FAULT_STORAGE", "s3")
+STORAGES = os.environ.get("REELHOUSE_FAULT_STORAGE", "s3,disk").split(",")
 ROUNDS_PER_GENERATION = 25
 SILENCE_SECONDS = 5
 
+on_each_storage = pytest.mark.parametrize("storage", STORAGES, indirect=True)
+on_one_storage = pytest.mark.parametrize("storage", STORAGES[:1], indirect=True)
+
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def storage(request):
+    """Where managed objects are. The sources are always in S3."""
+    assert request.param in ("s3", "disk")
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def cluster(storage, tmp_path_factory):
     settings = {"REELHOUSE_SILENCE_TIMEOUT": f"{SILENCE_SECONDS}s", "REELHOUSE_WATCH_INTERVAL": "3s"}
     # Streams roll over every few seconds, and their parts go while the rounds last.
     settings |= {
@@ -36,7 +46,7 @@ def cluster(tmp_path_factory):
         "REELHOUSE_LIVE_ROLL_OVER_SIZE": "64KB",
         "REELHOUSE_LIVE_KEEP_REPLACED": "90s",
     }
-    if STORAGE == "disk":
+    if storage == "disk":
         settings["REELHOUSE_STORAGE"] = tmp_path_factory.mktemp("storage").as_uri()
     with Kubernetes(tmp_path_factory.mktemp("cluster"), settings) as deployment:
         yield deployment
@@ -45,19 +55,22 @@ def cluster(tmp_path_factory):
 class Faults:
     """Each public method is one round. The others go on until a killed JVM is back."""
 
-    def __init__(self, cluster):
+    def __init__(self, cluster, is_brief):
+        """A brief run kills only the registry, which writes the managed objects, and spares S3."""
         self._cluster = cluster
         self._random = random.Random(SEED)
         self._requests = random.Random(SEED)
         self._victim = None
+        self.killed = ["registry"] if is_brief else SERVICES
         self.kinds = [
             *(self.freeze_service, self.cut_calls, self.cut_database, self.freeze_postgres),
-            *(self.s3_errors, self.s3_stalls, self.s3_cuts, self.fill_disk, self.restart_postgres),
+            *(() if is_brief else (self.s3_errors, self.s3_stalls, self.s3_cuts)),
+            *(self.fill_disk, self.restart_postgres),
         ]
 
     def __iter__(self):
         deck = []
-        for service in itertools.cycle(SERVICES):
+        for service in itertools.cycle(self.killed):
             self._victim = self._random.choice(self._cluster.replicas[service])
             yield self.kill
             while not self._victim.probe("readiness"):
@@ -130,6 +143,7 @@ class Faults:
         time.sleep(self._random.uniform(0.5, 1.5) + (extra if maybe_long and ROUNDS > SHORT_RUN else 0))
 
 
+@on_one_storage
 def test_replicas_that_migrated_at_once_share_the_calls(cluster):
     def calls(service):
         counts = [
@@ -150,6 +164,7 @@ def test_replicas_that_migrated_at_once_share_the_calls(cluster):
     assert cluster.client(1).dataset_names() == ["shared"]
 
 
+@on_one_storage
 def test_a_listing_that_breaks_off_is_no_internal_error(cluster, name):
     dataset = cluster.client().create_dataset(name)
     source = {"storage_url": cluster.s3.url(f"recordings/{name}/"), "typ": 1, "prefix": True}
@@ -166,6 +181,7 @@ def unfinished_tasks(cluster):
         return [row for schema in ("catalog", "registry") for row in database.execute(query.format(schema))]
 
 
+@on_one_storage
 def test_a_registry_that_freezes_inside_a_commit_holds_up_nobody_for_good(cluster, tmp_path):
     dataset, impatient = cluster.client().create_dataset("contested"), cluster.raw(1)
     impatient.timeout_seconds = 2
@@ -201,14 +217,16 @@ def port_of_blocked_session(database):
     return database.execute(query).fetchone()[0]
 
 
+@on_each_storage
 @pytest.mark.timeout(600 + 20 * ROUNDS)
-def test_nothing_acknowledged_is_lost_and_nothing_is_half_applied(cluster, tmp_path):
+def test_nothing_acknowledged_is_lost_and_nothing_is_half_applied(cluster, storage, tmp_path):
+    is_brief = storage != STORAGES[0] and ROUNDS <= SHORT_RUN
     workload = Workload(cluster, tmp_path, 1 + ROUNDS // ROUNDS_PER_GENERATION, SEED)
-    faults, rounds = Faults(cluster), Counter()
+    faults, rounds = Faults(cluster, is_brief), Counter()
     with workload.running() as is_content:
         for number, fault in enumerate(faults):
-            tried_all = rounds["kill"] >= len(SERVICES) and len(rounds) > len(faults.kinds)
-            if not is_content() or (number >= ROUNDS and tried_all):
+            tried_all = rounds["kill"] >= len(faults.killed) and len(rounds) > len(faults.kinds)
+            if not is_content() or (tried_all and (is_brief or number >= ROUNDS)):
                 break
             print(time.strftime("%X"), "round", number + 1, fault.__name__, flush=True)
             workload.generation = min(number, ROUNDS) // ROUNDS_PER_GENERATION
@@ -226,6 +244,7 @@ def test_nothing_acknowledged_is_lost_and_nothing_is_half_applied(cluster, tmp_p
         assert "Unexpected failure" not in replica.output(), replica.log
 
 
+@on_one_storage
 def test_a_gateway_that_is_told_to_stop_finishes_its_streams(cluster, tmp_path):
     write_noise(tmp_path / "long.rrd", "long", 40, 1 << 20)
     dataset, raw = cluster.client().create_dataset("drained"), cluster.raw(1)

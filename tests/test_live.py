@@ -2,15 +2,10 @@
 
 import itertools
 import json
-import random
 import secrets
 import shutil
 import subprocess
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from threading import Event
-from types import SimpleNamespace
 
 import grpc
 import numpy as np
@@ -29,8 +24,7 @@ from harness.servers import QUICK_JVM
 from harness.tools import rerun_cli
 from harness.users import User
 from workload.gateway import RELAY_SERVICE, SDK_SERVICE
-from workload.runner import attempt
-from workload.streams import Streams, frame_chunks
+from workload.streams import frame_chunks
 
 SPEED = "/speed:Scalars:scalars"
 
@@ -242,57 +236,26 @@ def test_many_parts_are_merged_and_a_lost_sender_is_committed(reelhouse, name, t
     assert "fell silent" in stream_tasks(reelhouse, name, "success")
 
 
-def test_streams_on_disk_follow_a_model_through_crashes_and_leave_no_parts(tmp_path):
-    """The rounds of `test_faults.py` run the same model against replicas."""
+def test_a_long_stream_rolls_over_and_leaves_no_parts(tmp_path):
     settings = {
         "REELHOUSE_LIVE_INTERVAL": "500ms",
         "REELHOUSE_LIVE_ROLL_OVER_SIZE": "60KB",
-        "REELHOUSE_LIVE_KEEP_REPLACED": "10s",
+        "REELHOUSE_LIVE_KEEP_REPLACED": "3s",
     }
     with Reelhouse(tmp_path / "server", env=settings, java_options=QUICK_JVM) as server:
-        relay, sdk = RawClient(server.port, RELAY_SERVICE), RawClient(server.port, SDK_SERVICE)
-        clients = SimpleNamespace(relay=relay, sdk=sdk, flight=Flight(server.port))
-        model, outcomes = Streams(frame_chunks(sdk, tmp_path), seed=1), Counter()
-
-        def work(seed, stop):
-            choices, weights = random.Random(seed), model.operations()
-            while not stop.wait(0.01):
-                [operation] = choices.choices(list(weights), list(weights.values()))
-                outcomes[attempt(operation, clients)] += 1
-
-        def go_on(count):
-            goal = outcomes["ok"] + count
-            wait_until(lambda: outcomes["ok"] >= goal or any(w.done() for w in workers), "operations", 120)
-
-        with ThreadPoolExecutor(4) as pool:
-            stop = Event()
-            workers = [pool.submit(work, seed, stop) for seed in range(4)]
-            try:
-                go_on(150)
-                server.kill(database_too=True)
-                server.start()
-                go_on(60)
-            finally:
-                stop.set()
-        for worker in workers:
-            worker.result()
-        model.audit(clients)
-
         client = server.client()
         with robot(server.port, "long") as stream:
             drive(stream, range(5))
             await_speeds(client, "long", 5)
             stream.log(
-                "camera", rr.EncodedImage(contents=secrets.token_bytes(100_000), media_type="image/jpeg")
+                "camera", rr.EncodedImage(contents=secrets.token_bytes(2_500_000), media_type="image/jpeg")
             )
             wait_until(lambda: "base" in segment(client, "long")["rerun_layer_names"], "a roll-over")
             drive(stream, range(5, 10))
         assert segment(client, "long")["rerun_layer_names"] == ["base", "stream-2"]
-        assert speeds(client, "long") == list(range(10))
-        # The crash may have left a file without its commit, which waits a little longer.
         [parts] = server.data_dir.glob("*/parts")
-        wait_until(lambda: len(list(parts.iterdir())) <= 4, "the parts' files to go")
-        model.audit(clients)
+        wait_until(lambda: not list(parts.iterdir()), "the parts' files to go")
+        assert speeds(client, "long") == list(range(10))
         Command({"REELHOUSE_URL": server.url})("verify")
 
 

@@ -7,26 +7,19 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from threading import Lock
-from typing import Any, Protocol
+from typing import Any
 
 import rerun as rr
 
 from checks import unique_name
 from harness import wait_until
-from harness.flight import Flight
 from harness.raw import RawClient
 from harness.recordings import message_ends, recording, send_scalars
-from workload.gateway import Operation
+from workload.gateway import Gateway, Operation
 
 FRAMES = 120
 ROBOTS = 4
 SPEED, LAST = "/speed:Scalars:scalars", "/last:Scalars:scalars"
-
-
-class Clients(Protocol):
-    relay: RawClient
-    sdk: RawClient
-    flight: Flight
 
 
 def frame_chunks(client: RawClient, folder: Path) -> list[list[dict[str, Any]]]:
@@ -68,7 +61,7 @@ class Streams:
     def operations(self) -> dict[Operation, int]:
         return {self.relay_batch: 6, self.stream_straight: 1, self.read_streams: 3}
 
-    def relay_batch(self, gateway: Clients) -> None:
+    def relay_batch(self, gateway: Gateway) -> None:
         """A batch without a receipt is sent again, and so are some that got one."""
         place = self._random.randrange(ROBOTS)
         robot = self._relayed[place]
@@ -82,25 +75,25 @@ class Streams:
             finally:
                 robot.busy.release()
 
-    def stream_straight(self, gateway: Clients) -> None:
+    def stream_straight(self, gateway: Gateway) -> None:
         robot = self._new_robot()
         robot.sent, robot.has_ended = self._random.randint(1, 10), True
         requests = [{"log_msg": message} for message in self._messages(robot)]
         list(gateway.sdk.send("WriteMessages", None, requests))
         robot.acknowledged = robot.sent
 
-    def read_streams(self, gateway: Clients) -> None:
+    def read_streams(self, gateway: Gateway) -> None:
         """Each segment holds its first frames, once each, and the static value of the last of them."""
         self._read(gateway, self._random.choice(self.datasets))
 
-    def audit(self, gateway: Clients) -> None:
+    def audit(self, gateway: Gateway) -> None:
         for robot in self._relayed:
             self._relay(gateway, robot, is_last=True)
         for dataset in {robot.dataset for robot in self._robots if robot.acknowledged}:
             wait_until(lambda d=dataset: _is_committed(gateway, d), "every stream to be committed", 180)  # type: ignore[misc]
             self._read(gateway, dataset)
 
-    def _read(self, gateway: Clients, dataset: str) -> None:
+    def _read(self, gateway: Gateway, dataset: str) -> None:
         least = {
             robot.segment: robot.acknowledged for robot in list(self._robots) if robot.dataset == dataset
         }
@@ -121,7 +114,7 @@ class Streams:
             lowest = max(least.get(robot.segment, 0), len(found) - 1) - 1
             assert lowest <= last.get(robot.segment, -1) < max(robot.sent, 1), (robot, last)
 
-    def _relay(self, gateway: Clients, robot: Robot, is_last: bool, times: int = 1) -> None:
+    def _relay(self, gateway: Gateway, robot: Robot, is_last: bool, times: int = 1) -> None:
         batch = {
             "sender": robot.sender,
             "position": 2 * robot.acknowledged,
@@ -147,7 +140,7 @@ class Streams:
         return robot
 
 
-def _is_committed(gateway: Clients, dataset: str) -> bool:
+def _is_committed(gateway: Gateway, dataset: str) -> bool:
     return not any(
         "live_version" in ticket for ticket in gateway.flight.tickets(dataset=dataset, index="frame")
     )
