@@ -1,10 +1,12 @@
 """`find`, `stats` and `check`, beside the stock SDK's SQL on `rerun server`.
 
 The first `find` and the first `check` wait for the summaries and the profiles, and so does the first
-`stats --values` beside the peer. Past 1,000 episodes, the same files are registered under further ids.
+`stats --values` beside the peer. Past 10,000 episodes the peer is left out, and the same files are registered
+under further ids.
 """
 
 import argparse
+import math
 import tempfile
 import time
 from collections.abc import Callable
@@ -24,8 +26,7 @@ from measure import Usage, duration, seconds, settle, train, turn_about
 JOINTS = "/joints:Scalars:scalars"
 POSITIONS = 7
 RUNS = 5
-FILES = 1000
-MOST_FOR_THE_PEER = 10_000
+FILES = 10_000
 QUERIES: dict[str, dict[str, str]] = {
     "A selective `find`": {"op": "find", "condition": f'"{JOINTS}"[4] > 3'},
     "`stats --values`": {"op": "values"},
@@ -37,6 +38,8 @@ QUERIES: dict[str, dict[str, str]] = {
 def write(folder: Path, episodes: int, rows: int) -> None:
     """In one episode of a hundred, joint 4 passes 3."""
     for episode in range(episodes):
+        if (folder / f"{episode}.rrd").exists():
+            continue
         values = np.random.default_rng(episode).uniform(-2, 2, (rows, POSITIONS))
         if episode % 100 == 0:
             values[rows // 2, 4] = 4
@@ -87,7 +90,7 @@ def time_calls(calls: list[tuple[Callable[[], object], Usage]]) -> list[list[flo
 
 
 def compare(server: Reelhouse, peer: Peer, data: Path, episodes: int) -> None:
-    with_peer = episodes <= MOST_FOR_THE_PEER
+    with_peer = episodes <= FILES
     theirs = peer_queries(register(peer, f"fleet{episodes}", data, episodes)) if with_peer else {}
     dataset = ""
     for title, query in QUERIES.items():
@@ -102,7 +105,9 @@ def compare(server: Reelhouse, peer: Peer, data: Path, episodes: int) -> None:
             " / ".join(map(duration, pair)) + (f" ({pair[1] / pair[0]:.1f}x)" if other else "")
             for pair in zip(*time_calls(calls), strict=True)
         ]
-        assert not other or ours().num_rows == other()
+        if other:
+            expected = math.ceil(episodes / 100) if query["op"] == "find" else 1
+            assert (counts := (ours().num_rows, other())) == (expected, expected), counts
         print(f"| {episodes:,} | {title} | {' | '.join([*cells, ''][:3])} |", flush=True)
 
 
@@ -118,10 +123,11 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, nargs="+", default=[1000, 10_000, 100_000])
     parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--idle", type=float, default=45, help="seconds that a new server has to warm up")
+    parser.add_argument("--data", type=Path, help="a folder that keeps the recordings for the next run")
     arguments = parser.parse_args()
     train()
     with tempfile.TemporaryDirectory() as scratch:
-        data = Path(scratch, "data")
+        data = (arguments.data or Path(scratch, "data")).resolve()
         write(data, min(FILES, max(arguments.episodes)), arguments.rows)
         with (
             Reelhouse(Path(scratch, "reelhouse"), "--allow", data) as server,
