@@ -127,9 +127,17 @@ def test_spans_reach_the_sdks_span_table(server, fleet, tmp_path):
     assert name([lift, lift])["spans"] == 1
     name([{"segment": "b", "start": 0, "end": 1}], curation="chosen")
     assert Curation.open(fleet, tag="chosen").to_arrow()["segment_id"].to_pylist() == ["b"]
-    for change, cause in [({"start": 3}, "in order"), ({"end": 1.5}, "'end'"), ({"label": None}, "'label'")]:
+    for change, cause in [
+        ({"start": 3}, "from '3' to '2' needs two times in order"),
+        ({"end": 1.5}, "'end'"),
+        ({"end": "soon"}, "'soon' is no time"),
+        ({"label": None}, "'label'"),
+        ({"label": " "}, "needs a label"),
+    ]:
         with pytest.raises(pa.ArrowInvalid, match=cause):
             name([lift | change])
+    with pytest.raises(pa.ArrowInvalid, match="no timeline 'tick'"):
+        name([lift], index="tick")
     rows = SpanTable.open(fleet).table.reader().to_arrow_table().to_pylist()
     assert sorted(
         (row["rerun_segment_id"], row["frame:start"], row["frame:end"], row["label"]) for row in rows

@@ -81,7 +81,11 @@ def test_find_gives_spans_that_the_sdk_opens(server, fleet):
     assert flight.get(table=report["table"])["label"].to_pylist() == ["peak", "peak"]
     flight.act("save", **search, curation="peaks", segments=["ep2"])
     assert Curation.open(fleet, tag="peaks").to_arrow()["segment_id"].to_pylist() == ["ep2"]
-    for keys, cause in [({"curation": "peaks"}, "Use another tag"), ({}, "not a span table on timeline")]:
+    for keys, cause in [
+        ({"curation": "peaks"}, "Use another tag"),
+        ({}, "not a span table on timeline"),
+        ({"table": fleet.name}, "is a dataset"),
+    ]:
         with pytest.raises(pa.ArrowException, match=cause):
             flight.act("save", **search, **keys)
 
@@ -96,6 +100,10 @@ def test_find_gives_spans_that_the_sdk_opens(server, fleet):
     assert find(driving, **{"for": "4s"}) == []
     with pytest.raises(pa.ArrowInvalid, match="No segment has the series"):
         find(f"\"{JOINTS}\"['knee'] > 3")
+    for condition in [f'"{JOINTS}" > 3', f'abs("{JOINTS}") > 3']:
+        with pytest.raises(pa.ArrowInvalid, match="give a position"):
+            find(condition)
+    assert find(f'"{JOINTS}" HAS 5') == expected[1::2]
 
 
 def test_statistics_equal_numpys_and_summaries_choose_segments(server, fleet, tmp_path):

@@ -80,12 +80,11 @@ public final class CheckCommand implements Callable<Integer> {
               client, options, "Checking", () -> read(answer, timeline, output.isJson()));
       output.table(findings);
       long faulty = findings.stream().map(row -> row.get("segment")).distinct().count();
-      output.note(
-          "%s in %s, on timeline '%s'"
-              .formatted(
-                  Output.count(findings.size(), "finding"),
-                  Output.count(faulty, "segment"),
-                  timeline.name()));
+      String found =
+          findings.isEmpty()
+              ? "No findings"
+              : Output.count(findings.size(), "finding") + " in " + Output.count(faulty, "segment");
+      output.note(found + " on timeline '" + timeline.name() + "'");
       return strict && faulty > 0 ? ExitCodes.FAILED : 0;
     }
   }

@@ -18,6 +18,7 @@ import dev.reelhouse.service.Protos;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicLong;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -36,6 +37,9 @@ import tools.jackson.databind.JsonNode;
     })
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 public final class FindCommand implements Runnable {
+  /** A table's rows are held to be aligned, so a longer one is printed as several. */
+  private static final int TABLE_ROWS = 10_000;
+
   @Mixin SegmentOptions segments;
 
   @Parameters(
@@ -107,10 +111,11 @@ public final class FindCommand implements Runnable {
     }
   }
 
-  /** Returns the number of spans. JSON is printed as it arrives, and a table once it is whole. */
+  /** Returns the number of spans. They are printed as they arrive. */
   private long print(FlightCalls.Answer answer, Timeline timeline, Client client, Tuid dataset) {
     Output output = options.output();
     List<Map<String, @Nullable Object>> rows = new ArrayList<>();
+    AtomicLong count = new AtomicLong();
     answer.forEachRow(
         span -> {
           String segment = String.valueOf(span.apply("segment"));
@@ -120,21 +125,20 @@ public final class FindCommand implements Runnable {
               client
                   .url()
                   .momentLink(dataset, segment, timeline.name(), shown(start, timeline, false));
-          Map<String, @Nullable Object> row =
+          rows.add(
               Output.row(
                   "segment", segment,
                   "start", shown(start, timeline, output.isJson()),
                   "end", shown(end, timeline, output.isJson()),
                   "index", timeline.name(),
-                  "url", url);
-          if (output.isJson()) {
-            output.fields(row);
-          } else {
-            rows.add(row);
+                  "url", url));
+          if (count.incrementAndGet() % TABLE_ROWS == 0 || output.isJson()) {
+            output.table(rows);
+            rows.clear();
           }
         });
     output.table(rows);
-    return rows.size();
+    return count.get();
   }
 
   /** Gives the tables' names, and pins the search to the revision that was saved. */

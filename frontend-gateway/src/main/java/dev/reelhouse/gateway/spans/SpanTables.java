@@ -2,6 +2,7 @@ package dev.reelhouse.gateway.spans;
 
 import com.google.common.collect.Iterators;
 import dev.reelhouse.arrow.BatchBuilder;
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.gateway.access.AuditLog;
 import dev.reelhouse.gateway.entries.Entries;
 import dev.reelhouse.proto.catalog.CatalogServiceGrpc;
@@ -85,8 +86,11 @@ public final class SpanTables {
 
   public Optional<EntryId> find(String table) {
     try {
-      return Optional.of(
-          entries.resolve(EntryRef.newBuilder().setName(table).build()).getDetails().getId());
+      var entry = entries.resolve(EntryRef.newBuilder().setName(table).build());
+      if (entry.hasHandle()) {
+        throw ReelhouseException.invalid("'" + table + "' is a dataset, not a span table");
+      }
+      return Optional.of(entry.getDetails().getId());
     } catch (StatusRuntimeException e) {
       if (e.getStatus().getCode() != Status.Code.NOT_FOUND) {
         throw e;

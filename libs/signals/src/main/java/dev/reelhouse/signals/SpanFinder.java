@@ -6,7 +6,6 @@ import com.google.common.collect.Range;
 import dev.reelhouse.arrow.Batch;
 import dev.reelhouse.arrow.Column;
 import dev.reelhouse.arrow.Fields;
-import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.filter.Filter;
 import dev.reelhouse.filter.Operand;
 import dev.reelhouse.rrd.rows.RowQuery;
@@ -15,8 +14,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalLong;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Predicate;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.jspecify.annotations.Nullable;
@@ -35,7 +32,7 @@ public final class SpanFinder {
   private final long leastLength;
   private final List<String> columns;
   private final Map<Operand.ValuePath, Field> summarized = new HashMap<>();
-  private final Set<Operand.ValuePath> unseenSeries = ConcurrentHashMap.newKeySet();
+  private final PathMistakes mistakes;
 
   /** Fails if the condition does not suit the columns. */
   public SpanFinder(SignalRows rows, Filter condition, String timeline, long leastLength) {
@@ -53,10 +50,8 @@ public final class SpanFinder {
           && !Fields.describeType(field).contains("Float16")) {
         summarized.put(path, field);
       }
-      if (path.position() instanceof String) {
-        unseenSeries.add(path);
-      }
     }
+    mistakes = new PathMistakes(rows, condition);
   }
 
   /**
@@ -66,9 +61,7 @@ public final class SpanFinder {
    * @param from {@link RowQuery#EARLIEST}, or the start of a span
    */
   OptionalLong find(SegmentSignals segment, long from, Predicate<FoundSpan> spans) {
-    if (!unseenSeries.isEmpty()) {
-      unseenSeries.removeIf(path -> !segment.positions(path, rows.field(path.column())).isEmpty());
-    }
+    mistakes.add(segment);
     try {
       for (Range<Long> range :
           new CandidateTimes(segment, timeline, summarized).of(condition).asRanges()) {
@@ -86,14 +79,9 @@ public final class SpanFinder {
     }
   }
 
-  /**
-   * Fails if no segment so far had a series of a name in the condition, which is then a mistake.
-   */
-  public void checkSeriesNames() {
-    if (!unseenSeries.isEmpty()) {
-      throw ReelhouseException.invalid(
-          "No segment has the series " + unseenSeries.iterator().next());
-    }
+  /** Fails if the segments so far show that a path in the condition can never have a value. */
+  public void checkPaths() {
+    mistakes.check();
   }
 
   /** Ends the row engine's read. */

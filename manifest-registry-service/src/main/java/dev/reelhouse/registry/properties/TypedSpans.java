@@ -51,8 +51,13 @@ final class TypedSpans {
     List<Timeline> own = fitting.stream().filter(t -> !Timelines.isAutomatic(t.name())).toList();
     List<Timeline> best = own.isEmpty() ? fitting : own;
     if (best.size() != 1) {
-      throw ReelhouseException.invalid(
-          "The spans need an index, as one of " + all.stream().map(Timeline::name).toList());
+      String mistake =
+          !best.isEmpty()
+              ? "The spans need an index, as one of "
+              : name.isEmpty()
+                  ? "'%s' is no time on any of the timelines ".formatted(shown(example.getEnd()))
+                  : "The dataset has no timeline '%s'. It has ".formatted(name);
+      throw ReelhouseException.invalid(mistake + all.stream().map(Timeline::name).toList());
     }
     return best.getFirst();
   }
@@ -60,7 +65,7 @@ final class TypedSpans {
   private static List<Object> parse(TypedSpan span, Timeline timeline, boolean needsLabel) {
     Long start = time(span.getStart(), timeline);
     Long end = time(span.getEnd(), timeline);
-    if (start == null || end == null || start > end || (needsLabel && span.getLabel().isBlank())) {
+    if (start == null || end == null || start > end) {
       String example =
           switch (timeline.kind()) {
             case SEQUENCE -> "120";
@@ -68,17 +73,18 @@ final class TypedSpans {
             case TIMESTAMP -> "2026-03-01T12:00:00Z";
           };
       throw ReelhouseException.invalid(
-          ("The span '%s' of '%s', from '%s' to '%s', needs a label, and two times in order, such"
-                  + " as %s on timeline '%s'")
-              .formatted(
-                  span.getLabel(),
-                  span.getSegmentId(),
-                  shown(span.getStart()),
-                  shown(span.getEnd()),
-                  example,
-                  timeline.name()));
+          "%s needs two times in order, such as %s on timeline '%s'"
+              .formatted(describe(span), example, timeline.name()));
+    }
+    if (needsLabel && span.getLabel().isBlank()) {
+      throw ReelhouseException.invalid(describe(span) + " needs a label");
     }
     return List.of(span.getSegmentId(), start, end, span.getLabel());
+  }
+
+  private static String describe(TypedSpan span) {
+    return "The span of '%s' from '%s' to '%s'"
+        .formatted(span.getSegmentId(), shown(span.getStart()), shown(span.getEnd()));
   }
 
   private static String shown(SpanTime time) {

@@ -87,7 +87,7 @@ final class SpanSearches {
                         }));
           }
           if (!segments.isEmpty()) {
-            finder.checkSeriesNames();
+            finder.checkPaths();
           }
           batches.accept(batch.build());
         });
