@@ -34,6 +34,7 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler
 SEGMENT = "rerun_segment_id"
 DECODERS = {b"avc1": "h264", b"hev1": "hevc", b"av01": "libdav1d", b"vp08": "vp8", b"vp09": "vp9"}
 CALL_SECONDS, RETRY_SECONDS = 120, 300
+SPARES = 64
 
 Sample = dict[str, NDArray[Any]]
 T = TypeVar("T")
@@ -65,7 +66,7 @@ class Replicas:
         self.urls, self.turn = urls, 0
 
     def call(self, request: Callable[[flight.FlightClient, flight.FlightCallOptions], T]) -> T:
-        token = os.environ.get("REDAP_TOKEN")
+        token = os.environ.get("RERUN_DB_TOKEN") or os.environ.get("REDAP_TOKEN")
         headers = [(b"authorization", f"Bearer {token}".encode())] if token else []
         options = flight.FlightCallOptions(CALL_SECONDS, headers=headers)
         deadline, pause = time.monotonic() + RETRY_SECONDS, 0.05
@@ -99,18 +100,25 @@ def video_decoder(fourcc: int) -> tuple[Any, VideoReformatter]:
 
 
 def last_frame(packets: pa.ListScalar, fourcc: int) -> NDArray[Any] | None:
-    """A cell has the packets from a keyframe up to its own frame. None if the video has not had one yet."""
+    """A cell has the packets from a keyframe up to its own frame. None if the last gives no picture."""
     decoder, reformatter = video_decoder(fourcc)
-    frame = None
+    run = [av.Packet(packet.values.to_numpy().data) for packet in packets]
+    for place, packet in enumerate(run):
+        packet.pts = place
+    last = None
     try:
-        for packet in [*(av.Packet(packet.values.to_numpy().data) for packet in packets), None]:
-            frame = (decoder.decode(packet) or [frame])[-1]
+        for frame in (frame for packet in [*run, None] for frame in decoder.decode(packet)):
+            if last is not None and frame.pts < last.pts:
+                raise ValueError("The video has B-frames, so samples would get the wrong pictures")
+            last = frame
     except av.InvalidDataError:
         if len(packets) > 1:
             raise
     finally:
         decoder.flush_buffers()
-    return None if frame is None else reformatter.reformat(frame, format="rgb24").to_ndarray()
+    if last is None or last.pts != len(run) - 1:
+        return None
+    return reformatter.reformat(last, format="rgb24").to_ndarray()
 
 
 def window(rows: pa.Table, column: str) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
@@ -142,6 +150,15 @@ class Episodes(Dataset[Sample]):
         return self.__getitems__([index])[0]
 
     def __getitems__(self, indices: list[int]) -> list[Sample]:
+        """PyTorch takes no empty batch, so one without any picture becomes another sample."""
+        samples = self.read(indices)
+        if not samples:
+            samples = self.read(np.random.default_rng(indices).integers(len(self), size=SPARES).tolist())[:1]
+        if not samples:
+            raise LookupError(f"Hardly any sample has a picture in {self.columns.image}")
+        return samples
+
+    def read(self, indices: list[int]) -> list[Sample]:
         """A whole batch costs one request."""
         columns = self.columns
         moments = [(self.segment_ids[self.segments[index]], int(self.times[index])) for index in indices]
@@ -154,7 +171,10 @@ class Episodes(Dataset[Sample]):
         offsets[columns.action] += columns.action_offsets
         codec = columns.image.replace(":VideoStream:sample", ":VideoStream:codec")
         query = {"columns": [columns.image, codec], "values": values, "fill_latest_at": True}
-        rows = self.replicas.read(self.query | query | {"windows": offsets, "tolerance": columns.tolerance})
+        # The codec may be logged once, and so be of any age.
+        ages = dict.fromkeys([*offsets, columns.image], columns.tolerance)
+        tolerance = None if columns.tolerance is None else ages
+        rows = self.replicas.read(self.query | query | {"windows": offsets, "tolerance": tolerance})
 
         states, state_mask = (part[:, : len(columns.state_offsets)] for part in window(rows, columns.state))
         actions, action_mask = (

@@ -2,12 +2,15 @@
 
 Usage: loader_epochs.py PORT SECOND_PORT VIDEO_DATASET IMAGE_DATASET OUTPUT
 
+VIDEO_DATASET_uneven has a camera that starts late, and VIDEO_DATASET_b_frames one with B-frames.
+
 When it prints a line, close SECOND_PORT, which stands for another replica, and answer with a line.
 """
 
 import os
 import pickle
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -71,10 +74,19 @@ def example_epochs(port: int, second_port: int, name: str, images: str) -> dict[
     samples += episodes.__getitems__([1, 31, 61])
     assert episodes.replicas.turn > 0
 
+    uneven = Episodes([url], f"{name}_uneven", replace(columns, tolerance=2))
+    late = [uneven.__getitems__(indices) for indices in [[4, 20], [1]]]
+    try:
+        refusal = f"{len(Episodes([url], f'{name}_b_frames', columns).read([2]))} samples"
+    except ValueError as error:
+        refusal = str(error)
+
     jpegs = next(iter(make_loader(Episodes([url], images, Columns()), 0, 1, 0)))
     return {
         "ranks": ranks,
         "after_a_loss": [sample["image"] for sample in samples],
+        "late": [[(sample["image"], sample["state"][-1, 0]) for sample in batch] for batch in late],
+        "b_frames": refusal,
         "jpeg_shape": list(jpegs["image"].shape),
     }
 

@@ -129,6 +129,12 @@ def test_the_loaders_give_each_sample_once_with_its_own_frame(reelhouse, solo_da
         write(solo_dataset, episode_chunks(packets, first, marked=episode < 2), f"e{episode}")
     # The stock loader needs markers, which this gives to the last episode.
     Flight(reelhouse.port).act("optimize", dataset=name, segments=["e2"])
+    uneven = reelhouse.client().create_dataset(f"{name}_uneven")
+    # The codec is not static, and the first keyframe is missing.
+    _, _, *rest = episode_chunks(encode("h264", range(30)), 0, chunk_rows=3, marked=False)
+    write(uneven, [at_frames("/cam", [0], rr.VideoStream.columns(codec=[rr.VideoCodec.H264])), *rest], "a")
+    reordered = episode_chunks(encode("h264", range(GROUP), b_frames=2), 0, marked=False)
+    write(reelhouse.client().create_dataset(f"{name}_b_frames"), reordered)
     images = reelhouse.client().create_dataset(f"{name}_images")
     images.register_prefix(EXAMPLES.as_uri()).wait()
     env = os.environ | {"PYTHONPATH": str(REPOSITORY / "examples"), "OMP_NUM_THREADS": "1"}
@@ -168,4 +174,7 @@ def test_the_loaders_give_each_sample_once_with_its_own_frame(reelhouse, solo_da
             )
     assert numbered(seen["ranks"][0] + seen["ranks"][1]) == expected
     assert [number_in(image) for image in seen["after_a_loss"]] == [0, 100, 200, 1, 101, 201]
+    [[(image, state)], [(spare_image, spare_state)]] = seen["late"]
+    assert (number_in(image), state, number_in(spare_image)) == (20, 20, spare_state)
+    assert "B-frames" in seen["b_frames"]
     assert seen["jpeg_shape"] == [64, 144, 192, 3]

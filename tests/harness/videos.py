@@ -41,10 +41,16 @@ CODECS: dict[str, tuple[str, dict[str, str], str, Any]] = {
 
 @on_own_thread
 def encode(
-    codec: str, numbers: Iterable[int], picture: Callable[[int], Picture] = numbered_picture
+    codec: str,
+    numbers: Iterable[int],
+    picture: Callable[[int], Picture] = numbered_picture,
+    b_frames: int = 0,
 ) -> list[Any]:
     """A PyAV packet for each number."""
     name, options, _, _ = CODECS[codec]
+    if b_frames:
+        changed = f"bframes={b_frames}:b-adapt=0"
+        options = {key: text.replace("bframes=0", changed) for key, text in options.items() if key != "tune"}
     encoder: Any = av.CodecContext.create(name, "w")
     encoder.height, encoder.width = picture(0).shape[:2]
     encoder.pix_fmt, encoder.time_base, encoder.options = "yuv420p", Fraction(1, 30), dict(options)
