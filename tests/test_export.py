@@ -22,7 +22,7 @@ from rerun.experimental.spans import SpanTable
 from harness import lerobot_datasets as made
 from harness.command import Command
 from harness.lerobot_datasets import number_in, numbered_picture
-from harness.videos import CODECS, GROUP, at_frames, encode, episode_chunks, shown
+from harness.videos import CODECS, GROUP, at_frames, encode, episode_chunks, shown, video_chunks
 
 BLOB = np.random.default_rng(0).bytes(1 << 20)
 SECOND = 10**9
@@ -40,6 +40,12 @@ def solo_cli(reelhouse):
 
 def write(dataset, segment, chunks, **options):
     dataset.write_segments(chunks, segment_id=segment, optimize=False, **options).wait()
+
+
+def at_times(entity, times, columns):
+    return Chunk.from_columns(
+        entity, [rr.TimeColumn("t", timestamp=np.array(times, "datetime64[ns]"))], columns
+    )
 
 
 def robot(task):
@@ -335,15 +341,56 @@ def test_a_packet_without_a_picture_is_refused_wherever_it_lies(solo_cli, solo_d
     write(solo_dataset, "a", episode_chunks(packets, 0, marked=False))
     flags = ["--format=lerobot", "--fps=30", "--state=/state", "--task=wait", "--camera=top=/cam"]
     said = solo_cli.run("export", name, tmp_path / "out", *flags, status=1).stderr
-    assert "Cannot export segment 'a'" in said
+    assert "Cannot export segment 'a'. /cam: " in said
+
+
+@pytest.mark.parametrize("codec", ["h264", "h265"])
+def test_b_frames_are_refused(solo_cli, solo_dataset, name, tmp_path, codec):
+    write(solo_dataset, "a", video_chunks(codec, encode(codec, range(GROUP), b_frames=2), marked=False))
+    flags = ["--format=lerobot", "--fps=30", "--task=wait", "--camera=top=/cam"]
+    assert "/cam has a B-frame at 2" in solo_cli.mistake("export", name, tmp_path / "out", *flags, status=2)
+
+
+def test_a_camera_that_jitters_or_changes_size_and_a_state_that_stops(solo_cli, solo_dataset, name, tmp_path):
+    ticks = np.arange(40) * SECOND // 10
+    jittered = ticks + np.random.default_rng(0).integers(SECOND // 100, size=40)
+    packets = [bytes(packet) for packet in encode("h264", range(40))]
+    larger = map(bytes, encode("h264", range(21, 40), lambda n: numbered_picture(n, 128, 192)))
+    chunks = [at_times("/state", [0, SECOND, 4 * SECOND], rr.Scalars.columns(scalars=[0, 1, 4]))]
+    for entity, samples in [("/steady", packets), ("/growing", [*packets[:21], *larger])]:
+        chunks.append(Chunk.from_columns(entity, [], rr.VideoStream.columns(codec=[rr.VideoCodec.H264])))
+        chunks.append(at_times(entity, jittered, rr.VideoStream.columns(sample=samples)))
+    write(solo_dataset, "a", chunks)
+    flags = ["--fps=10", "--state=/state", "--task=wait", "--camera=a=/steady", "--camera=b=/growing"]
+
+    said = solo_cli.run("export", name, tmp_path / "out", "--format=lerobot", *flags).stderr
+
+    assert "Rows repeat one value of /state:Scalars:scalars" in said
+    rows = lerobot(tmp_path / "out")
+    for key, is_copy in [("observation.images.a", True), ("observation.images.b", False)]:
+        assert [row[key] for row in rows] == list(range(40))
+        with av.open(tmp_path / f"out/videos/{key}/chunk-000/file-000.mp4") as video:
+            frames = list(video.decode(video=0))
+        assert {frame.width for frame in frames} == {96}
+        assert ([frame.key_frame for frame in frames] == [n % GROUP == 0 for n in range(40)]) == is_copy
+
+
+def test_parquet_takes_a_timelines_name_and_null_vectors(solo_cli, solo_dataset, name, tmp_path):
+    vectors = pa.array([[1.0, 2.0], None, [3.0, 4.0]], pa.list_(pa.float32(), 2))
+    named = at_frames("/x", [0, 1], rr.AnyValues.columns(frame=[7, 8]))
+    write(solo_dataset, "a", [named, at_frames("/v", [0, 1, 2], rr.AnyValues.columns(vector=vectors))])
+
+    assert "rows of /v" in solo_cli.run("export", name, tmp_path / "out", "--format=parquet").stderr
+
+    rows = pq.read_table(tmp_path / "out/entities/x").to_pydict()
+    assert (rows["frame"], rows["/x:frame"]) == ([0, 1], [[7], [8]])
+    stream = pa.ipc.open_stream(tmp_path / "out/entities/v/part-00000.arrows")
+    assert stream.read_all()["vector"].to_pylist() == [[[1, 2]], [None], [[3, 4]]]
+    query = ["query", name, "--index=frame", "-o", tmp_path / "rows.parquet"]
+    assert "cannot hold a null" in solo_cli.mistake(*query, status=2)
 
 
 def test_a_bag_is_aligned_by_latest_at_and_resumes_after_a_failure(cli, dataset, name, tmp_path):
-    def at(entity, times, columns):
-        return Chunk.from_columns(
-            entity, [rr.TimeColumn("t", timestamp=np.array(times, "datetime64[ns]"))], columns
-        )
-
     def image(number, kind):
         Image.fromarray(numbered_picture(number)).save(file := io.BytesIO(), kind)
         return file.getvalue()
@@ -358,10 +405,14 @@ def test_a_bag_is_aligned_by_latest_at_and_resumes_after_a_failure(cli, dataset,
     for segment, kind in zip("abc", ["JPEG", "PNG", "JPEG"], strict=True):
         chunks = [
             Chunk.from_property("episode", rr.AnyValues(task=f"Fold {segment}")),
-            at("/joints", times["joints"], rr.Scalars.columns(scalars=np.arange(200.0).reshape(100, 2))),
-            at("/images", times["images"], rr.EncodedImage.columns(blob=[image(n, kind) for n in range(14)])),
+            at_times(
+                "/joints", times["joints"], rr.Scalars.columns(scalars=np.arange(200.0).reshape(100, 2))
+            ),
+            at_times(
+                "/images", times["images"], rr.EncodedImage.columns(blob=[image(n, kind) for n in range(14)])
+            ),
             # The recording starts between keyframes.
-            at("/video", times["video"][3:], rr.VideoStream.columns(sample=packets[3:])),
+            at_times("/video", times["video"][3:], rr.VideoStream.columns(sample=packets[3:])),
             Chunk.from_columns("/video", [], rr.VideoStream.columns(codec=[rr.VideoCodec.H265])),
         ]
         write(dataset, segment, chunks)

@@ -6,6 +6,7 @@ import com.google.common.collect.Lists;
 import com.google.common.collect.Sets;
 import com.google.common.primitives.Longs;
 import dev.reelhouse.arrow.ColumnBuilder;
+import dev.reelhouse.cli.client.FlightCalls;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import java.io.IOException;
@@ -21,12 +22,16 @@ import java.util.LongSummaryStatistics;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.jspecify.annotations.Nullable;
 
 /** A span of a segment as rows at one rate, in which each feature has its latest value. */
 final class AlignedEpisode implements AutoCloseable {
+  /** A value or a picture that is held for longer is worth a warning. */
+  static final int STALL_SECONDS = 2;
+
   private static final int MAX_ROWS = 2_000_000;
   private static final int ROWS_AT_A_TIME = 50_000;
 
@@ -34,6 +39,9 @@ final class AlignedEpisode implements AutoCloseable {
   final List<CameraClip> clips = new ArrayList<>();
   final List<String> tasks = new ArrayList<>();
   final List<ColumnBuilder> columns = new ArrayList<>();
+
+  /** What rows repeat for too long, such as {@code picture of /cam}. */
+  final Set<String> stalled = new HashSet<>();
 
   private final ExportSource source;
   private final LeRobotMapping mapping;
@@ -79,8 +87,13 @@ final class AlignedEpisode implements AutoCloseable {
       if (tasks.isEmpty()) {
         throw ReelhouseException.invalid("At no time do all of " + sources + " have a value");
       }
+      long[] kept = Arrays.copyOfRange(times, times.length - length(), times.length);
+      findStalledColumns(kept, period);
       for (CameraClip clip : clips) {
-        clip.align(Arrays.copyOfRange(times, times.length - length(), times.length));
+        clip.align(kept);
+        if (clip.longestHold > STALL_SECONDS * mapping.fps) {
+          stalled.add("picture of " + clip.camera.entity());
+        }
       }
     } catch (ReelhouseException e) {
       throw new ReelhouseException(
@@ -126,8 +139,16 @@ final class AlignedEpisode implements AutoCloseable {
           ErrorCode.LIMIT_EXCEEDED,
           "Its times from %d to %d would give more than %d rows".formatted(first, last, MAX_ROWS));
     }
+    // Rows in step with a camera at this rate would repeat a picture whenever the next came late.
+    long jitter =
+        clips.stream()
+            .filter(clip -> clip.firstTime() == first)
+            .mapToLong(clip -> clip.jitter(period))
+            .max()
+            .orElse(0);
+    double delay = Math.max(slack, (double) jitter);
     return LongStream.range(0, (long) rows)
-        .map(row -> Math.min(span.end(), first + (long) (row * period + slack)))
+        .map(row -> Math.min(span.end(), first + (long) (row * period + delay)))
         .toArray();
   }
 
@@ -140,21 +161,47 @@ final class AlignedEpisode implements AutoCloseable {
         part.forEach(_ -> tasks.add(requireNonNull(mapping.task)));
         continue;
       }
-      source
-          .query(
-              List.of(segment),
-              "index",
-              mapping.timeline.name(),
-              "entities",
-              LeRobotMapping.EVERYTHING,
-              "columns",
-              Sets.union(sources, names),
-              "values",
-              Map.of(segment, part),
-              "fill_latest_at",
-              true)
-          .forEachRow(this::addRow);
+      latestAt(part, Sets.union(sources, names), null).forEachRow(this::addRow);
     }
+  }
+
+  /** Looks about four times a second. */
+  private void findStalledColumns(long[] times, double period) {
+    Set<String> columns = new HashSet<>(sources);
+    columns.remove(mapping.taskColumn);
+    int stride = Math.max(1, (int) (mapping.fps / 4));
+    List<Long> some =
+        IntStream.iterate(times.length - 1, row -> row >= 0, row -> row - stride)
+            .mapToObj(row -> times[row])
+            .toList();
+    long tolerance = (long) (STALL_SECONDS * mapping.fps * period);
+    for (List<Long> part :
+        Lists.partition(columns.isEmpty() ? List.<Long>of() : some.reversed(), ROWS_AT_A_TIME)) {
+      latestAt(part, columns, tolerance)
+          .forEachRow(
+              row ->
+                  columns.stream()
+                      .filter(column -> row.apply(column) == null)
+                      .forEach(column -> stalled.add("value of " + column)));
+    }
+  }
+
+  private FlightCalls.Answer latestAt(
+      List<Long> times, Set<String> columns, @Nullable Long tolerance) {
+    return source.query(
+        List.of(segment),
+        "index",
+        mapping.timeline.name(),
+        "entities",
+        LeRobotMapping.EVERYTHING,
+        "columns",
+        columns,
+        "values",
+        Map.of(segment, times),
+        "fill_latest_at",
+        true,
+        "tolerance",
+        tolerance);
   }
 
   private void addRow(Function<String, @Nullable Object> row) {

@@ -7,6 +7,7 @@ import dev.reelhouse.arrow.Column;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.storage.Location;
 import dev.reelhouse.storage.Storage;
+import dev.reelhouse.video.BFrames;
 import dev.reelhouse.video.Keyframes;
 import dev.reelhouse.video.Mp4Track;
 import dev.reelhouse.video.VideoCodec;
@@ -36,7 +37,7 @@ final class CameraClip implements AutoCloseable {
   private static final int JPEG_MAGIC = 0xFF;
 
   final LeRobotMapping.CameraFeature camera;
-  final PixelHistogram histogram = new PixelHistogram();
+  PixelHistogram histogram = new PixelHistogram();
   int width;
   int height;
   boolean isCopy;
@@ -53,6 +54,7 @@ final class CameraClip implements AutoCloseable {
   private boolean hasOddPacket;
 
   private @Nullable VideoCodec codec;
+  private @Nullable BFrames bFrames;
   private @Nullable RawFormat raw;
   private @Nullable PacketFile packets;
 
@@ -73,6 +75,7 @@ final class CameraClip implements AutoCloseable {
                   () ->
                       ReelhouseException.invalid(
                           camera.entity() + " has no known VideoStream:codec"));
+      bFrames = new BFrames(codec);
     }
     if (camera.component().equals(LeRobotMapping.RAW_IMAGE)) {
       List<?> formats = mapping.latest(segment, camera.entity() + ":Image:format");
@@ -113,6 +116,11 @@ final class CameraClip implements AutoCloseable {
     boolean isKeyframe = codec == null || Keyframes.isKeyframe(codec, packet);
     if (!packet.hasRemaining() || (packets == null && !isKeyframe)) {
       return;
+    }
+    if (bFrames != null && bFrames.isIn(packet)) {
+      throw ReelhouseException.invalid(
+          "%s has a B-frame at %d, so rows would get the wrong pictures. A VideoStream must have none"
+              .formatted(camera.entity(), time));
     }
     if (raw != null && packet.remaining() != raw.bytes()) {
       throw ReelhouseException.invalid(
@@ -155,6 +163,22 @@ final class CameraClip implements AutoCloseable {
     return times.getFirst();
   }
 
+  /**
+   * How far its latest packet lags behind a steady rate from its first one. It is 0 unless each is
+   * within half a period of its place.
+   */
+  long jitter(double period) {
+    double latest = 0;
+    for (int i = 0; i < times.size(); i++) {
+      double lag = (double) (times.get(i) - firstTime()) - i * period;
+      if (Math.abs(lag) >= period / 2) {
+        return 0;
+      }
+      latest = Math.max(latest, lag);
+    }
+    return (long) Math.ceil(latest);
+  }
+
   PacketFile packets() {
     return requireNonNull(packets);
   }
@@ -175,12 +199,13 @@ final class CameraClip implements AutoCloseable {
         codec != null
             && codec != VideoCodec.VP8
             && IntStream.range(0, shown.length).allMatch(row -> shown[row] == row);
-    if (isCopy) {
-      measure(shown.length);
-    } else if (camera.isDepth()) {
-      throw ReelhouseException.invalid(camera.key() + " is depth, which can be copied but not cut");
-    } else {
-      encode(shown);
+    try {
+      isCopy = isCopy && measure(shown.length);
+      if (!isCopy) {
+        encode(shown);
+      }
+    } catch (ReelhouseException e) {
+      throw new ReelhouseException(e.code(), camera.entity() + ": " + e.getMessage(), e);
     }
   }
 
@@ -193,8 +218,8 @@ final class CameraClip implements AutoCloseable {
     height = frame.height();
   }
 
-  private void sample(PacketFile video, int step, int frames) throws IOException {
-    noteSize(
+  private boolean sample(PacketFile video, int step, int frames) throws IOException {
+    RgbFrame first =
         video.decodeThinned(
             step,
             PixelHistogram.SAMPLED_SIDE,
@@ -202,15 +227,21 @@ final class CameraClip implements AutoCloseable {
               if (index < frames) {
                 histogram.add(frame);
               }
-            }));
+            });
+    if (first != null) {
+      noteSize(first);
+    }
+    return first != null;
   }
 
-  /** Where there are enough keyframes, only those and the packets after them are decoded. */
-  private void measure(int rows) throws IOException {
+  /**
+   * Where there are enough keyframes, only those and the packets after them are decoded. Returns
+   * whether the pictures have one size.
+   */
+  private boolean measure(int rows) throws IOException {
     keyframes.removeIf(packet -> packet >= rows);
     if (hasOddPacket || keyframes.size() < SAMPLED_GROUPS || rows <= SAMPLED_FRAMES) {
-      sample(packets(), sampleStep(rows), rows);
-      return;
+      return sample(packets(), sampleStep(rows), rows);
     }
     int each = Math.ceilDiv(SAMPLED_FRAMES, keyframes.size());
     int groups = Math.ceilDiv(SAMPLED_FRAMES, each);
@@ -221,11 +252,15 @@ final class CameraClip implements AutoCloseable {
           starts.add(packets().get(packet));
         }
       }
-      sample(starts, 1, starts.count());
+      return sample(starts, 1, starts.count());
     }
   }
 
   private void encode(int[] shown) throws IOException {
+    if (camera.isDepth()) {
+      throw ReelhouseException.invalid("depth can be copied but not cut");
+    }
+    histogram = new PixelHistogram();
     Path encoded = Files.createTempFile(scratch, "encoded", ".mp4");
     try (PacketFile logged = packets()) {
       PacketFile.ffmpeg()
@@ -242,7 +277,7 @@ final class CameraClip implements AutoCloseable {
     try (Storage files = new Storage()) {
       Mp4Track track = Mp4Track.open(files, files.stat(new Location.File(encoded)));
       if (track.sampleCount() != shown.length) {
-        throw ReelhouseException.damaged(camera.entity() + " has pictures that cannot be decoded");
+        throw ReelhouseException.damaged("some pictures cannot be decoded");
       }
       track.read(
           0,

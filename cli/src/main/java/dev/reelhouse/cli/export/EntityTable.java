@@ -51,7 +51,10 @@ final class EntityTable {
           isBlob(component)
               ? Fields.optional("item", Fields.BINARY)
               : component.getChildren().getFirst();
-      fields.add(Fields.list(Descriptor.of(component).component(), item));
+      // Readers refuse two columns of one name, as for a value that is called like a timeline.
+      String name = Descriptor.of(component).component();
+      boolean isTaken = fields.stream().anyMatch(field -> field.getName().equals(name));
+      fields.add(Fields.list(isTaken ? component.getName() : name, item));
     }
     schema = new Schema(fields);
   }
@@ -88,7 +91,7 @@ final class EntityTable {
     Map<String, Column> byName = new HashMap<>();
     chunk.components().forEach((descriptor, cells) -> byName.put(descriptor.component(), cells));
     for (Field component : components) {
-      Column cells = byName.get(schema.getFields().get(place).getName());
+      Column cells = byName.get(Descriptor.of(component).component());
       append(cells, chunk.rows(), isBlob(component), rows.column(place++));
     }
     return rows.byteSize() - before;

@@ -7,6 +7,7 @@ import com.google.common.base.Ascii;
 import com.google.common.escape.Escaper;
 import com.google.common.hash.Hashing;
 import com.google.common.net.PercentEscaper;
+import dev.reelhouse.cli.output.ParquetOutput;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import java.io.IOException;
@@ -22,6 +23,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.apache.arrow.vector.types.pojo.Schema;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.FileSystemUtils;
 import tools.jackson.core.JacksonException;
@@ -56,6 +58,9 @@ final class ExportFolder implements AutoCloseable {
     String asked = JsonMapper.shared().writeValueAsString(request);
     boolean hasFiles = false;
     if (Files.exists(root)) {
+      if (!Files.isDirectory(root)) {
+        throw ReelhouseException.invalid(directory + " is not a folder");
+      }
       try (Stream<Path> files = Files.list(root)) {
         hasFiles = files.anyMatch(file -> !file.equals(work) && !file.endsWith(RECORD));
       }
@@ -165,6 +170,20 @@ final class ExportFolder implements AutoCloseable {
     Path target = root.resolve(path);
     Files.createDirectories(requireNonNull(target.getParent()));
     Files.move(file, target, StandardCopyOption.ATOMIC_MOVE);
+  }
+
+  /**
+   * Publishes an Arrow stream as {@code NAME.parquet} and gives true, or else as {@code
+   * NAME.arrows}.
+   */
+  boolean publishTable(ParquetOutput parquet, Path stream, Schema schema, String name)
+      throws IOException {
+    if (parquet.convertIfFit(stream, schema, root.resolve(name + ".parquet"))) {
+      Files.delete(stream);
+      return true;
+    }
+    publish(stream, name + ".arrows");
+    return false;
   }
 
   @Override

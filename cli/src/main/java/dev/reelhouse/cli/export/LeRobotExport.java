@@ -32,7 +32,6 @@ final class LeRobotExport {
   private static final int THREADS = Math.clamp(Runtime.getRuntime().availableProcessors(), 2, 8);
   private static final long MAX_ROW_BYTES = 32 << 20;
   private static final int MAX_EPISODES = 1000;
-  private static final int STALL_SECONDS = 2;
 
   /** LeRobot compares times as floats, which past this are coarser than its tolerance. */
   private static final double MAX_VIDEO_SECONDS = 1000;
@@ -46,7 +45,7 @@ final class LeRobotExport {
   private final Map<String, PacketFile> videos = new LinkedHashMap<>();
   private final BatchBuilder rows;
 
-  /** The segments in which a camera stood still, by its entity. */
+  /** The segments in which rows repeat a picture or a value, by what they repeat. */
   private final Multimap<String, String> stalled = TreeMultimap.create();
 
   /** What the videos of the open part were made from. */
@@ -91,14 +90,14 @@ final class LeRobotExport {
       totals.writeMetadata(parquet);
     }
     List<String> warnings = new ArrayList<>(mapping.warnings);
-    for (var camera : stalled.asMap().entrySet()) {
+    for (var held : stalled.asMap().entrySet()) {
       warnings.add(
-          "Rows repeat one picture of %s for over %d seconds in %s, such as '%s'. See `reelhouse check`"
+          "Rows repeat one %s for over %d seconds in %s, such as '%s'. See `reelhouse check`"
               .formatted(
-                  camera.getKey(),
-                  STALL_SECONDS,
-                  Output.count(camera.getValue().size(), "segment"),
-                  camera.getValue().iterator().next()));
+                  held.getKey(),
+                  AlignedEpisode.STALL_SECONDS,
+                  Output.count(held.getValue().size(), "segment"),
+                  held.getValue().iterator().next()));
     }
     return warnings;
   }
@@ -138,6 +137,7 @@ final class LeRobotExport {
     putPlace(entry, "meta/episodes");
     rows.append(Batch.of(length, columns), 0, length);
     episodes.add(entry);
+    episode.stalled.forEach(what -> stalled.put(what, episode.segment));
     encodings = encodingsOf(episode);
     totals.episodes++;
     totals.frames += length;
@@ -161,9 +161,6 @@ final class LeRobotExport {
       throws IOException {
     String key = clip.camera.key();
     totals.addCamera(clip, episode.segment);
-    if (clip.longestHold > STALL_SECONDS * mapping.fps) {
-      stalled.put(clip.camera.entity(), episode.segment);
-    }
     PacketFile video = videos.get(key);
     if (video == null) {
       video = new PacketFile(folder.scratch, clip.packets().codec, mapping.fps);

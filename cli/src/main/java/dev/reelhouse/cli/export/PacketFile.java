@@ -2,7 +2,6 @@ package dev.reelhouse.cli.export;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
 
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
@@ -19,6 +18,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Packets or images on disk, for ffmpeg to read. The container is IVF, which gives each its length
@@ -118,47 +118,62 @@ final class PacketFile implements AutoCloseable {
 
   /** Decodes all packets. Fails unless each gives one picture, or rows would get the wrong ones. */
   void decode(FrameReader reader) {
-    decode(ffmpegReading(), 1, "null", reader);
+    checkCount(decode(ffmpegReading(), 1, "null", reader), 1);
   }
 
   /**
    * As {@link #decode}, but reads only every {@code step}th picture and the last, thinned to about
-   * {@code side} pixels along its longer side. Returns the first picture whole.
+   * {@code side} pixels along its longer side. Returns the first picture whole, or null if the size
+   * changes, and then what was read is of no use.
    */
-  RgbFrame decodeThinned(int step, int side, FrameReader reader) throws IOException {
+  @Nullable RgbFrame decodeThinned(int step, int side, FrameReader reader) throws IOException {
     Path whole = path.resolveSibling(path.getFileName() + ".ppm");
     String every = "max(1,floor(max(iw,ih)/" + side + "))";
     try {
-      decode(
-          ffmpegReading().arguments("-frames:v", "1").arguments(AS_PPM).arguments("file:" + whole),
-          step,
-          "scale='ceil(iw/%1$s)':'ceil(ih/%1$s)':flags=neighbor+full_chroma_int".formatted(every),
-          reader);
+      // FFmpeg counts from 0 again when the format of the pictures changes.
+      int pictures =
+          decode(
+              ffmpegReading()
+                  .arguments("-vf", "select='eq(n,0)'")
+                  .arguments(AS_PPM)
+                  .arguments("file:" + whole),
+              step,
+              "scale='ceil(iw/%1$s)':'ceil(ih/%1$s)':flags=neighbor+full_chroma_int"
+                  .formatted(every),
+              reader);
       try (InputStream in = new BufferedInputStream(Files.newInputStream(whole))) {
-        return requireNonNull(RgbFrame.read(in));
+        RgbFrame first = RgbFrame.read(in);
+        if (RgbFrame.read(in) != null) {
+          return null;
+        }
+        checkCount(pictures, step);
+        return first;
       }
     } finally {
       Files.deleteIfExists(whole);
     }
   }
 
-  private void decode(ChildProcess.Builder ffmpeg, int step, String filter, FrameReader reader) {
+  private int decode(ChildProcess.Builder ffmpeg, int step, String filter, FrameReader reader) {
     int last = count() - 1;
-    int pictures =
-        ffmpeg
-            .arguments("-vf", "select='not(mod(n," + step + "))+gte(n," + last + ")'," + filter)
-            .arguments(AS_PPM)
-            .arguments("pipe:1")
-            .run(
-                stdout -> {
-                  int read = 0;
-                  for (RgbFrame frame; (frame = RgbFrame.read(stdout)) != null; read++) {
-                    reader.read(Math.min(read * step, last), frame);
-                  }
-                  return read;
-                });
-    if (pictures != Math.ceilDiv(last, step) + 1) {
-      throw ReelhouseException.damaged(count() + " packets do not give one picture each");
+    return ffmpeg
+        .arguments("-vf", "select='not(mod(n," + step + "))+gte(n," + last + ")'," + filter)
+        .arguments(AS_PPM)
+        .arguments("pipe:1")
+        .run(
+            stdout -> {
+              int read = 0;
+              for (RgbFrame frame; (frame = RgbFrame.read(stdout)) != null; read++) {
+                reader.read(Math.min(read * step, last), frame);
+              }
+              return read;
+            });
+  }
+
+  private void checkCount(int pictures, int step) {
+    if (pictures != Math.ceilDiv(count() - 1, step) + 1) {
+      throw ReelhouseException.damaged(
+          count() + " packets do not give one picture each. Some may be lost or damaged");
     }
   }
 

@@ -130,12 +130,8 @@ final class ParquetExport {
 
   private void publish(Path stream, Schema schema, String path, String what, ParquetOutput parquet)
       throws IOException {
-    if (schema.getFields().stream().allMatch(ParquetOutput::canHold)) {
-      parquet.convert(stream, schema, folder.root.resolve(path + ".parquet"));
-      Files.delete(stream);
-    } else {
-      folder.publish(stream, path + ".arrows");
-      warnings.add("Parquet cannot hold a type of " + what + ", so its files are .arrows streams");
+    if (!folder.publishTable(parquet, stream, schema, path)) {
+      warnings.add("Parquet cannot hold rows of " + what + ", which are in .arrows streams");
     }
   }
 

@@ -41,12 +41,8 @@ record SpanExport(ExportSource source, ExportFolder folder) {
     if (!Files.exists(stream)) {
       return;
     }
-    if (schema.getFields().stream().allMatch(ParquetOutput::canHold)) {
-      try (ParquetOutput parquet = new ParquetOutput(folder.scratch)) {
-        parquet.convert(stream, schema, folder.root.resolve("spans.parquet"));
-      }
-    } else {
-      folder.publish(stream, "spans.arrows");
+    try (ParquetOutput parquet = new ParquetOutput(folder.scratch)) {
+      var _ = folder.publishTable(parquet, stream, schema, "spans");
     }
   }
 }

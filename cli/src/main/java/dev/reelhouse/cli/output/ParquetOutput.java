@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import com.google.common.util.concurrent.Uninterruptibles;
 import dev.reelhouse.arrow.Ipc;
+import dev.reelhouse.common.ReelhouseException;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -28,6 +29,7 @@ import org.apache.arrow.vector.types.pojo.Schema;
 import org.apache.parquet.format.FileMetaData;
 import org.apache.parquet.format.KeyValue;
 import org.apache.parquet.format.Util;
+import org.springframework.util.FileSystemUtils;
 
 /** Writes Parquet files with Arrow's own writer. Each appears only once it is complete. */
 public final class ParquetOutput implements AutoCloseable {
@@ -49,24 +51,45 @@ public final class ParquetOutput implements AutoCloseable {
         && field.getChildren().stream().allMatch(ParquetOutput::canHold);
   }
 
-  private void writePlain(Path stream, Path target) throws IOException {
+  private boolean writePlain(Path stream, Path target) throws IOException {
     // The writer numbers its files in an empty folder.
     Path folder = Files.createTempDirectory(scratch, "parquet");
     try (var reader = new ArrowStreamReader(FileChannel.open(stream), memory)) {
       DatasetFileWriter.write(
           memory, reader, FileFormat.PARQUET, folder.toUri().toString(), new String[0], 1, "{i}");
+    } catch (RuntimeException e) {
+      FileSystemUtils.deleteRecursively(folder);
+      if (String.valueOf(e.getMessage()).contains("non-zero length null")) {
+        return false;
+      }
+      throw new IOException(e.getMessage(), e);
     }
     Files.move(folder.resolve("0"), target, StandardCopyOption.ATOMIC_MOVE);
     Files.delete(folder);
+    return true;
+  }
+
+  /** As {@link #convertIfFit}, but fails if Parquet cannot hold the rows. */
+  public void convert(Path stream, Schema schema, Path target) throws IOException {
+    if (!convertIfFit(stream, schema, target)) {
+      throw ReelhouseException.invalid(
+          "Parquet cannot hold a null between lists of fixed size. Write .arrows, or leave the column out");
+    }
   }
 
   /**
    * Converts a file with an Arrow IPC stream of at least one row. Arrow's writer leaves the schema
    * out, from which readers restore durations and metadata, so this adds it to the footer.
+   *
+   * @return false for a type that Parquet {@linkplain #canHold cannot hold}, or a null in place of
+   *     a list of fixed size
    */
-  public void convert(Path stream, Schema schema, Path target) throws IOException {
+  public boolean convertIfFit(Path stream, Schema schema, Path target) throws IOException {
     Path plain = scratch.resolve("plain.parquet");
-    writePlain(stream, plain);
+    if (!schema.getFields().stream().allMatch(ParquetOutput::canHold)
+        || !writePlain(stream, plain)) {
+      return false;
+    }
     try (var file = new RandomAccessFile(plain.toFile(), "rw")) {
       byte[] trailer = new byte[TRAILER_BYTES];
       file.seek(file.length() - TRAILER_BYTES);
@@ -91,6 +114,7 @@ public final class ParquetOutput implements AutoCloseable {
     }
     Files.createDirectories(requireNonNull(target.getParent()));
     Files.move(plain, target, StandardCopyOption.ATOMIC_MOVE);
+    return true;
   }
 
   /**

@@ -61,7 +61,7 @@ public final class Keyframes {
     return pictures;
   }
 
-  private static boolean isSlice(VideoCodec codec, int nalHeader) {
+  static boolean isSlice(VideoCodec codec, int nalHeader) {
     return codec == VideoCodec.H264
         ? (nalHeader & 0x1F) <= H264_IDR
         : ((nalHeader >> 1) & 0x3F) <= H265_LAST_SLICE;
@@ -92,7 +92,7 @@ public final class Keyframes {
   }
 
   /** The offset of the byte after the next start code, or -1. */
-  private static int nextNalUnit(ByteBuffer sample, int from) {
+  static int nextNalUnit(ByteBuffer sample, int from) {
     for (int at = from + 3; at < sample.limit(); at++) {
       if (sample.get(at - 1) == 1 && sample.get(at - 2) == 0 && sample.get(at - 3) == 0) {
         return at;
