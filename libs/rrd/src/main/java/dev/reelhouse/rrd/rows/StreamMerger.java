@@ -103,16 +103,19 @@ public final class StreamMerger {
 
   private boolean hold(EncodedChunk encoded) {
     Chunk chunk = encoded.chunk();
-    // Readers rank the rows of a larger chunk by rules of their own, so it stays whatever follows.
-    if (chunk.rows() != 1
+    // Readers rank a chunk with empty cells by rules of their own, so it stays whatever follows.
+    if (chunk.rows() == 0
         || chunk.components().isEmpty()
-        || chunk.components().values().stream().anyMatch(cells -> cells.isNull(0))) {
+        || chunk.components().values().stream()
+            .anyMatch(cells -> IntStream.range(0, chunk.rows()).anyMatch(cells::isNull))) {
       return false;
     }
     // The payload may be a slice of a much larger read, which it would keep on the heap.
     ByteString payload = ByteString.copyFrom(encoded.payload().asReadOnlyByteBuffer());
     var copy = new EncodedChunk(chunk, encoded.compression(), payload, encoded.plainBytes());
-    Winner candidate = new Winner(chunk.rowId(0), new HeldChunk(copy));
+    Tuid newest =
+        IntStream.range(0, chunk.rows()).mapToObj(chunk::rowId).max(Tuid::compareTo).orElseThrow();
+    Winner candidate = new Winner(newest, new HeldChunk(copy));
     for (Descriptor component : chunk.components().keySet()) {
       Slot slot = new Slot(chunk.entityPath(), component);
       Winner before = winners.get(slot);
