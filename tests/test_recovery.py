@@ -6,20 +6,24 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import count
+from queue import Queue
 from threading import Event
 
 import grpc
 import psutil
 import pyarrow as pa
 import pytest
+import rerun as rr
 
 from checks import fetch, plan_everything, raises_status, unique_name
 from harness import EXAMPLES, Reelhouse, free_port, wait_until
 from harness.disks import SmallDisk, fill, filled
 from harness.flight import Flight
 from harness.processes import answers, frozen
+from harness.raw import RawClient
 from harness.servers import QUICK_JVM
 from harness.tools import java
+from workload.gateway import RELAY_SERVICE
 
 MANAGEMENT_PORT = free_port()
 SPEED = "/speed:Scalars:scalars"
@@ -160,6 +164,31 @@ def test_a_disk_that_fills_slowly_stops_only_writes_and_only_while_it_is_full(se
         wait_until(lambda: reads(serve), "PostgreSQL to start on the reserve")
         doomed.delete()
         assert is_up("liveness")
+
+
+def test_an_open_stream_waits_out_a_full_disk(serve, disk):
+    name, raw = unique_name(), RawClient(serve.port, RELAY_SERVICE)
+    stream, batches = rr.RecordingStream(name, recording_id="run"), Queue()
+    receipts = raw.send("SendBatches", None, iter(batches.get, None))
+    batches.put({"sender": 1})
+    next(receipts)
+    stream.connect_grpc(f"{serve.url}/proxy")
+    wait_until(lambda: name in serve.client().dataset_names(), "the stream to begin")
+    with filled(disk.path, seconds_per_mebibyte=0.004):
+        wait_until(lambda: not is_up("readiness"), "readiness to fail")
+        for frame in range(3):
+            stream.set_time("frame", sequence=frame)
+            stream.log("speed", rr.Scalars(frame))
+            stream.log("camera", rr.EncodedImage(contents=os.urandom(1 << 20), media_type="image/jpeg"))
+        stream.flush()
+        batches.put({"sender": 1, "messages": [{}]})
+        with raises_status(grpc.StatusCode.RESOURCE_EXHAUSTED, "disk is full"):
+            next(receipts)
+        batches.put(None)
+    stream.disconnect()
+    dataset = serve.client().get_dataset(name)
+    assert dataset.reader("frame").sort("frame").to_pydict()[SPEED] == [[0], [1], [2]]
+    dataset.delete()
 
 
 def test_a_full_heap_ends_the_process_and_the_next_start_is_well(serve, disk, tmp_path):

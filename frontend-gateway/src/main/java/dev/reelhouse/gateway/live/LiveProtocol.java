@@ -13,6 +13,7 @@ import dev.reelhouse.proto.live.LiveBatch;
 import dev.reelhouse.proto.live.LiveReceipt;
 import dev.reelhouse.proto.live.LiveServiceGrpc;
 import dev.reelhouse.proto.sdk.MessageProxyServiceGrpc;
+import dev.reelhouse.service.DiskSpace;
 import dev.reelhouse.service.GrpcErrors;
 import dev.reelhouse.service.InternalChannels;
 import dev.reelhouse.service.Replies;
@@ -49,8 +50,10 @@ final class LiveProtocol implements PublicProtocol {
   private final Entries entries;
   private final InternalChannels channels;
   private final MemoryAccount memory;
+  private final DiskSpace disk;
 
-  LiveProtocol(Entries entries, InternalChannels channels, MemoryBudget budget) {
+  LiveProtocol(Entries entries, InternalChannels channels, MemoryBudget budget, DiskSpace disk) {
+    this.disk = disk;
     this.entries = entries;
     this.channels = channels;
     memory = budget.account("live streams", budget.workBytes() / 4);
@@ -99,7 +102,7 @@ final class LiveProtocol implements PublicProtocol {
         });
   }
 
-  private static void storePatiently(BatchRouter router, LiveBatch batch) {
+  private void storePatiently(BatchRouter router, LiveBatch batch) {
     long deadline = System.nanoTime() + PATIENCE.toNanos();
     while (true) {
       try {
@@ -114,8 +117,12 @@ final class LiveProtocol implements PublicProtocol {
     }
   }
 
-  private static void store(BatchRouter router, LiveBatch batch) {
+  private void store(BatchRouter router, LiveBatch batch) {
     try {
+      if (batch.getMessagesCount() > 0) {
+        // The call may have been admitted days ago.
+        disk.checkRoomToWrite();
+      }
       router.store(batch);
     } catch (RuntimeException e) {
       StatusRuntimeException failure = GrpcErrors.toStatus(e);

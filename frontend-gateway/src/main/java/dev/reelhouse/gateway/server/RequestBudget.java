@@ -17,8 +17,7 @@ import dev.reelhouse.service.GrpcErrors;
 import dev.reelhouse.service.OpenCalls;
 import io.grpc.Context;
 import io.micrometer.core.instrument.MeterRegistry;
-import io.netty.buffer.ByteBuf;
-import java.nio.ByteBuffer;
+import io.netty.channel.EventLoop;
 import java.util.function.Predicate;
 import org.reactivestreams.Publisher;
 
@@ -29,12 +28,12 @@ import org.reactivestreams.Publisher;
  * <p>One that finds no room is refused. If it waited, its unread bytes would fill the HTTP/2 window
  * of its connection, and stall the very requests that it waits for. But a request whose client has
  * stopped sending gives up its room to a new one.
+ *
+ * <p>A live stream has a connection of its own, and so is {@link PacedBody paced} instead.
  */
 final class RequestBudget {
   /** Messages up to this size take nothing, so small calls always get through. */
   private static final int FREE_BYTES = 64 << 10;
-
-  private static final int PREFIX_BYTES = 5;
 
   private static final Context.Key<Reservation> HELD = Context.key("request memory");
 
@@ -68,9 +67,17 @@ final class RequestBudget {
         new Share(context, type != null && type.subtype().startsWith("grpc"), stream, length);
     Requests.setContext(context, Requests.context(context).withValue(HELD, share.held));
     var _ = context.log().whenComplete().thenRun(share.held::close);
-    // Armeria would collect a unary call's whole body before it peeked, unless it has to subscribe.
-    HttpRequest peeked = (stream ? request : awaitBody(context, request)).peekData(share::arrive);
-    Publisher<HttpObject> body = subscriber -> peeked.subscribe(subscriber, context.eventLoop());
+    EventLoop loop = context.eventLoop();
+    Publisher<HttpObject> body;
+    if (route.rule() == Rule.SEND && share.framed) {
+      PacedBody.narrowWindow(context);
+      body = reader -> request.subscribe(new PacedBody(reader, loop, share), loop);
+    } else {
+      // Armeria would collect a unary call's whole body before it peeked, unless it has to
+      // subscribe.
+      HttpRequest peeked = (stream ? request : awaitBody(context, request)).peekData(share::arrive);
+      body = reader -> peeked.subscribe(reader, loop);
+    }
     HttpRequest metered = HttpRequest.of(request.headers(), body);
     context.updateRequest(metered);
     return metered;
@@ -109,18 +116,14 @@ final class RequestBudget {
   }
 
   /** What one request has taken. */
-  private final class Share {
+  private final class Share implements PacedBody.Room {
     private final ServiceRequestContext context;
     private final boolean framed;
     private final boolean stream;
     private final long contentLength;
     private final Reservation held = account.urgent();
+    private final MessagePrefixes prefixes = new MessagePrefixes();
     private long arrived;
-
-    /** Where the next gRPC prefix starts in the body, and what has been seen of it. */
-    private long nextFrame;
-
-    private final ByteBuffer prefix = ByteBuffer.allocate(PREFIX_BYTES);
 
     Share(ServiceRequestContext context, boolean framed, boolean stream, long contentLength) {
       this.context = context;
@@ -133,40 +136,44 @@ final class RequestBudget {
       long start = arrived;
       arrived += data.length();
       if (framed) {
-        readPrefixes(data.byteBuf(), start);
+        for (long size; (size = prefixes.nextSize(data.byteBuf(), start)) >= 0; ) {
+          need(size);
+        }
       }
       if (!stream) {
-        need(Math.max(arrived, contentLength) - (framed ? PREFIX_BYTES : 0));
+        need(Math.max(arrived, contentLength) - (framed ? MessagePrefixes.BYTES : 0));
       }
     }
 
-    private void readPrefixes(ByteBuf bytes, long start) {
-      while (nextFrame + prefix.position() < arrived) {
-        prefix.put(
-            bytes.getByte(bytes.readerIndex() + (int) (nextFrame + prefix.position() - start)));
-        if (!prefix.hasRemaining()) {
-          long size = Integer.toUnsignedLong(prefix.getInt(1));
-          nextFrame += PREFIX_BYTES + size;
-          prefix.clear();
-          need(size);
-        }
+    private void need(long bytes) {
+      if (bytes > held.bytes() && isNeededBy(bytes) && !tryTake(bytes)) {
+        throw GrpcErrors.toStatus(
+            new ReelhouseException(
+                ErrorCode.BUSY,
+                "Other large requests and work leave no room for this one's %d bytes; try again"
+                    .formatted(bytes)));
       }
     }
 
     /** A message past the limit is refused for that, further on. */
-    private void need(long bytes) {
-      if (bytes <= Math.max(held.bytes(), FREE_BYTES) || bytes > maxMessageBytes) {
-        return;
-      }
+    @Override
+    public boolean isNeededBy(long bytes) {
+      return bytes > FREE_BYTES && bytes <= maxMessageBytes;
+    }
+
+    @Override
+    public boolean tryTake(long bytes) {
       while (!held.tryResize(bytes)) {
         if (!endStalledRequest(Requests.context(context))) {
-          throw GrpcErrors.toStatus(
-              new ReelhouseException(
-                  ErrorCode.BUSY,
-                  "Other large requests and work leave no room for this one's %d bytes; try again"
-                      .formatted(bytes)));
+          return false;
         }
       }
+      return true;
+    }
+
+    @Override
+    public void giveBack() {
+      boolean _ = held.tryResize(0);
     }
   }
 }

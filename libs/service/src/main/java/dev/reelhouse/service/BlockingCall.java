@@ -35,6 +35,7 @@ final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterato
   private final OpenCalls openCalls;
   private final BiConsumer<Iterator<Q>, Replies<R>> handler;
   private final MethodDescriptor.MethodType type;
+  private final boolean readsAhead;
 
   /** Each callback adds a permit, which makes a waiting handler look at its condition again. */
   private final Semaphore wakeUps = new Semaphore(0);
@@ -44,10 +45,15 @@ final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterato
   private volatile boolean cancelled;
   private volatile @Nullable ReelhouseException stall;
   private boolean headersSent;
+  private boolean mustAskForNext;
 
   private BlockingCall(
-      ServerCall<Q, R> call, Context context, BiConsumer<Iterator<Q>, Replies<R>> handler) {
+      ServerCall<Q, R> call,
+      Context context,
+      boolean readsAhead,
+      BiConsumer<Iterator<Q>, Replies<R>> handler) {
     this.call = call;
+    this.readsAhead = readsAhead;
     this.context = context;
     this.openCalls = OpenCalls.in(context);
     this.handler = handler;
@@ -55,8 +61,11 @@ final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterato
   }
 
   static <Q, R> ServerCall.Listener<Q> start(
-      ServerCall<Q, R> call, Context context, BiConsumer<Iterator<Q>, Replies<R>> handler) {
-    BlockingCall<Q, R> listener = new BlockingCall<>(call, context, handler);
+      ServerCall<Q, R> call,
+      Context context,
+      boolean readsAhead,
+      BiConsumer<Iterator<Q>, Replies<R>> handler) {
+    BlockingCall<Q, R> listener = new BlockingCall<>(call, context, readsAhead, handler);
     call.request(1);
     if (!listener.type.clientSendsOneMessage()) {
       listener.runOnWorker();
@@ -100,6 +109,7 @@ final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterato
 
   @Override
   public boolean hasNext() {
+    askForNext();
     awaitClient(() -> request != null || requestsEnded);
     return request != null;
   }
@@ -111,10 +121,18 @@ final class BlockingCall<Q, R> extends ServerCall.Listener<Q> implements Iterato
       throw ReelhouseException.invalid("The call carries no request");
     }
     request = null;
-    if (!type.clientSendsOneMessage()) {
-      call.request(1);
+    mustAskForNext = !type.clientSendsOneMessage();
+    if (readsAhead) {
+      askForNext();
     }
     return message;
+  }
+
+  private void askForNext() {
+    if (mustAskForNext) {
+      mustAskForNext = false;
+      call.request(1);
+    }
   }
 
   @Override

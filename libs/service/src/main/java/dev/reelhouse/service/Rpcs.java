@@ -86,21 +86,30 @@ public final class Rpcs {
   }
 
   public <Q, R> Rpcs stream(MethodDescriptor<Q, R> method, BiConsumer<Q, Replies<R>> handler) {
-    return duplex(method, (requests, replies) -> handler.accept(requests.next(), replies));
+    return blocking(method, true, (requests, replies) -> handler.accept(requests.next(), replies));
   }
 
   /** Binds a client stream. The iterator throws, rather than ends, if the stream breaks off. */
   public <Q, R> Rpcs upload(MethodDescriptor<Q, R> method, Function<Iterator<Q>, R> handler) {
-    return duplex(method, (requests, replies) -> replies.send(handler.apply(requests)));
+    return blocking(method, true, (requests, replies) -> replies.send(handler.apply(requests)));
   }
 
+  /** Binds a stream each way. A request is not read until the handler asks for it. */
   public <Q, R> Rpcs duplex(
       MethodDescriptor<Q, R> method, BiConsumer<Iterator<Q>, Replies<R>> handler) {
+    return blocking(method, false, handler);
+  }
+
+  private <Q, R> Rpcs blocking(
+      MethodDescriptor<Q, R> method,
+      boolean readsAhead,
+      BiConsumer<Iterator<Q>, Replies<R>> handler) {
     unbound.remove(method);
     builder.addMethod(
         method,
         (call, headers) ->
-            BlockingCall.start(call, Context.current().withValue(HEADERS, headers), handler));
+            BlockingCall.start(
+                call, Context.current().withValue(HEADERS, headers), readsAhead, handler));
     return this;
   }
 

@@ -220,7 +220,7 @@ class BlockingCallTest {
                     .addMethod(
                         method,
                         (call, _) ->
-                            BlockingCall.start(call, openCalls.addTo(Context.ROOT), handler))
+                            BlockingCall.start(call, openCalls.addTo(Context.ROOT), true, handler))
                     .build())
             .build()
             .start();

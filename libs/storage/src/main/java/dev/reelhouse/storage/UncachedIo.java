@@ -24,7 +24,9 @@ public final class UncachedIo {
   private static final int BUFFER_BYTES = 1 << 20;
   private static final int LEAST_READ_BYTES = 256 << 10;
   private static final OpenOption DIRECT = directOption();
-  private static final Queue<ByteBuffer> SPARE = new ArrayBlockingQueue<>(8);
+
+  /** More than the writers of parts and the compactions use at once, so that none is garbage. */
+  private static final Queue<ByteBuffer> SPARE = new ArrayBlockingQueue<>(16);
 
   private UncachedIo() {}
 
