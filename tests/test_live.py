@@ -5,7 +5,7 @@ import json
 import secrets
 import shutil
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import grpc
 import numpy as np
@@ -55,6 +55,11 @@ def speeds(client, name):
     if SPEED not in dataset.schema().to_arrow().names:
         return []
     return [cell[0] for cell in dataset.reader("frame").sort("frame").to_pydict()[SPEED]]
+
+
+def blobs(client, name):
+    cells = pa.table(client.get_dataset(name).reader("frame").sort("frame"))["/camera:EncodedImage:blob"]
+    return [cell[0].values.to_numpy().tobytes() for cell in cells]
 
 
 def await_speeds(client, name, count):
@@ -113,20 +118,57 @@ def test_large_images_arrive_unchanged(reelhouse, name):
             stream.set_time("frame", sequence=frame)
             stream.log("camera", rr.EncodedImage(contents=image, media_type="image/jpeg"))
 
-    cells = pa.table(client.get_dataset(name).reader("frame").sort("frame"))["/camera:EncodedImage:blob"]
-    assert [cell[0].values.to_numpy().tobytes() for cell in cells] == images
+    assert blobs(client, name) == images
     assert segment(client, name)["rerun_layer_names"] == ["base"]
+
+
+def test_robots_take_turns_when_their_images_do_not_fit_together(tmp_path):
+    settings = {"REELHOUSE_MAX_MESSAGE_SIZE": "2MB", "REELHOUSE_REQUEST_BUDGET": "2MB"}
+    images = [secrets.token_bytes(size) for size in (1_500_000, 10, 1_200_000, 1_600_000, 70_000, 1_400_000)]
+    with Reelhouse(tmp_path, env=settings, java_options=QUICK_JVM) as server, ExitStack() as robots:
+        streams = {name: robots.enter_context(robot(server.port, name)) for name in "abcd"}
+        for frame, image in enumerate(images):
+            for stream in streams.values():
+                stream.set_time("frame", sequence=frame)
+                stream.log("camera", rr.EncodedImage(contents=image, media_type="image/jpeg"))
+                drive(stream, [frame])
+        client = server.client()
+        for name in streams:
+            await_speeds(client, name, len(images))
+            assert blobs(client, name) == images
+
+
+def test_a_relay_takes_large_messages_from_several_senders(reelhouse, name, tmp_path):
+    port, spool, image = free_port(), tmp_path / "spool", secrets.token_bytes(40 << 20)
+    flags = [f"--url={reelhouse.url}", f"--dataset={name}", f"--port={port}", f"--spool={spool}"]
+    with Process([REPOSITORY / "reelhouse", "relay", *flags], tmp_path / "log") as relay:
+        relay.wait_until_ready(lambda: "Listening" in relay.output())
+        with ExitStack() as robots:
+            for frame in range(3):
+                stream = robots.enter_context(robot(port, name))
+                stream.set_time("frame", sequence=frame)
+                stream.log("camera", rr.EncodedImage(contents=image, media_type="image/jpeg"))
+        wait_until(lambda: not list(spool.glob("0*")), "an empty spool")
+        assert segment(reelhouse.client(), name)["rerun_size_bytes"] // len(image) == 3
+
+        with grpc.insecure_channel(f"127.0.0.1:{port}") as channel, pytest.raises(grpc.RpcError):
+            channel.stream_unary(f"/{SDK_SERVICE}/WriteMessages")(iter([bytes(129 << 20)]))
+        wait_until(lambda: "exceeds maximum size" in relay.output(), "the relay to name the cause")
+    reelhouse.client().get_dataset(name).delete()
 
 
 def test_overwritten_static_values_are_dropped(reelhouse, name):
     frames = np.random.default_rng(1).integers(0, 256, (60, 200, 200, 3), dtype=np.uint8)
     with robot(reelhouse.port, name) as stream:
-        for frame in frames:
+        for frame in frames[:30]:
             stream.log("camera", rr.Image(frame), static=True)
             stream.flush()
+        # Frames that are logged close together share a chunk.
+        for pair in frames[30:].reshape(-1, 2, frames[0].size):
+            stream.send_columns("camera", [], rr.Image.columns(buffer=pair))
 
     client = reelhouse.client()
-    assert segment(client, name)["rerun_size_bytes"] < 2 * frames[0].nbytes
+    assert segment(client, name)["rerun_size_bytes"] < 4 * frames[0].nbytes
     [[pixels]] = client.get_dataset(name).reader(None).to_pydict()["/camera:Image:buffer"]
     assert bytes(pixels) == frames[-1].tobytes()
 

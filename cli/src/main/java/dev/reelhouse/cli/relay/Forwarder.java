@@ -2,6 +2,7 @@ package dev.reelhouse.cli.relay;
 
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.util.concurrent.RateLimiter;
 import dev.reelhouse.cli.client.Client;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
@@ -46,19 +47,26 @@ final class Forwarder {
           Status.Code.UNAUTHENTICATED,
           Status.Code.PERMISSION_DENIED);
 
+  /** The dataset takes nothing from this token, or nothing at all. */
+  private static final Set<Status.Code> DENIAL =
+      Set.of(Status.Code.PERMISSION_DENIED, Status.Code.NOT_FOUND, Status.Code.FAILED_PRECONDITION);
+
   private final Spool spool;
+  private final String dataset;
   private final Supplier<Client> connect;
   private final Consumer<String> log;
   private final Map<Long, LiveBatch> heartbeats = new ConcurrentHashMap<>();
   private final Map<Long, Status> refusals = new ConcurrentHashMap<>();
   private final Holds holds = new Holds();
   private final SmallHeap heap = new SmallHeap();
+  private final RateLimiter waitNotices = RateLimiter.create(1.0 / 60);
   private String lastProblem = "";
 
   /** The batches before this one are held back. */
   private long cursor;
 
-  Forwarder(Spool spool, Supplier<Client> connect, Consumer<String> log) {
+  Forwarder(Spool spool, String dataset, Supplier<Client> connect, Consumer<String> log) {
+    this.dataset = dataset;
     this.spool = spool;
     this.connect = connect;
     this.log = log;
@@ -70,17 +78,35 @@ final class Forwarder {
     if (batch.getMessagesCount() == 0 && !batch.getIsLast()) {
       heartbeats.put(batch.getSender(), batch);
     } else {
-      try {
-        spool.add(batch);
-      } catch (IOException | InterruptedException e) {
-        String problem = "Cannot write to the relay's spool: " + e.getMessage();
-        log.accept(problem);
-        throw new ReelhouseException(ErrorCode.STORAGE_FAILURE, problem, e);
-      }
+      addPatiently(batch.toBuilder().setDataset(dataset).build());
     }
     Status refusal = refusals.get(batch.getSender());
     if (refusal != null) {
       throw refusal.asRuntimeException();
+    }
+  }
+
+  /** The SDK never reconnects, so its stream waits out a full disk as it does a full spool. */
+  private void addPatiently(LiveBatch batch) {
+    try {
+      while (true) {
+        try {
+          spool.add(batch, () -> noteWait("The spool has reached --spool-limit"));
+          return;
+        } catch (IOException e) {
+          noteWait("Cannot write to the spool: " + e.getMessage());
+          Thread.sleep(RETRY_PAUSE);
+        }
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new ReelhouseException(ErrorCode.CANCELLED, "The relay is stopping", e);
+    }
+  }
+
+  private void noteWait(String cause) {
+    if (waitNotices.tryAcquire()) {
+      log.accept("Senders must wait. " + cause);
     }
   }
 
@@ -138,7 +164,7 @@ final class Forwarder {
         send(call, batch.toBuilder().setIsBehind(isBehind).build());
         spool.remove(number);
       } catch (StatusException e) {
-        if (e.getStatus().getCode() != Status.Code.INVALID_ARGUMENT) {
+        if (!isRefusal(batch, e.getStatus().getCode())) {
           holdOrThrow(batch.getSender(), number, e);
           return false;
         }
@@ -150,6 +176,12 @@ final class Forwarder {
       cursor = Math.min(cursor, number);
     }
     return isOpen;
+  }
+
+  /** A dataset that only an earlier start named must not keep the present one's batches waiting. */
+  private boolean isRefusal(LiveBatch batch, Status.Code code) {
+    return code == Status.Code.INVALID_ARGUMENT
+        || (DENIAL.contains(code) && !batch.getDataset().equals(dataset));
   }
 
   private void holdOrThrow(long sender, long number, StatusException failure)

@@ -6,18 +6,19 @@ import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.common.memory.MemoryAccount;
 import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.gateway.live.StreamBatcher;
-import dev.reelhouse.proto.live.LiveBatch;
 import dev.reelhouse.proto.sdk.MessageProxyServiceGrpc;
 import dev.reelhouse.service.Rpcs;
 import io.grpc.InsecureServerCredentials;
+import io.grpc.Metadata;
 import io.grpc.Server;
+import io.grpc.ServerStreamTracer;
+import io.grpc.Status;
 import io.grpc.okhttp.OkHttpServerBuilder;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.util.concurrent.Callable;
-import java.util.function.Consumer;
 import org.springframework.util.unit.DataSize;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -35,7 +36,7 @@ import picocli.CommandLine.Spec;
     sortSynopsis = false)
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 public final class RelayCommand implements Callable<Integer> {
-  private static final int MAX_MESSAGE_BYTES = 32 << 20;
+  private static final int MAX_MESSAGE_BYTES = 128 << 20;
   private static final long BUFFER_BYTES = 8 << 20;
 
   @Spec CommandSpec spec;
@@ -87,7 +88,7 @@ public final class RelayCommand implements Callable<Integer> {
     }
     long limitBytes = DataSize.parse(limit).toBytes();
     try (Spool spool = new Spool(folder, limitBytes, url, resend ? dataset : null)) {
-      Forwarder forwarder = new Forwarder(spool, options::connect, this::log);
+      Forwarder forwarder = new Forwarder(spool, dataset, options::connect, this::log);
       Server server = listen(forwarder);
       try {
         log("Listening at rerun+http://127.0.0.1:%d/proxy".formatted(port));
@@ -101,24 +102,38 @@ public final class RelayCommand implements Callable<Integer> {
 
   private Server listen(Forwarder forwarder) {
     MemoryAccount memory = MemoryBudget.unlimited().account("live streams", BUFFER_BYTES);
-    Consumer<LiveBatch> store =
-        batch -> forwarder.accept(batch.toBuilder().setDataset(dataset).build());
     try {
       return OkHttpServerBuilder.forPort(
               new InetSocketAddress(InetAddress.getLoopbackAddress(), port),
               InsecureServerCredentials.create())
           .maxInboundMessageSize(MAX_MESSAGE_BYTES)
+          .addStreamTracerFactory(new OversizeNotices())
           .addService(
               new Rpcs(MessageProxyServiceGrpc.getServiceDescriptor())
                   .async(
                       MessageProxyServiceGrpc.getWriteMessagesMethod(),
-                      StreamBatcher.handler(memory, () -> store))
+                      StreamBatcher.handler(memory, () -> forwarder::accept))
                   .build())
           .build()
           .start();
     } catch (IOException e) {
       throw ReelhouseException.invalid(
           "Cannot listen on port %d: %s".formatted(port, e.getMessage()));
+    }
+  }
+
+  /** The transport resets such a stream, so the SDK cannot name the cause. */
+  private final class OversizeNotices extends ServerStreamTracer.Factory {
+    @Override
+    public ServerStreamTracer newServerStreamTracer(String method, Metadata headers) {
+      return new ServerStreamTracer() {
+        @Override
+        public void streamClosed(Status status) {
+          if (status.getCode() == Status.Code.RESOURCE_EXHAUSTED) {
+            log("A stream has ended, and what came before is kept. " + status.getDescription());
+          }
+        }
+      };
     }
   }
 

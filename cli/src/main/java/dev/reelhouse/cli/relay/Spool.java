@@ -105,6 +105,10 @@ final class Spool implements AutoCloseable {
           numbers.add(number);
         } else if (name.group(2) != null) {
           refusedSenders.add(HexFormat.fromHexDigitsToLong(name.group(2)));
+        } else if (name.group(3).equals("refused")
+            && BatchFile.read(file) instanceof LiveBatch batch) {
+          // Older relays left the sender out of the name.
+          refusedSenders.add(batch.getSender());
         }
       }
     }
@@ -144,10 +148,11 @@ final class Spool implements AutoCloseable {
     syncFolder();
   }
 
-  /** Returns once the batch is durable. It waits while the spool is full. */
-  synchronized void add(LiveBatch batch) throws IOException, InterruptedException {
+  /** Returns once the batch is durable. While the spool is full, it tells of that and waits. */
+  synchronized void add(LiveBatch batch, Runnable onFull) throws IOException, InterruptedException {
     long bytes = onDisk(BatchFile.size(batch));
     while (usedBytes > 0 && usedBytes + bytes > limitBytes) {
+      onFull.run();
       wait();
     }
     long number = next++;

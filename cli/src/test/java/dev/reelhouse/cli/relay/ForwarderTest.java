@@ -1,5 +1,6 @@
 package dev.reelhouse.cli.relay;
 
+import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -16,6 +17,7 @@ import io.grpc.Server;
 import io.grpc.Status;
 import io.grpc.okhttp.OkHttpServerBuilder;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.file.Files;
@@ -28,6 +30,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -91,9 +94,61 @@ class ForwarderTest {
   }
 
   @Test
+  void aDeniedDatasetOfAnEarlierStartKeepsNoBatchWaiting() throws Exception {
+    try (Spool spool = new Spool(folder, 1 << 20, "here", null)) {
+      spool.add(batch("1/0").toBuilder().setDataset("flete").build(), () -> {});
+    }
+    failing.put("1/0", Status.PERMISSION_DENIED);
+    try (Relay _ = new Relay(null, "2/0")) {
+      expect("2/0");
+      awaitNoBatch();
+    }
+    failing.clear();
+    try (Relay _ = new Relay("fleet")) {
+      expect("1/0");
+    }
+  }
+
+  @Test
+  void aRefusedFileWithoutItsSenderInTheNameIsNotOvertaken() throws Exception {
+    try (OutputStream out = Files.newOutputStream(folder.resolve("0".repeat(19) + ".refused"))) {
+      BatchFile.write(batch("1/0"), out);
+    }
+    try (Relay _ = new Relay(null, "1/1", "2/0")) {
+      expect("2/0");
+      awaitNoBatch();
+    }
+    try (Relay _ = new Relay("fleet")) {
+      expect("1/0", "1/1");
+    }
+  }
+
+  @Test
+  void aSenderWaitsOutAFullSpoolAndAFailingDisk() throws Exception {
+    Path home = folder.resolve("spool");
+    BlockingQueue<String> log = new LinkedBlockingQueue<>();
+    try (Spool spool = new Spool(home, 1, "here", null);
+        ExecutorService thread = Executors.newSingleThreadExecutor()) {
+      Path away = Files.move(home, folder.resolve("away"));
+      var first = thread.submit(() -> forwarder(spool, log::add).accept(batch("1/0")));
+      assertThat(log.take()).contains("Senders must wait", "Cannot write to the spool");
+      Files.move(away, home);
+      first.get();
+
+      long number = requireNonNull(spool.findFrom(0));
+      var second = thread.submit(() -> forwarder(spool, log::add).accept(batch("1/1")));
+      assertThat(log.take()).contains("--spool-limit");
+      assertThat(spool.read(number)).isEqualTo(batch("1/0"));
+      spool.remove(number);
+      second.get();
+      assertThat(spool.read(number + 1)).isEqualTo(batch("1/1"));
+    }
+  }
+
+  @Test
   void aDamagedBatchIsLeftOut() throws Exception {
     try (Spool spool = new Spool(folder, 1 << 20, "here", null)) {
-      spool.add(batch("1/0"));
+      spool.add(batch("1/0"), () -> {});
     }
     Path file = folder.resolve("0".repeat(19) + ".batch");
     byte[] bytes = Files.readAllBytes(file);
@@ -109,7 +164,7 @@ class ForwarderTest {
   void onlyAnEmptySpoolChangesItsServer() throws Exception {
     new Spool(folder, 1 << 20, "first", null).close();
     try (Spool spool = new Spool(folder, 1 << 20, "second", null)) {
-      spool.add(batch("1/0"));
+      spool.add(batch("1/0"), () -> {});
     }
     assertThatThrownBy(() -> new Spool(folder, 1 << 20, "first", null))
         .hasMessageContaining("holds data for second, not for first");
@@ -117,6 +172,11 @@ class ForwarderTest {
     try (Spool spool = new Spool(folder, 1 << 20, "first", null)) {
       assertThat(spool.read(0)).isEqualTo(batch("1/0"));
     }
+  }
+
+  private Forwarder forwarder(Spool spool, Consumer<String> log) {
+    ServerUrl url = new ServerUrl("127.0.0.1", server.getPort(), false);
+    return new Forwarder(spool, "fleet", () -> new Client(url, "", null), log);
   }
 
   private void receive(Iterator<LiveBatch> batches, Replies<LiveReceipt> receipts) {
@@ -146,6 +206,7 @@ class ForwarderTest {
 
   private static LiveBatch batch(String name) {
     return LiveBatch.newBuilder()
+        .setDataset("fleet")
         .setSender(name.charAt(0) - '0')
         .setPosition(name.charAt(2) - '0')
         .addMessages(LogMsg.getDefaultInstance())
@@ -159,18 +220,17 @@ class ForwarderTest {
     Relay(String resendTo, String... batches) throws IOException, InterruptedException {
       spool = new Spool(folder, 1 << 20, "here", resendTo);
       add(batches);
-      ServerUrl url = new ServerUrl("127.0.0.1", server.getPort(), false);
       var _ =
           thread.submit(
               () -> {
-                new Forwarder(spool, () -> new Client(url, "", null), _ -> {}).run();
+                forwarder(spool, _ -> {}).run();
                 return null;
               });
     }
 
     void add(String... batches) throws IOException, InterruptedException {
       for (String name : batches) {
-        spool.add(batch(name));
+        spool.add(batch(name), () -> {});
       }
     }
 
