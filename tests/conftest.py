@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("checks")
 
 from checks import unique_name  # noqa: E402
 from harness import EXAMPLES, FIXTURES, Peer, Postgres, Proxy, Reelhouse, S3Server, Services  # noqa: E402
+from harness.command import Command  # noqa: E402
 from harness.servers import QUICK_JVM  # noqa: E402
 from harness.tools import rerun_cli  # noqa: E402
 
@@ -85,6 +86,16 @@ def server(request):
 @pytest.fixture
 def client(server):
     return server.client()
+
+
+@pytest.fixture
+def cli(server):
+    return Command({"REELHOUSE_URL": server.url})
+
+
+@pytest.fixture
+def solo_cli(reelhouse):
+    return Command({"REELHOUSE_URL": reelhouse.url})
 
 
 @pytest.fixture

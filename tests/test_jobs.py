@@ -13,7 +13,6 @@ import psycopg
 import pytest
 
 from harness import wait_until
-from harness.command import Command
 from harness.flight import Flight
 from harness.postgres import Postgres
 from harness.processes import LOOPBACK, answers
@@ -44,11 +43,6 @@ def replica(tmp_path_factory, postgres, allowed):
 def server(replica):
     with replica() as started:
         yield started
-
-
-@pytest.fixture
-def cli(server):
-    return Command({"REELHOUSE_URL": server.url})
 
 
 @pytest.fixture

@@ -97,3 +97,16 @@ def python_with_torch() -> Path:
     preload = f"import ctypes; ctypes.CDLL({str(lib / 'libstdc++.so.6')!r})\n"
     (lib / "python3.12/site-packages/libstdcxx.pth").write_text(preload)
     return python
+
+
+@functools.cache
+def python_with_lerobot() -> Path:
+    """LeRobot needs older packages than the loaders, so it has an environment that shares only PyTorch."""
+    environment, uv = TOOLS / "lerobot", find_uv_bin()
+    create = [uv, "venv", "-q", "--allow-existing", "--system-site-packages"]
+    subprocess.run([*create, "-p", python_with_torch(), environment], check=True)
+    install = [uv, "pip", "install", "-q", "--group", "lerobot", "--excludes", "-"]
+    # Without torchcodec, LeRobot decodes with PyAV.
+    left_out = "torch\ntorchvision\ntorchcodec\ncmake\n"
+    subprocess.run([*install, "-p", environment], cwd=REPOSITORY, input=left_out, text=True, check=True)
+    return environment / "bin/python"
