@@ -66,7 +66,8 @@ public final class InternalChannels {
     return factory.createChannel(
         target.startsWith(IN_PROCESS) ? target : "dns:///" + target,
         ChannelBuilderOptions.defaults()
-            .withInterceptors(List.of(calls, deadlines, new UnknownOutcomes()))
+            .withInterceptors(
+                List.of(calls, deadlines, new UnknownOutcomes(), new BrokenConnections()))
             .withShutdownGracePeriod(Duration.ZERO)
             .withCustomizer(this::configure));
   }

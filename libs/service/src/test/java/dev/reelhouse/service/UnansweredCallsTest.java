@@ -14,19 +14,29 @@ import dev.reelhouse.proto.rows.PutRowsCall;
 import dev.reelhouse.proto.rows.PutRowsReport;
 import dev.reelhouse.proto.rows.ReadLayerIndexesCall;
 import dev.reelhouse.proto.rows.RowsServiceGrpc;
+import io.grpc.CallOptions;
 import io.grpc.Channel;
+import io.grpc.ClientCall;
+import io.grpc.ClientInterceptor;
 import io.grpc.ClientInterceptors;
+import io.grpc.ClientInterceptors.CheckedForwardingClientCall;
 import io.grpc.ManagedChannel;
+import io.grpc.Metadata;
+import io.grpc.MethodDescriptor;
 import io.grpc.Server;
 import io.grpc.ServerServiceDefinition;
 import io.grpc.Status;
+import io.grpc.StatusException;
 import io.grpc.inprocess.InProcessChannelBuilder;
 import io.grpc.inprocess.InProcessServerBuilder;
 import io.grpc.netty.NettyChannelBuilder;
 import io.grpc.netty.NettyServerBuilder;
+import io.netty.handler.codec.http2.Http2Error;
+import io.netty.handler.codec.http2.Http2Exception;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.nio.channels.ClosedChannelException;
 import java.time.Duration;
 import java.util.Iterator;
 import java.util.List;
@@ -123,6 +133,22 @@ class UnansweredCallsTest {
   }
 
   @Test
+  void soMayOneWhoseConnectionClosesWhileItIsSent() {
+    for (Status made :
+        List.of(
+            Status.UNKNOWN.withCause(new ClosedChannelException()),
+            Status.INTERNAL.withCause(new Http2Exception(Http2Error.STREAM_CLOSED)))) {
+      channel =
+          ClientInterceptors.intercept(connection, closingWith(made), new BrokenConnections());
+      assertFails(() -> read().hasNext(), Status.Code.UNAVAILABLE);
+    }
+    channel =
+        ClientInterceptors.intercept(
+            connection, closingWith(Status.UNKNOWN), new BrokenConnections());
+    assertFails(() -> read().hasNext(), Status.Code.UNKNOWN);
+  }
+
+  @Test
   void aFailureThatTheServiceReportsIsPassedOn() {
     work =
         () -> {
@@ -170,6 +196,23 @@ class UnansweredCallsTest {
       passTheLongestWait();
     }
     assertThat(Iterators.size(replies)).isEqualTo(5);
+  }
+
+  /** The moment in which Netty fails a write is too short to hit with a real connection. */
+  private static ClientInterceptor closingWith(Status status) {
+    return new ClientInterceptor() {
+      @Override
+      public <Q, R> ClientCall<Q, R> interceptCall(
+          MethodDescriptor<Q, R> method, CallOptions options, Channel next) {
+        return new CheckedForwardingClientCall<>(next.newCall(method, options)) {
+          @Override
+          protected void checkedStart(Listener<R> listener, Metadata headers)
+              throws StatusException {
+            throw status.asException();
+          }
+        };
+      }
+    };
   }
 
   private void die() {
