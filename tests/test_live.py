@@ -20,6 +20,7 @@ from harness.flight import Flight
 from harness.processes import Process, free_port, wait_until
 from harness.raw import RawClient
 from harness.recordings import recording
+from harness.senders import Sender, record
 from harness.servers import QUICK_JVM
 from harness.tools import rerun_cli
 from harness.users import User
@@ -120,6 +121,22 @@ def test_large_images_arrive_unchanged(reelhouse, name):
 
     assert blobs(client, name) == images
     assert segment(client, name)["rerun_layer_names"] == ["base"]
+
+
+def test_a_sender_that_learns_late_of_the_narrower_window_goes_on(reelhouse, name, tmp_path):
+    first, *requests = record(tmp_path / "sent.rrd", name, 2000, images=False)
+    # More than the narrow window, and too little for the server to renew the wide one.
+    early = 1_500_000 // len(requests[0])
+    sender = Sender(reelhouse.port, "run")
+    for request in [first, *requests[:early]]:
+        sender.send(request)
+    await_speeds(reelhouse.client(), name, early)
+    sender.catch_up()
+    for request in requests[early:]:
+        sender.send(request)
+    sender.end()
+    sender.await_reply()
+    assert speeds(reelhouse.client(), name) == list(range(2000))
 
 
 def test_robots_take_turns_when_their_images_do_not_fit_together(tmp_path):

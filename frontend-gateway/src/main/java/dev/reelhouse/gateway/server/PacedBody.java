@@ -4,16 +4,11 @@ import static java.util.Objects.requireNonNull;
 
 import com.linecorp.armeria.common.HttpData;
 import com.linecorp.armeria.common.HttpObject;
-import com.linecorp.armeria.server.ServiceRequestContext;
 import dev.reelhouse.common.ErrorCode;
 import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.service.GrpcErrors;
 import io.netty.buffer.ByteBuf;
-import io.netty.channel.Channel;
-import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.EventLoop;
-import io.netty.handler.codec.http2.Http2ConnectionHandler;
-import io.netty.handler.codec.http2.Http2Settings;
 import java.time.Duration;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -27,9 +22,6 @@ import org.reactivestreams.Subscription;
  */
 final class PacedBody implements Subscriber<HttpObject>, Subscription {
   private static final long POLL_MILLIS = 20;
-
-  /** What a stream that waits can have sent. It lies off the heap, and no budget counts it. */
-  private static final int WINDOW_BYTES = 1 << 20;
 
   /** Streams that a proxy puts on one connection can wait for each other. */
   private static final Duration PATIENCE = Duration.ofMinutes(10);
@@ -72,17 +64,6 @@ final class PacedBody implements Subscriber<HttpObject>, Subscription {
     this.reader = reader;
     this.loop = loop;
     this.room = room;
-  }
-
-  /** A slow store makes all the streams of a fleet wait at once, each with a full window. */
-  static void narrowWindow(ServiceRequestContext request) {
-    Channel channel = requireNonNull(request.log().partial().channel());
-    ChannelHandlerContext http2 = channel.pipeline().context(Http2ConnectionHandler.class);
-    if (http2 != null && http2.handler() instanceof Http2ConnectionHandler handler) {
-      Http2Settings narrow = new Http2Settings().initialWindowSize(WINDOW_BYTES);
-      var _ = handler.encoder().writeSettings(http2, narrow, http2.newPromise());
-      http2.flush();
-    }
   }
 
   @Override

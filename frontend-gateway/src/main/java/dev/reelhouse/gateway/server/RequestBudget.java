@@ -70,7 +70,7 @@ final class RequestBudget {
     EventLoop loop = context.eventLoop();
     Publisher<HttpObject> body;
     if (route.rule() == Rule.SEND && share.framed) {
-      PacedBody.narrowWindow(context);
+      NarrowWindow.applyTo(context);
       body = reader -> request.subscribe(new PacedBody(reader, loop, share), loop);
     } else {
       // Armeria would collect a unary call's whole body before it peeked, unless it has to
