@@ -147,11 +147,11 @@ public final class WarmUp {
     jvm.setVMOption(LEAST_FREE, "0");
     jvm.setVMOption(MOST_FREE, "0");
     System.gc();
+    // The JVM releases the pages in the background. A heap that grew now would take them back.
+    Uninterruptibles.sleepUninterruptibly(TIME_TO_RELEASE);
     jvm.setVMOption(MOST_FREE, most);
     jvm.setVMOption(LEAST_FREE, least);
-    // Another grows it again for the first calls, with pages that take no memory until they are
-    // used. Any sooner, it would take back the used ones, which the JVM releases in the background.
-    Uninterruptibles.sleepUninterruptibly(TIME_TO_RELEASE);
+    // This grows it again for the first calls, with pages that take no memory until they are used.
     if (!pace.isStopped() && pace.isQuiet()) {
       System.gc();
     }
