@@ -27,13 +27,13 @@ final class CandidateTimes {
   private static final RangeSet<Long> ALWAYS = ImmutableRangeSet.of(Range.all());
   private static final RangeSet<Long> NEVER = ImmutableRangeSet.of();
 
-  private final SegmentSignals segment;
+  private final SummarizedSegment segment;
   private final String timeline;
   private final Map<Operand.ValuePath, Field> summarized;
 
   /** {@code summarized} has the paths that summaries know about, each with its column. */
   CandidateTimes(
-      SegmentSignals segment, String timeline, Map<Operand.ValuePath, Field> summarized) {
+      SummarizedSegment segment, String timeline, Map<Operand.ValuePath, Field> summarized) {
     this.segment = segment;
     this.timeline = timeline;
     this.summarized = summarized;
@@ -85,13 +85,13 @@ final class CandidateTimes {
       return ALWAYS;
     }
     List<BlockSummary> blocks = segment.blocks(first.column());
-    if (SegmentSignals.timeline(blocks, timeline) == null) {
+    if (SummarizedSegment.timeline(blocks, timeline) == null) {
       return ALWAYS;
     }
     NavigableSet<Long> starts = new TreeSet<>();
     List<TimeSummary> allowed = new ArrayList<>();
     for (BlockSummary block : blocks) {
-      TimeSummary times = SegmentSignals.times(block, timeline);
+      TimeSummary times = SummarizedSegment.times(block, timeline);
       if (times != null) {
         starts.add(times.getStart());
         Bounds own =
@@ -126,7 +126,7 @@ final class CandidateTimes {
     Set<Integer> positions = segment.positions(path, column);
     Bounds bounds = Bounds.NONE;
     for (BlockSummary block : blocks) {
-      FieldSummary field = SegmentSignals.field(block, NumericFields.name(path.fields()));
+      FieldSummary field = SummarizedSegment.field(block, NumericFields.name(path.fields()));
       if (field.getTooWide()) {
         return Bounds.ANY;
       }

@@ -43,7 +43,7 @@ final class PathMistakes {
     }
   }
 
-  void add(SegmentSignals segment) {
+  void add(SummarizedSegment segment) {
     doubted.removeIf(
         path ->
             path.position() == null
@@ -51,9 +51,9 @@ final class PathMistakes {
                 : !segment.positions(path, rows.field(path.column())).isEmpty());
   }
 
-  private boolean mayHaveOneValue(SegmentSignals segment, Operand.ValuePath path) {
+  private boolean mayHaveOneValue(SummarizedSegment segment, Operand.ValuePath path) {
     for (BlockSummary block : segment.blocks(path.column())) {
-      FieldSummary field = SegmentSignals.field(block, NumericFields.name(path.fields()));
+      FieldSummary field = SummarizedSegment.field(block, NumericFields.name(path.fields()));
       if (field.getPositionsCount() < 2
           || field.getPositions(1).getCount() + field.getPositions(1).getNans()
               < block.getCells()) {

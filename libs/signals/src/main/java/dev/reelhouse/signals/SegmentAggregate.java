@@ -60,7 +60,7 @@ public final class SegmentAggregate {
   }
 
   /** NaN if the segment has no such value. Threads may call it at the same time. */
-  public double of(SegmentSignals segment) {
+  public double of(SummarizedSegment segment) {
     boolean isPeak = call.function().equals("max") && argument.equals(new Operand.Abs(path));
     Moments moments = isPeak || argument.equals(path) ? fromSummaries(segment) : null;
     if (moments != null && isPeak) {
@@ -71,14 +71,14 @@ public final class SegmentAggregate {
   }
 
   /** Without a position, all of a cell's values count. Null if the rows must be read. */
-  private @Nullable Moments fromSummaries(SegmentSignals segment) {
+  private @Nullable Moments fromSummaries(SummarizedSegment segment) {
     Set<Integer> positions = segment.positions(path, rows.field(path.column()));
     if (positions.size() > 1) {
       return null;
     }
     Moments moments = new Moments();
     for (BlockSummary block : rows.visibleBlocks(segment, path.column(), null)) {
-      FieldSummary field = SegmentSignals.field(block, NumericFields.name(path.fields()));
+      FieldSummary field = SummarizedSegment.field(block, NumericFields.name(path.fields()));
       if (field.getTooWide() && path.position() == null) {
         throw ReelhouseException.invalid(
             "%s needs a position, as cells have more than %d values"
@@ -95,14 +95,14 @@ public final class SegmentAggregate {
     return moments;
   }
 
-  private Moments fromRows(SegmentSignals segment) {
+  private Moments fromRows(SummarizedSegment segment) {
     Moments moments = new Moments();
     List<BlockSummary> blocks = segment.blocks(path.column());
     if (!blocks.isEmpty()) {
       rows.readCells(
           segment,
           columns,
-          SegmentSignals.timeline(blocks, null),
+          SummarizedSegment.timeline(blocks, null),
           batch ->
               moments.add(
                   Moments.of(OperandValues.numbers(argument, batch), batch.rows()).build()));

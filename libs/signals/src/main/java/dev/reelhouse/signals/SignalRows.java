@@ -76,7 +76,7 @@ public final class SignalRows {
 
   /** A row for each time at which one of the columns has a cell, filled by latest-at. */
   void readFilled(
-      SegmentSignals segment,
+      SummarizedSegment segment,
       List<String> columns,
       String timeline,
       long start,
@@ -92,7 +92,7 @@ public final class SignalRows {
    * The cells of the first column, with the others by latest-at. No timeline means static cells.
    */
   void readCells(
-      SegmentSignals segment,
+      SummarizedSegment segment,
       List<String> columns,
       @Nullable String timeline,
       Consumer<Batch> batches) {
@@ -112,7 +112,7 @@ public final class SignalRows {
         batches);
   }
 
-  private void read(SegmentSignals segment, RowQuery query, Consumer<Batch> batches) {
+  private void read(SummarizedSegment segment, RowQuery query, Consumer<Batch> batches) {
     // The engine is told of no other columns, since their times would make rows too.
     List<Field> known =
         Stream.concat(Stream.ofNullable(query.index()), requireNonNull(query.columns()).stream())
@@ -120,7 +120,7 @@ public final class SignalRows {
             .map(this::field)
             .toList();
     try (QueryMemory memory = new QueryMemory(accounts, 0, () -> {})) {
-      var only = new QuerySegment(segment.id(), segment.layers().get(), null);
+      var only = new QuerySegment(segment.id(), segment.layers(), null);
       new Dataframe(known, query, cache, QueryLimits.DEFAULT)
           .read(List.of(only).iterator(), memory, batches);
     }
@@ -128,9 +128,9 @@ public final class SignalRows {
 
   /** Summaries of the cells that the row engine gives: the stored ones if they are the same. */
   List<BlockSummary> visibleBlocks(
-      SegmentSignals segment, String column, @Nullable String wantedTimeline) {
+      SummarizedSegment segment, String column, @Nullable String wantedTimeline) {
     List<BlockSummary> stored = segment.blocks(column);
-    String timeline = SegmentSignals.timeline(stored, wantedTimeline);
+    String timeline = SummarizedSegment.timeline(stored, wantedTimeline);
     List<BlockSummary> visible = stored.isEmpty() ? stored : segment.visible(stored, timeline);
     if (visible != null) {
       return visible;
@@ -145,7 +145,7 @@ public final class SignalRows {
    * Reads a column, and gives a block for each batch, which without {@code random} has every value.
    */
   void summarize(
-      SegmentSignals segment,
+      SummarizedSegment segment,
       String column,
       @Nullable String timeline,
       @Nullable SplittableRandom random,

@@ -60,7 +60,7 @@ public final class SpanFinder {
    *
    * @param from {@link RowQuery#EARLIEST}, or the start of a span
    */
-  OptionalLong find(SegmentSignals segment, long from, Predicate<FoundSpan> spans) {
+  OptionalLong find(SummarizedSegment segment, long from, Predicate<FoundSpan> spans) {
     mistakes.add(segment);
     try {
       for (Range<Long> range :

@@ -38,7 +38,7 @@ public final class SpanSearch implements AutoCloseable {
   }
 
   /** Threads may call it at the same time. */
-  public Found start(SegmentSignals segment) {
+  public Found start(SummarizedSegment segment) {
     return new Found(segment, RowQuery.EARLIEST, FREE_AHEAD);
   }
 
@@ -55,7 +55,7 @@ public final class SpanSearch implements AutoCloseable {
     private int size;
     private @Nullable Supplier<Found> rest;
 
-    private Found(SegmentSignals segment, long from, int freeSpans) {
+    private Found(SummarizedSegment segment, long from, int freeSpans) {
       this.freeSpans = freeSpans;
       finder
           .find(segment, from, this::offer)

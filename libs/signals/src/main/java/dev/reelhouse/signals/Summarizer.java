@@ -134,14 +134,13 @@ public final class Summarizer {
 
   private void close(Key key) {
     Block block = requireNonNull(open.remove(key));
-    BlockSummary.Builder summary =
-        columns
-            .computeIfAbsent(key.column, name -> ColumnSummary.newBuilder().setName(name))
-            .addBlocksBuilder()
-            .setCells(block.cells);
+    BlockSummary.Builder summary = BlockSummary.newBuilder().setCells(block.cells);
     block.times.forEach(
         (name, times) -> summary.addTimes(summarize(name, times.build().toArray())));
     block.fields.forEach((path, values) -> summary.addFields(values.summarize(path, random)));
+    columns
+        .computeIfAbsent(key.column, name -> ColumnSummary.newBuilder().setName(name))
+        .addBlocks(summary.build().toByteString());
   }
 
   private static TimeSummary summarize(String timeline, long[] times) {

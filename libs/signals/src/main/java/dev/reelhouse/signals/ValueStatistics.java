@@ -85,7 +85,7 @@ public final class ValueStatistics {
   }
 
   /** The first pass. */
-  public void add(SegmentSignals segment) {
+  public void add(SummarizedSegment segment) {
     forEachColumn(
         segment,
         (name, totals) -> rows.visibleBlocks(segment, name, timeline).forEach(totals::add));
@@ -102,7 +102,7 @@ public final class ValueStatistics {
     return columns.values().stream().anyMatch(totals -> totals.readsValues);
   }
 
-  public void addValues(SegmentSignals segment) {
+  public void addValues(SummarizedSegment segment) {
     forEachColumn(
         segment,
         (name, totals) -> {
@@ -110,14 +110,14 @@ public final class ValueStatistics {
             rows.summarize(
                 segment,
                 name,
-                SegmentSignals.timeline(segment.blocks(name), timeline),
+                SummarizedSegment.timeline(segment.blocks(name), timeline),
                 null,
                 totals::add);
           }
         });
   }
 
-  private void forEachColumn(SegmentSignals segment, BiConsumer<String, ColumnTotals> visitor) {
+  private void forEachColumn(SummarizedSegment segment, BiConsumer<String, ColumnTotals> visitor) {
     Set<String> seen = new HashSet<>();
     for (LayerSummary layer : segment.summaries()) {
       for (ColumnSummary column : layer.getColumnsList()) {

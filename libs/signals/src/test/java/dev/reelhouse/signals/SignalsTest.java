@@ -99,7 +99,7 @@ class SignalsTest {
     return Ipc.write(batch.build());
   }
 
-  private SegmentSignals segment(int blockCells, List<List<byte[]>> layers) throws IOException {
+  private SummarizedSegment segment(int blockCells, List<List<byte[]>> layers) throws IOException {
     List<StoredLayer> stored = new ArrayList<>();
     List<LayerSummary> summaries = new ArrayList<>();
     for (List<byte[]> chunks : layers) {
@@ -119,7 +119,7 @@ class SignalsTest {
           new StoredLayer(layerId, only.index(), new LayerFile(indexed.locate(only)), storage));
       summaries.add(Summarizer.summarize(stored.getLast(), only.schema().fields(), blockCells));
     }
-    return new SegmentSignals(
+    return new SummarizedSegment(
         "s" + layerId,
         summaries,
         () -> {
@@ -129,7 +129,7 @@ class SignalsTest {
   }
 
   /** A messy one has ties, overlaps, static cells and Clears. */
-  private SegmentSignals randomSegment(boolean messy) throws IOException {
+  private SummarizedSegment randomSegment(boolean messy) throws IOException {
     List<List<byte[]>> layers = new ArrayList<>();
     long[] next = new long[2];
     boolean clears = messy && random.nextBoolean();
@@ -235,7 +235,7 @@ class SignalsTest {
   void findsTheSpansThatAScanFinds() throws IOException {
     int found = 0;
     for (int round = 0; round < 60; round++) {
-      SegmentSignals segment = randomSegment(round % 3 > 0);
+      SummarizedSegment segment = randomSegment(round % 3 > 0);
       for (int i = 0; i < 30; i++) {
         Condition condition = condition(2);
         Filter filter = Filter.parse(condition.text);
@@ -274,7 +274,7 @@ class SignalsTest {
   }
 
   private static List<SpanFinder.FoundSpan> find(
-      SpanFinder finder, SegmentSignals segment, long roomBytes) {
+      SpanFinder finder, SummarizedSegment segment, long roomBytes) {
     MemoryAccount account = MemoryBudget.unlimited().account("spans", roomBytes);
     List<SpanFinder.FoundSpan> spans = new ArrayList<>();
     try (SpanSearch search = new SpanSearch(finder, account)) {
@@ -288,7 +288,7 @@ class SignalsTest {
   void spansThatTheBudgetHasNoRoomForAreFoundInTurns() throws IOException {
     long[] times = LongStream.range(0, 120_000).toArray();
     byte[] waves = chunk("/a", times, row -> new double[] {row % 3}, false);
-    SegmentSignals segment = segment(1000, List.of(List.of(waves)));
+    SummarizedSegment segment = segment(1000, List.of(List.of(waves)));
     SpanFinder finder = new SpanFinder(rows(), Filter.parse("\"/a:x\" > 0"), "frame", 0);
     List<SpanFinder.FoundSpan> expected =
         LongStream.range(0, 40_000)
@@ -327,7 +327,7 @@ class SignalsTest {
   }
 
   private Map<String, List<Distribution>> statistics(
-      List<SegmentSignals> segments, List<String> names) {
+      List<SummarizedSegment> segments, List<String> names) {
     ValueStatistics statistics = new ValueStatistics(rows(), names, null);
     segments.forEach(statistics::add);
     if (statistics.startSecondPass()) {
@@ -363,12 +363,12 @@ class SignalsTest {
   @Test
   void statisticsAndAggregatesAreThoseOfTheRows() throws IOException {
     for (int round = 0; round < 20; round++) {
-      List<SegmentSignals> segments =
+      List<SummarizedSegment> segments =
           List.of(randomSegment(false), randomSegment(true), randomSegment(true));
       var actual = statistics(segments, COLUMNS);
       for (String column : COLUMNS) {
         List<Object> cells = new ArrayList<>();
-        for (SegmentSignals segment : segments) {
+        for (SummarizedSegment segment : segments) {
           int before = cells.size();
           boolean isStatic =
               segment.blocks(column).stream().anyMatch(block -> block.getTimesCount() == 0);
@@ -418,7 +418,7 @@ class SignalsTest {
       chunks.add(
           chunk("/a", LongStream.range(i * 1000L, i * 1000L + 1000).toArray(), cells, false));
     }
-    SegmentSignals segment = segment(1000, List.of(chunks));
+    SummarizedSegment segment = segment(1000, List.of(chunks));
     var positions = statistics(List.of(segment), List.of("/a:x")).get("/a:x");
     assertThat(
             find(

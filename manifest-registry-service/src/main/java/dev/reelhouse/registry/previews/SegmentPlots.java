@@ -118,9 +118,7 @@ public final class SegmentPlots {
   private boolean add(long storageId, Signal signal, String timeline, Envelopes envelopes) {
     String column = signal.field.getName();
     List<BlockSummary> blocks =
-        summaries.of(storageId, signal.layer).getColumnsList().stream()
-            .filter(summary -> summary.getName().equals(column))
-            .flatMap(summary -> summary.getBlocksList().stream())
+        summaries.blocks(storageId, signal.layer, column).stream()
             .filter(block -> !times(block, timeline).isEmpty())
             .filter(block -> block.getFieldsList().stream().noneMatch(FieldSummary::getTooWide))
             .toList();

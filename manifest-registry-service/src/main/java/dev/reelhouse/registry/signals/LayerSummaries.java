@@ -5,6 +5,7 @@ import com.github.benmanes.caffeine.cache.LoadingCache;
 import dev.reelhouse.common.memory.MemoryAccount;
 import dev.reelhouse.common.memory.MemoryBudget;
 import dev.reelhouse.common.memory.Reservation;
+import dev.reelhouse.proto.signals.BlockSummary;
 import dev.reelhouse.proto.signals.LayerSummary;
 import dev.reelhouse.registry.datasets.Layer;
 import dev.reelhouse.registry.datasets.Segment;
@@ -13,6 +14,7 @@ import dev.reelhouse.registry.derived.DerivedData;
 import dev.reelhouse.registry.tasks.Tasks;
 import dev.reelhouse.rrd.rows.StoredLayer;
 import dev.reelhouse.rrd.schema.HashedSchema;
+import dev.reelhouse.signals.SummarizedSegment;
 import dev.reelhouse.signals.Summarizer;
 import java.util.List;
 import org.apache.arrow.vector.types.pojo.Field;
@@ -72,9 +74,9 @@ public final class LayerSummaries implements Derivation {
     var _ = data.of(storageId, segment);
   }
 
-  /** The summary of one layer, which is empty if it has no numbers. It may wait for a job. */
-  public LayerSummary of(long storageId, Layer layer) {
-    List<LayerSummary> found = data.of(storageId, new Segment(layer.segmentId(), List.of(layer)));
-    return found.isEmpty() ? LayerSummary.getDefaultInstance() : found.getFirst();
+  /** The summaries of one column of a layer. It may wait for a job. */
+  public List<BlockSummary> blocks(long storageId, Layer layer, String column) {
+    return SummarizedSegment.blocks(
+        data.of(storageId, new Segment(layer.segmentId(), List.of(layer))), column);
   }
 }

@@ -26,6 +26,7 @@ import java.util.Map;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 
 /**
@@ -56,7 +57,11 @@ final class SegmentData<M> {
     this.parser = parser;
     this.derived = derived;
     this.tasks = tasks;
-    cache = budget.cache(kind.kind(), (_, bytes) -> 150L + bytes.size());
+    // Reading it again is quicker than the garbage collector's work on a heap that it has filled.
+    long limit = budget.heapBytes() / 16;
+    cache =
+        budget.cache(
+            kind.kind(), limit, (_, bytes) -> 150L + bytes.size(), UnaryOperator.identity());
   }
 
   /**

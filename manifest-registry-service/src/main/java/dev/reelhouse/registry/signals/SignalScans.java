@@ -8,8 +8,8 @@ import dev.reelhouse.registry.derived.LayerOpener;
 import dev.reelhouse.rrd.rows.ChunkCache;
 import dev.reelhouse.rrd.rows.QueryMemory;
 import dev.reelhouse.rrd.rows.StoredLayer;
-import dev.reelhouse.signals.SegmentSignals;
 import dev.reelhouse.signals.SignalRows;
+import dev.reelhouse.signals.SummarizedSegment;
 import java.util.Collection;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiConsumer;
@@ -49,7 +49,7 @@ final class SignalScans {
   <T> void map(
       Snapshot snapshot,
       Collection<Segment> segments,
-      Function<SegmentSignals, T> work,
+      Function<SummarizedSegment, T> work,
       BiConsumer<Segment, T> results) {
     Function<Layer, StoredLayer> open =
         snapshot.head().frozen() ? opener.among(Snapshot.layersOf(segments)) : opener::unchecked;
@@ -58,7 +58,7 @@ final class SignalScans {
         segments,
         (segment, found) ->
             work.apply(
-                new SegmentSignals(
+                new SummarizedSegment(
                     segment.id(), found, () -> segment.layers().stream().map(open).toList())),
         results);
   }
@@ -67,7 +67,7 @@ final class SignalScans {
   void forEach(
       Snapshot snapshot,
       Collection<Segment> segments,
-      Consumer<SegmentSignals> work,
+      Consumer<SummarizedSegment> work,
       Runnable between) {
     AtomicInteger done = new AtomicInteger();
     map(
@@ -75,7 +75,7 @@ final class SignalScans {
         segments,
         segment -> {
           work.accept(segment);
-          return segment.id();
+          return true;
         },
         (_, _) -> {
           if (done.getAndIncrement() % SEGMENTS_AT_A_TIME == 0) {

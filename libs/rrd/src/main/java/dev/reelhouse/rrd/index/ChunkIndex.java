@@ -216,6 +216,10 @@ public final class ChunkIndex {
     return new Descriptor(string(at), string(at + 1), string(at + 2));
   }
 
+  String component(int descriptor) {
+    return string(entities + 2 * timelines + 3 * descriptor + 1);
+  }
+
   /** An entity's tracks run from here up to the first track of the next entity. */
   int firstTrack(int entity) {
     return block.getInt(entitiesAt + entity * 8);

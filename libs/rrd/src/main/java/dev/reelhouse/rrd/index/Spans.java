@@ -35,7 +35,7 @@ public final class Spans {
   }
 
   public String component() {
-    return index.descriptor(index.trackDescriptor(track)).component();
+    return index.component(index.trackDescriptor(track));
   }
 
   public boolean isStatic() {

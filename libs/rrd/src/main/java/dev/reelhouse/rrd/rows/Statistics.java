@@ -7,14 +7,13 @@ import dev.reelhouse.rrd.index.ChunkIndex;
 import dev.reelhouse.rrd.index.Spans;
 import dev.reelhouse.rrd.schema.Timeline;
 import java.util.Comparator;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
-import java.util.SortedMap;
-import java.util.SortedSet;
-import java.util.TreeMap;
-import java.util.TreeSet;
+import java.util.Map;
+import java.util.Set;
 import java.util.function.Consumer;
-import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.jspecify.annotations.Nullable;
@@ -49,7 +48,7 @@ public final class Statistics implements PreparedQuery {
   }
 
   private static final class Sums {
-    final SortedSet<String> components = new TreeSet<>();
+    final Set<String> components = new HashSet<>();
     long chunks;
     long rows;
     long bytes;
@@ -62,6 +61,40 @@ public final class Statistics implements PreparedQuery {
       rows += index.rows(chunk);
       bytes += index.plainBytes(chunk);
       storedBytes += index.frame(chunk).length();
+    }
+  }
+
+  /** The sums to which an entity of one layer adds. Each is looked up once, not for each chunk. */
+  private static final class EntitySums {
+    final String path;
+    final List<Timeline> timelines;
+    private final Map<Key, Sums> all;
+
+    /** For each timeline, then for temporal and for static data. */
+    private final @Nullable Sums[] found;
+
+    EntitySums(String path, List<Timeline> timelines, Map<Key, Sums> all) {
+      this.path = path;
+      this.timelines = timelines;
+      this.all = all;
+      found = new Sums[timelines.size() + 2];
+    }
+
+    Sums whole(boolean isStatic) {
+      return find(timelines.size() + (isStatic ? 1 : 0), isStatic, null);
+    }
+
+    Sums on(int timeline) {
+      return find(timeline, false, timelines.get(timeline));
+    }
+
+    private Sums find(int place, boolean isStatic, @Nullable Timeline timeline) {
+      Sums sums = found[place];
+      if (sums == null) {
+        sums = all.computeIfAbsent(new Key(path, isStatic, timeline), _ -> new Sums());
+        found[place] = sums;
+      }
+      return sums;
     }
   }
 
@@ -82,41 +115,43 @@ public final class Statistics implements PreparedQuery {
         new BatchEmitter(SCHEMA, QueryLimits.DEFAULT.batchBytes(), reserved, batches);
     segments.forEachRemaining(
         segment -> {
-          SortedMap<Key, Sums> sums = new TreeMap<>(Key.ORDER);
+          Map<Key, Sums> sums = new HashMap<>();
           for (StoredLayer layer : segment.layers()) {
-            for (int entity = 0; entity < layer.index().entityCount(); entity++) {
-              add(layer.index(), entity, key -> sums.computeIfAbsent(key, _ -> new Sums()));
+            ChunkIndex index = layer.index();
+            List<Timeline> timelines = index.timelines();
+            for (int entity = 0; entity < index.entityCount(); entity++) {
+              String path = index.entityPath(entity);
+              if (entities.test(path)) {
+                add(index, entity, new EntitySums(path, timelines, sums));
+              }
             }
           }
-          sums.forEach((key, sum) -> write(segment.id(), key, sum, output));
+          sums.entrySet().stream()
+              .sorted(Map.Entry.comparingByKey(Key.ORDER))
+              .forEach(sum -> write(segment.id(), sum.getKey(), sum.getValue(), output));
         });
     output.flush();
   }
 
-  private void add(ChunkIndex index, int entity, Function<Key, Sums> sums) {
-    String path = index.entityPath(entity);
-    if (!entities.test(path)) {
-      return;
-    }
-    List<Timeline> timelines = index.timelines();
+  private static void add(ChunkIndex index, int entity, EntitySums sums) {
     index.forEachChunk(
         entity,
         chunk -> {
-          sums.apply(new Key(path, index.isStatic(chunk), null)).add(index, chunk);
-          for (int timeline = 0; timeline < timelines.size(); timeline++) {
+          sums.whole(index.isStatic(chunk)).add(index, chunk);
+          for (int timeline = 0; timeline < sums.timelines.size(); timeline++) {
             if (index.hasTimes(chunk, timeline)) {
-              Sums own = sums.apply(new Key(path, false, timelines.get(timeline)));
+              Sums own = sums.on(timeline);
               own.add(index, chunk);
               own.start = Math.min(own.start, index.start(chunk, timeline));
               own.end = Math.max(own.end, index.end(chunk, timeline));
             }
           }
         });
-    for (Spans spans : Spans.of(index, path)) {
-      sums.apply(new Key(path, spans.isStatic(), null)).components.add(spans.component());
+    for (Spans spans : Spans.of(index, sums.path)) {
+      String component = spans.component();
+      sums.whole(spans.isStatic()).components.add(component);
       if (!spans.isStatic()) {
-        Key key = new Key(path, false, timelines.get(spans.timeline()));
-        sums.apply(key).components.add(spans.component());
+        sums.on(spans.timeline()).components.add(component);
       }
     }
   }
@@ -126,7 +161,7 @@ public final class Statistics implements PreparedQuery {
     batch.column(0).addString(segmentId);
     batch.column(1).addString(key.entityPath);
     batch.column(2).addBoolean(key.isStatic);
-    sums.components.forEach(batch.column(5).items()::addString);
+    sums.components.stream().sorted().forEach(batch.column(5).items()::addString);
     batch.column(5).endList();
     batch.column(6).addLong(sums.chunks);
     batch.column(7).addLong(sums.rows);

@@ -1,5 +1,9 @@
 package dev.reelhouse.signals;
 
+import com.google.protobuf.ByteString;
+import com.google.protobuf.CodedInputStream;
+import dev.reelhouse.common.ErrorCode;
+import dev.reelhouse.common.ReelhouseException;
 import dev.reelhouse.filter.Operand;
 import dev.reelhouse.filter.OperandValues;
 import dev.reelhouse.proto.signals.BlockSummary;
@@ -9,9 +13,12 @@ import dev.reelhouse.proto.signals.LayerSummary;
 import dev.reelhouse.proto.signals.SeriesName;
 import dev.reelhouse.proto.signals.TimeSummary;
 import dev.reelhouse.rrd.rows.StoredLayer;
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
@@ -20,23 +27,63 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A segment's summaries, and a way to its layers for when the summaries do not settle a question.
+ * One thread uses it at a time.
  */
-public record SegmentSignals(
-    String id, List<LayerSummary> summaries, Supplier<List<StoredLayer>> layers) {
-  boolean hasClears() {
-    return summaries.stream().anyMatch(LayerSummary::getHasClears);
+public final class SummarizedSegment {
+  private final String id;
+  private final List<LayerSummary> summaries;
+  private final Supplier<List<StoredLayer>> layers;
+  private final Map<String, List<BlockSummary>> parsed = new HashMap<>();
+
+  public SummarizedSegment(
+      String id, List<LayerSummary> summaries, Supplier<List<StoredLayer>> layers) {
+    this.id = id;
+    this.summaries = summaries;
+    this.layers = layers;
   }
 
-  List<BlockSummary> blocks(String column) {
+  /** The blocks of one column in these layers. */
+  public static List<BlockSummary> blocks(List<LayerSummary> summaries, String column) {
     List<BlockSummary> blocks = new ArrayList<>();
     for (LayerSummary layer : summaries) {
       for (ColumnSummary summary : layer.getColumnsList()) {
         if (summary.getName().equals(column)) {
-          blocks.addAll(summary.getBlocksList());
+          summary.getBlocksList().forEach(block -> blocks.add(parse(block, column)));
         }
       }
     }
     return blocks;
+  }
+
+  List<BlockSummary> blocks(String column) {
+    return parsed.computeIfAbsent(column, _ -> blocks(summaries, column));
+  }
+
+  private static BlockSummary parse(ByteString block, String column) {
+    CodedInputStream in = block.newCodedInput();
+    in.enableAliasing(true);
+    try {
+      return BlockSummary.parseFrom(in);
+    } catch (IOException e) {
+      throw new ReelhouseException(
+          ErrorCode.DAMAGED_DATA, "A summary of '" + column + "' cannot be read", e);
+    }
+  }
+
+  String id() {
+    return id;
+  }
+
+  List<LayerSummary> summaries() {
+    return summaries;
+  }
+
+  List<StoredLayer> layers() {
+    return layers.get();
+  }
+
+  boolean hasClears() {
+    return summaries.stream().anyMatch(LayerSummary::getHasClears);
   }
 
   /** Every position that a path may stand for. Without one, it stands for a cell's only value. */
