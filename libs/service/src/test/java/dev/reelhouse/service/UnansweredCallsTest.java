@@ -140,12 +140,12 @@ class UnansweredCallsTest {
             Status.INTERNAL.withCause(new Http2Exception(Http2Error.STREAM_CLOSED)))) {
       channel =
           ClientInterceptors.intercept(connection, closingWith(made), new BrokenConnections());
-      assertFails(() -> read().hasNext(), Status.Code.UNAVAILABLE);
+      assertFails(() -> read().forEachRemaining(_ -> {}), Status.Code.UNAVAILABLE);
     }
     channel =
         ClientInterceptors.intercept(
             connection, closingWith(Status.UNKNOWN), new BrokenConnections());
-    assertFails(() -> read().hasNext(), Status.Code.UNKNOWN);
+    assertFails(() -> read().forEachRemaining(_ -> {}), Status.Code.UNKNOWN);
   }
 
   @Test
