@@ -205,8 +205,9 @@ def test_a_watch_converts_follows_and_prunes(cli, solo_dataset, tmp_path):
     shutil.copytree(EXAMPLE_BAG, tmp_path / "bag")
 
     def messages():
+        # The SDK asks for the columns before the rows, so the first commit can give rows without properties.
         rows = properties(solo_dataset).items()
-        return {segment.split("-")[0]: row["mcap:messages"][0] for segment, row in rows}
+        return {segment.split("-")[0]: row.get("mcap:messages", [None])[0] for segment, row in rows}
 
     watch = ["watch", solo_dataset.name, tmp_path, "--prune", "--topic", "count|joint"]
     cli(*watch)
